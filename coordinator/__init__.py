@@ -1,0 +1,1 @@
+"""Drives crawl, ranking and publication over gRPC. Internal to Quadrank."""

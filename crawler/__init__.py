@@ -1,0 +1,1 @@
+"""A URL in, an outcome out. Internal to Quadrank."""

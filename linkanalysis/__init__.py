@@ -1,0 +1,1 @@
+"""Link analyses, as functions over arrays. Internal to Quadrank."""

@@ -1,0 +1,1 @@
+"""The process that crawls, ranks and searches its shards. Internal to Quadrank."""

@@ -1,0 +1,1 @@
+"""Search over HTTP: fan out, merge, show. Internal to Quadrank."""

@@ -1,0 +1,66 @@
+"""Array types, and the few operations on ragged and textual columns that NumPy lacks."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def starts_of(lengths: Ints | Sequence[int]) -> Ints:
+    """Where each run begins when the runs are laid end to end, and then where the last ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def owners_of(starts: Ints) -> Ints:
+    """For each element of a ragged array, the number of its run."""
+    return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+
+
+def spans(begins: Ints, lengths: Ints) -> Ints:
+    """The ranges [begin, begin + length), end to end."""
+    starts = starts_of(lengths)
+    positions: Ints = np.repeat(begins - starts[:-1], lengths) + np.arange(starts[-1])
+    return positions
+
+
+class Strings(Sequence[str]):
+    """A column of text held as UTF-8 in one array, with no Python object per row."""
+
+    def __init__(self, data: Array, starts: Ints) -> None:
+        self.data = data
+        self.starts = starts
+        self._data = data.data
+        self._starts = starts.data
+
+    @classmethod
+    def of(cls, rows: Iterable[str]) -> Self:
+        encoded = [row.encode(errors="replace") for row in rows]
+        lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), starts_of(lengths))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @overload
+    def __getitem__(self, row: int) -> str: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[str]: ...
+    def __getitem__(self, row: int | slice) -> str | list[str]:
+        if isinstance(row, slice):
+            return [self[each] for each in range(*row.indices(len(self)))]
+        if row < 0:
+            row += len(self)
+        return str(self._data[self._starts[row] : self._starts[row + 1]], "utf-8")
+
+    def __iter__(self) -> Iterator[str]:
+        data, starts = self._data, self._starts
+        for begin, end in zip(starts[:-1], starts[1:], strict=True):
+            yield str(data[begin:end], "utf-8")

@@ -1,0 +1,103 @@
+"""The file of named arrays in which crawl tables, graphs and indexes are stored.
+
+Layout: the arrays, each on a 16-byte boundary; a JSON directory; a footer with the directory's
+length and checksum, the format version and a magic word.
+"""
+
+import mmap
+import struct
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import zstandard
+
+from webcore.arrays import Array, Strings
+from webcore.files import FORMAT_VERSION, check_version, damaged, naming_failures, replacing
+
+_FOOTER = struct.Struct("<III4s")
+_MAGIC = b"QRCL"
+_ALIGNMENT = 16
+_STARTS = ".starts"
+
+
+class _Entry(msgspec.Struct, frozen=True):
+    dtype: str
+    offset: int
+    size: int
+    checksum: int
+    compressed: bool
+
+
+def write_columns(
+    path: Path, columns: Mapping[str, Array | Strings], compress: Collection[str] = ()
+) -> None:
+    """Store one-dimensional columns. Those named in `compress` are inflated, not mapped, on use."""
+    directory = {}
+    with replacing(path) as file:
+        for name, array in _flatten(columns):
+            compressed = name.removesuffix(_STARTS) in compress
+            raw = np.ascontiguousarray(array).view(np.uint8).data
+            data = zstandard.compress(raw, 1) if compressed else raw
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            directory[name] = _Entry(
+                array.dtype.str, file.tell(), len(data), zlib.crc32(data), compressed
+            )
+            file.write(data)
+        listing = msgspec.json.encode(directory)
+        file.write(listing)
+        file.write(_FOOTER.pack(len(listing), zlib.crc32(listing), FORMAT_VERSION, _MAGIC))
+
+
+def _flatten(columns: Mapping[str, Array | Strings]) -> Iterator[tuple[str, Array]]:
+    for name, column in columns.items():
+        if isinstance(column, Strings):
+            yield name, column.data
+            yield name + _STARTS, column.starts
+        else:
+            yield name, column
+
+
+class Columns:
+    """A memory-mapped columns file. Each column is checked when it is first used."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with naming_failures("read", path), path.open("rb") as file:
+            if path.stat().st_size < _FOOTER.size:
+                raise damaged(path, "it is cut short")
+            self._bytes = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        length, checksum, version, magic = _FOOTER.unpack(self._bytes[-_FOOTER.size :])
+        listing = self._bytes[-_FOOTER.size - length : -_FOOTER.size]
+        if magic != _MAGIC or zlib.crc32(listing) != checksum:
+            raise damaged(path, "its directory is unreadable")
+        check_version(path, version)
+        self._directory = msgspec.json.decode(listing, type=dict[str, _Entry])
+        self._arrays: dict[str, Array] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._directory
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._arrays:
+            entry = self._directory[name]
+            stored = self._checked(name)
+            data = zstandard.decompress(stored) if entry.compressed else stored
+            self._arrays[name] = np.frombuffer(data, entry.dtype)
+        return self._arrays[name]
+
+    def strings(self, name: str) -> Strings:
+        return Strings(self[name], self[name + _STARTS])
+
+    def verify(self) -> None:
+        for name in self._directory:
+            self._checked(name)
+
+    def _checked(self, name: str) -> memoryview:
+        entry = self._directory[name]
+        data = self._bytes[entry.offset : entry.offset + entry.size]
+        if zlib.crc32(data) != entry.checksum:
+            raise damaged(self.path, f"wrong checksum in {name}")
+        return data

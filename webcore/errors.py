@@ -1,0 +1,25 @@
+"""Failures that a user can act on. Each message is one line: the cause, then what to do."""
+
+
+class QuadrankError(Exception):
+    """The work could not be done."""
+
+    exit_status = 1
+
+
+class UsageError(QuadrankError):
+    """The call, the config or the query is wrong."""
+
+    exit_status = 2
+
+
+class StorageError(QuadrankError):
+    """A file is damaged or cannot be written. The message names it."""
+
+
+class NoSnapshotError(QuadrankError):
+    """Nothing has been ranked yet, or the snapshot that was named is gone."""
+
+
+class WorkerLostError(QuadrankError):
+    """A worker did not answer, or has forgotten the work in hand. Starting over may succeed."""

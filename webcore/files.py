@@ -1,0 +1,67 @@
+"""Writes that survive a crash: a file appears whole, under its final name, or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from webcore.errors import StorageError
+
+FORMAT_VERSION = 1
+
+
+def damaged(path: Path, how: str) -> StorageError:
+    return StorageError(f"{path} is damaged ({how}); restore it from a backup, or run again")
+
+
+def check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise StorageError(
+            f"{path} has format {version}, and this Quadrank reads up to {FORMAT_VERSION}; "
+            "upgrade Quadrank"
+        )
+
+
+@contextmanager
+def naming_failures(action: str, path: Path) -> Iterator[None]:
+    """Turn the system's errors into one line that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot {action} {path}: {error.strerror or error}") from error
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    """Create `folder` and its parents, durably."""
+    with naming_failures("create", folder):
+        if not folder.is_dir():
+            make_folder(folder.parent)
+            folder.mkdir(exist_ok=True)
+            sync_folder(folder.parent)
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Write a draft, sync it, rename it to `path`, and sync the folder."""
+    make_folder(path.parent)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
+    with naming_failures("write", path):
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+            sync_folder(path.parent)
+        finally:
+            draft.unlink(missing_ok=True)

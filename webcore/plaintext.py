@@ -1,0 +1,18 @@
+"""Crawled text and queries stay text, wherever they are shown."""
+
+import re
+
+# Control characters, line separators, bidirectional overrides and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def printable(text: str) -> str:
+    """`text` as one line that cannot steer a terminal or forge a log entry."""
+    return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def spreadsheet_cell(text: str) -> str:
+    """`text` in a form that a spreadsheet does not run as a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

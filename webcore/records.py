@@ -1,0 +1,72 @@
+"""What a crawl learns about a URL. These values are stored: add fields only with a default."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+MAX_REDIRECTS = 20
+
+
+class Outcome(StrEnum):
+    """What became of a URL. Tables store a member's position, so new members go last."""
+
+    PAGE = "page"
+    DOCUMENT = "document"
+    REDIRECT = "redirect"
+    TWIN = "twin"
+    BROKEN = "broken"  # a lasting refusal by the server, such as 404
+    FAILED = "failed"  # may work another time: no answer, 429, 5xx, a bad certificate
+    BLOCKED = "blocked"  # by a rule in robots.txt
+    REFUSED = "refused"  # by one of our limits, or by the address guard
+    TOO_DEEP = "too-deep"
+    OUT_OF_SCOPE = "out-of-scope"
+    EXCLUDED = "excluded"
+    NOFOLLOW = "nofollow"
+    TRAP = "trap"
+    CAPPED = "capped"
+    UNVISITED = "unvisited"  # new to a domain that was not crawled this time
+
+
+class Visit(Struct, frozen=True, omit_defaults=True):
+    """The result of asking for one URL, whether it worked or not."""
+
+    url: str
+    outcome: Outcome
+    reason: str = ""
+    status: int = 0
+    target: str = ""  # where a redirect leads
+    etag: str = ""
+    last_modified: str = ""
+    digest: bytes = b""  # of a page's body; equal for twins
+    noindex: bool = False
+    sets_cookie: bool = False  # on a redirect
+    kept: bool = False  # the last good version, standing in after the failure in `reason`
+    recipe: str = ""  # names the settings under which the page was read
+
+
+class Links(Struct, frozen=True, omit_defaults=True):
+    """A page's links, as canonical URLs. `urls` and `anchors` are parallel; pairs are distinct."""
+
+    urls: list[str] = []
+    anchors: list[str] = []
+    unfollowed: list[str] = []  # nofollow, ugc and sponsored targets
+
+
+class Text(Struct, frozen=True, omit_defaults=True):
+    """A page's visible text. Blocks are not empty, and their white space is single spaces."""
+
+    title: str = ""
+    blocks: list[str] = []
+    headings: list[int] = []  # positions in `blocks`
+
+
+class Page(Struct, frozen=True):
+    links: Links
+    text: Text
+
+
+class Baton(Struct, frozen=True):
+    """The right to send requests to a host. One shard holds it at a time."""
+
+    host: str
+    notes: bytes = b""  # what its last holder knew of the host; opaque outside the crawler

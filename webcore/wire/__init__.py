@@ -1,0 +1,1 @@
+"""gRPC: channels, errors and message conversion."""
