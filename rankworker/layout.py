@@ -1,0 +1,56 @@
+"""Where a worker's files are."""
+
+import re
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from webcore.errors import UsageError
+from webcore.files import naming_failures
+
+_SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
+
+
+class DataFolder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.catalog = root / "catalog"
+
+    def shards(self) -> list[str]:
+        names = (folder.name for folder in self.root.glob("shards/*/"))
+        return sorted(filter(_SHARD_NAME.fullmatch, names))
+
+    def crawl(self, shard: str, number: int) -> Path:
+        return self._shard(shard) / "crawls" / str(number)
+
+    def snapshot(self, shard: str, number: int) -> Path:
+        return self._shard(shard) / "snapshots" / str(number)
+
+    def crawls(self, shard: str) -> list[int]:
+        return _numbers(self._shard(shard) / "crawls")
+
+    def snapshots(self, shard: str) -> list[int]:
+        return _numbers(self._shard(shard) / "snapshots")
+
+    def prune(self, crawls: Collection[int], snapshots: Collection[int]) -> None:
+        """Delete all but these. Another worker may be doing the same in the same folder."""
+        for shard in self.shards():
+            doomed = [self.crawl(shard, n) for n in self.crawls(shard) if n not in crawls]
+            doomed += [self.snapshot(shard, n) for n in self.snapshots(shard) if n not in snapshots]
+            if len(doomed) == len(self.crawls(shard)) + len(self.snapshots(shard)):
+                doomed = [self._shard(shard)]
+            for folder in doomed:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _shard(self, name: str) -> Path:
+        if not _SHARD_NAME.fullmatch(name):
+            raise UsageError(f"{name!r} is not the name of a shard")
+        return self.root / "shards" / name
+
+
+def _numbers(folder: Path) -> list[int]:
+    with naming_failures("list", folder):
+        try:
+            return sorted(int(each.name) for each in folder.iterdir() if each.name.isdecimal())
+        except FileNotFoundError:
+            return []

@@ -1,0 +1,96 @@
+"""The cluster's one small record of what exists and what is served.
+
+Every worker stores a copy, and the copy with the highest epoch is the truth.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from webcore.errors import NoSnapshotError
+from webcore.settings import Settings
+
+# fresh: crawled this time. kept: left out on purpose. stale: failed, and has its last good crawl.
+# failed: has nothing.
+DomainState = Literal["fresh", "kept", "stale", "failed"]
+
+
+class DomainSummary(Struct, frozen=True):
+    name: str
+    root: str
+    pages: int = 0
+    documents: int = 0
+    worker: str = ""  # the addresses that held it when this was written, comma-separated
+    state: DomainState = "fresh"
+    crawled: str = ""  # when its pages were last fetched
+    moved_to: str = ""
+    notes: tuple[str, ...] = ()  # why it failed; caps and traps that cut it
+    outcomes: dict[str, int] = {}  # URLs by outcome
+
+
+class ShardSummary(Struct, frozen=True):
+    name: str
+    domains: tuple[int, ...]  # positions in the list of domains
+    nodes: int = 0
+
+
+class Corpus(Struct, frozen=True):
+    """A finished crawl or import: what a snapshot is built from."""
+
+    number: int
+    domains: tuple[DomainSummary, ...]
+    shards: tuple[ShardSummary, ...]
+    source: Literal["crawl", "import"] = "crawl"
+
+
+class Ranking(Struct, frozen=True):
+    rounds: int
+    converged: bool
+    residual: float
+    toggling: int
+    damping: float
+    sweeps: int
+
+
+class Manifest(Struct, frozen=True):
+    """A snapshot. Its nodes are numbered through all shards, in the order of `shards`."""
+
+    number: int
+    created: str
+    corpus: Corpus
+    links: int
+    cross_links: int  # between domains
+    ranking: Ranking
+    stop_words: tuple[str, ...] | None = None  # None is the SMART list
+    label: str = ""
+
+    @property
+    def pages(self) -> int:
+        return sum(domain.pages for domain in self.corpus.domains)
+
+    @property
+    def documents(self) -> int:
+        return sum(domain.documents for domain in self.corpus.domains)
+
+
+class Catalog(Struct, frozen=True):
+    epoch: int = 0
+    settings: Settings = field(default_factory=Settings)  # of the latest crawl
+    last_corpus_number: int = 0
+    last_snapshot_number: int = 0
+    unfinished_crawl: int = 0  # its number, while a crawl runs or waits to be resumed
+    crawl: Corpus | None = None  # the latest that finished
+    unfinished_run: bool = False  # `crawl` belongs to a run that has yet to publish it
+    published: int = 0
+    snapshots: tuple[Manifest, ...] = ()
+
+    def snapshot(self, wanted: int | str | None = None) -> Manifest:
+        """The snapshot with this number or label, or the published one."""
+        if wanted is None and not self.published:
+            raise NoSnapshotError("nothing has been ranked yet; start with: quadrank run URL...")
+        key = str(self.published if wanted is None else wanted)
+        found = [each for each in self.snapshots if each.label == key] if wanted == key else []
+        found = found or [each for each in self.snapshots if str(each.number) == key]
+        if not found:
+            raise NoSnapshotError(f"there is no snapshot {key}; list them with: quadrank snapshots")
+        return found[-1]

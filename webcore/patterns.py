@@ -1,0 +1,59 @@
+"""URL patterns, as the config's `exclude` and `hidden` lists use them."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+_SCHEME_AND_WWW = re.compile(r"^(?:https?://)?(?:www\.)?", re.IGNORECASE)
+
+
+class _Pattern:
+    """Matched piece by piece, since a regular expression with many stars can take for ever."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._from_path = text.startswith("/")
+        body = text if self._from_path else _with_plain_host(text)
+        self._to_end = body.endswith("$")
+        self._pieces = [unquote(piece) for piece in body.removesuffix("$").split("*")]
+
+    def matches(self, address: str) -> bool:
+        position = address.find("/") if self._from_path else 0
+        first, *rest = self._pieces
+        if not address.startswith(first, position):
+            return False
+        position += len(first)
+        if not rest:
+            return not self._to_end or position == len(address)
+        *middle, last = rest
+        for piece in middle:
+            position = address.find(piece, position)
+            if position < 0:
+                return False
+            position += len(piece)
+        return address.endswith(last, position) if self._to_end else last in address[position:]
+
+
+def _with_plain_host(text: str) -> str:
+    host, slash, rest = _SCHEME_AND_WWW.sub("", text).partition("/")
+    return (host if "*" in host else host.lower()) + slash + rest
+
+
+class UrlPatterns:
+    """`*` matches anything and a closing `$` the end; otherwise a pattern matches a beginning.
+
+    That is the path's beginning if the pattern starts with `/`, and else the host's.
+    """
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._patterns = [_Pattern(text.strip()) for text in patterns if text.strip()]
+
+    def __bool__(self) -> bool:
+        return bool(self._patterns)
+
+    def match(self, url: str) -> str | None:
+        """The first pattern that covers the canonical `url`."""
+        if not self._patterns:
+            return None
+        address = unquote(_SCHEME_AND_WWW.sub("", url))
+        return next((each.text for each in self._patterns if each.matches(address)), None)

@@ -1,0 +1,90 @@
+"""All workers together: who answers, the latest catalog, and who holds which shard."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
+
+import msgspec
+
+from webcore.catalog import Catalog, Manifest
+from webcore.errors import QuadrankError, StorageError
+from webcore.settings import Credentials
+from webcore.stubs import custody_pb2, custody_pb2_grpc
+from webcore.wire.client import QUICK, Worker
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Endpoints:
+    """How to reach a cluster."""
+
+    addresses: tuple[str, ...]
+    secret: str = field(default="", repr=False)
+    credentials: Credentials = field(default_factory=Credentials)
+
+
+async def together(calls: Iterable[Awaitable[Result]]) -> list[Result]:
+    """Like `gather`, but the first failure cancels the rest."""
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class Cluster:
+    """What the last `survey` found. A silent worker keeps its last description."""
+
+    def __init__(self, endpoints: Endpoints) -> None:
+        self.workers = [
+            Worker(address, endpoints.secret, endpoints.credentials)
+            for address in endpoints.addresses
+        ]
+        self.catalog = Catalog()
+        self.descriptions: dict[Worker, custody_pb2.Description] = {}
+        self.down: dict[Worker, QuadrankError] = {}
+        self._custody = {w: custody_pb2_grpc.CustodyStub(w.channel) for w in self.workers}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(*(worker.channel.close() for worker in self.workers))
+
+    async def survey(self, deadline: float = QUICK) -> None:
+        """Ask every worker. Raises only if none can tell the catalog."""
+        await asyncio.gather(*(self._describe(worker, deadline) for worker in self.workers))
+        if len(self.down) == len(self.workers):
+            raise self.down[self.workers[0]]
+        problems = [each.problem for each in self.descriptions.values() if each.problem]
+        if problems and not self.catalog.epoch:
+            raise StorageError(problems[0])
+
+    async def _describe(self, worker: Worker, deadline: float) -> None:
+        request = custody_pb2.DescribeRequest(known_epoch=self.catalog.epoch)
+        try:
+            reply = await worker.call(self._custody[worker].Describe, request, deadline)
+        except QuadrankError as error:
+            self.down[worker] = error
+            return
+        self.down.pop(worker, None)
+        self.descriptions[worker] = reply
+        if reply.epoch > self.catalog.epoch:
+            self.catalog = msgspec.json.decode(reply.catalog, type=Catalog)
+
+    def hosts(self, snapshot: Manifest) -> list[Worker | None]:
+        """For each shard of `snapshot`, the worker that serves it, if one is known.
+
+        Workers that share a data folder all hold every shard, and take them in turn.
+        """
+        holders: dict[str, list[Worker]] = {}
+        for worker in filter(self.descriptions.__contains__, self.workers):
+            for holding in self.descriptions[worker].holdings:
+                if snapshot.number in holding.snapshots:
+                    holders.setdefault(holding.shard, []).append(worker)
+        choices = (holders.get(shard.name) for shard in snapshot.corpus.shards)
+        return [each[turn % len(each)] if each else None for turn, each in enumerate(choices)]
