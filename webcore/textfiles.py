@@ -1,0 +1,66 @@
+"""Text files as people save them: on any system, from any editor or spreadsheet."""
+
+import codecs
+from pathlib import Path
+
+from webcore.errors import UsageError
+from webcore.plaintext import printable
+
+MAX_TEXT_FILE_BYTES = 16 * 1024 * 1024
+
+# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_OFFICE_FILE = "an office file such as .xlsx or .docx; save it as CSV or plain text"
+_NOT_TEXT = (
+    (b"PK\x03\x04", _OFFICE_FILE),
+    (b"\xd0\xcf\x11\xe0", _OFFICE_FILE),
+    (b"{\\rtf", "rich text; save it as plain text"),
+    (b"%PDF-", "a PDF; save its content as plain text"),
+    (b"\x1f\x8b", "compressed; unpack it first"),
+)
+
+
+def decode_text(data: bytes) -> str:
+    """The text of a file, with `\\n` line ends and no byte order mark or end-of-file mark."""
+    text = _decode(data).replace("\ufeff", "").removesuffix("\x1a")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, max_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
+    """The text of the file at `path`. Raises UsageError if it is unreadable, huge or not text."""
+    name = printable(str(path))
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}; check the path") from None
+    for signature, advice in _NOT_TEXT:
+        if data.startswith(signature):
+            raise UsageError(f"{name} is {advice}")
+    if len(data) > max_bytes:
+        raise UsageError(f"{name} is over the limit of {max_bytes:,} bytes; is it the right file?")
+    text = decode_text(data).rstrip("\0")
+    if "\0" in text:
+        raise UsageError(f"{name} is not a text file; save it as plain text in UTF-8")
+    return text
+
+
+def _decode(data: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, "replace")
+    # In UTF-16, every other byte of Latin text is zero.
+    start = data[:512]
+    even, odd = start[0::2].count(0), start[1::2].count(0)
+    if abs(even - odd) > len(start) // 4:
+        return data.decode("utf-16-be" if even > odd else "utf-16-le", "replace")
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError:
+        return data.decode("windows-1252", "replace")
