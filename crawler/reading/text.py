@@ -1,0 +1,83 @@
+"""A page's visible text, in blocks."""
+
+from collections.abc import Iterable, Sequence
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from crawler.reading.tags import BLOCK_BREAK, without_block_breaks
+from webcore.errors import UsageError
+from webcore.plaintext import printable
+from webcore.records import Text
+
+MAX_TITLE_LENGTH = 1000
+
+_HIDDEN = "[hidden]"
+# The parser lets no NUL through, so a page cannot forge these.
+_MARK = "\0"
+_HEADING_START, _HEADING_END = f"{_MARK}+", f"{_MARK}-"
+
+
+def collapse(text: str) -> str:
+    """`text` with single spaces, and without the invisible characters that stand inside words."""
+    if not text.isascii():
+        text = text.replace("\xad", "").replace("\u2060", "").replace("\ufeff", "")
+    return " ".join(text.split())
+
+
+def check_selector(selector: str) -> None:
+    """Raise `UsageError` unless `selector` is valid CSS."""
+    try:
+        LexborHTMLParser("").css(selector)
+    except (SelectolaxError, UnicodeError):
+        raise UsageError(
+            f"'{printable(selector)}' is not a CSS selector; write it like nav, #menu or .sidebar"
+        ) from None
+
+
+def read_title(titles: Iterable[LexborNode]) -> str:
+    for title in titles:
+        if title.parent is not None and title.first_child and not _is_tooltip(title):
+            return collapse(without_block_breaks(title.text()))[:MAX_TITLE_LENGTH].rstrip()
+    return ""
+
+
+def _is_tooltip(title: LexborNode) -> bool:
+    node = title.parent
+    while node is not None and node.tag != "svg":
+        node = node.parent
+    return node is not None
+
+
+def ignored_elements(tree: LexborHTMLParser, selectors: Sequence[str]) -> list[LexborNode]:
+    """Those that are hidden, and those that the config leaves out of the text."""
+    hidden = [
+        node
+        for node in tree.css(_HIDDEN)
+        if node.tag not in ("html", "body") and node.attrs.get("hidden") != "until-found"
+    ]
+    return hidden + [node for selector in selectors for node in tree.css(selector)]
+
+
+def read_text(
+    tree: LexborHTMLParser, title: str, headings: list[LexborNode], ignored: list[LexborNode]
+) -> Text:
+    """The text of a tree that has block breaks. Takes the `ignored` elements out of the tree."""
+    body = tree.body
+    if body is None or any(node.tag in ("html", "body") for node in ignored):
+        return Text(title)
+    for heading in headings:
+        heading.insert_before(_HEADING_START)
+        heading.insert_after(_HEADING_END)
+    for node in ignored:
+        node.decompose(recursive=False)
+    blocks: list[str] = []
+    positions: list[int] = []
+    open_headings = 0
+    for part in f"={body.text_lexbor()}".split(_MARK):
+        open_headings += (part[0] == "+") - (part[0] == "-")
+        first = len(blocks)
+        pieces = filter(None, map(str.strip, part[1:].split(BLOCK_BREAK)))
+        blocks += filter(None, map(collapse, pieces))
+        if open_headings:
+            positions += range(first, len(blocks))
+    return Text(title, blocks, positions)
