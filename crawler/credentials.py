@@ -1,0 +1,41 @@
+"""Which requests carry a domain's own headers and password."""
+
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+
+from webcore.settings import Domain
+from webcore.urls import host_key
+
+
+class Credentials:
+    def __init__(self, domain: Domain, owns: Callable[[str], bool]) -> None:
+        self._domain = domain
+        self._owns = owns
+        self._own_hosts = {host_key(domain.root)}
+        self._headers = dict(domain.headers)
+        if domain.basic_auth:
+            secret = b64encode(":".join(domain.basic_auth).encode()).decode()
+            self._headers["Authorization"] = f"Basic {secret}"
+
+    def for_page(self, url: str) -> Mapping[str, str]:
+        if not self._headers or not self._owns(url) or not self._was_configured(url):
+            return {}
+        self._own_hosts.add(host_key(url))
+        return self.for_site_file(url)
+
+    def for_site_file(self, url: str) -> Mapping[str, str]:
+        """For robots.txt and sitemaps, which may lie outside a folder's scope."""
+        if self._domain.root.startswith("https:") and not url.startswith("https:"):
+            return {}
+        if host_key(url) in self._own_hosts or (self._owns(url) and self._was_configured(url)):
+            return self._headers
+        return {}
+
+    def _was_configured(self, url: str) -> bool:
+        """A root's redirect can move the scope to a stranger's host, but not the password."""
+        return bool(self._domain.scope) or _name(url) == _name(self._domain.root)
+
+
+def _name(url: str) -> str:
+    name, colon, port = host_key(url).rpartition(":")
+    return name if colon and port.isdigit() else host_key(url)

@@ -1,0 +1,109 @@
+"""Name lookups that honour `--resolve` and yield only addresses which the guard lets through."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from ipaddress import ip_address
+
+from aiohttp.abc import AbstractResolver, ResolveResult
+from yarl import URL
+
+from crawler.addresses import Address, literal_address, parse_network, parse_resolve, refusal
+from webcore.settings import CrawlSettings
+
+LookUp = Callable[[str], Awaitable[Sequence[Address]]]
+
+
+class AddressRefused(Exception):
+    """Not an OSError, which aiohttp would report as a failed lookup."""
+
+
+async def ask_system(name: str) -> list[Address]:
+    found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(ip_address(entry[4][0]) for entry in found))
+
+
+class GuardedResolver(AbstractResolver):
+    """A root's own addresses are those of its first lookup, so it cannot move inwards later."""
+
+    def __init__(
+        self, crawl: CrawlSettings, roots: Sequence[str], look_up: LookUp = ask_system
+    ) -> None:
+        self._look_up = look_up
+        self._allowed = [parse_network(text) for text in crawl.allow_networks]
+        self._overrides = {
+            (entry.host, entry.port): entry.addresses for entry in map(parse_resolve, crawl.resolve)
+        }
+        self._configured = {each for entry in self._overrides.values() for each in entry}
+        self._unresolved_roots: set[str] = set()
+        for root in (URL(root, encoded=True) for root in roots):
+            if known := self._without_lookup(root.raw_host or "", root.port or 0):
+                self._configured.update(known)
+            else:
+                self._unresolved_roots.add(root.raw_host or "")
+
+    def is_loopback(self, host: str) -> bool:
+        """Whether a host key names this machine, as far as that is plain without a lookup."""
+        url = URL(f"//{host}", encoded=True)
+        name = url.raw_host or ""
+        known = [
+            address
+            for spelling in (name, f"www.{name}")
+            for port in ([url.explicit_port] if url.explicit_port else [80, 443])
+            for address in self._without_lookup(spelling, port)
+        ]
+        if known:
+            return all(address.is_loopback for address in known)
+        return name.rpartition(".")[2] == "localhost"
+
+    async def permitted(self, host: str, port: int) -> list[Address]:
+        """Raises AddressRefused if none of the host's addresses is, and OSError if it has none."""
+        found = self._without_lookup(host, port) or await self._look_up_and_note(host)
+        if not self._passing(found):
+            others = map(self._look_up_and_note, list(self._unresolved_roots))
+            await asyncio.gather(*others, return_exceptions=True)
+        if passing := self._passing(found):
+            return passing
+        raise AddressRefused(refusal(found[0], self._configured, self._allowed))
+
+    async def vet_for_proxy(self, host: str, port: int) -> None:
+        """A name that only the proxy can look up is left to the proxy."""
+        with suppress(OSError):
+            await self.permitted(host, port)
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=str(address),
+                port=port,
+                family=socket.AF_INET if address.version == 4 else socket.AF_INET6,
+                proto=0,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for address in await self.permitted(host, port)
+        ]
+
+    async def close(self) -> None:
+        """There is nothing to free."""
+
+    def _passing(self, found: Sequence[Address]) -> list[Address]:
+        return [each for each in found if not refusal(each, self._configured, self._allowed)]
+
+    def _without_lookup(self, host: str, port: int) -> Sequence[Address]:
+        if (literal := literal_address(host)) is not None:
+            return [literal]
+        return self._overrides.get((host.rstrip("."), port)) or self._overrides.get(("*", port), ())
+
+    async def _look_up_and_note(self, name: str) -> Sequence[Address]:
+        try:
+            found = await self._look_up(name)
+        except UnicodeError as error:  # an empty or overlong label
+            raise socket.gaierror(socket.EAI_NONAME, "not a valid name") from error
+        if name in self._unresolved_roots:
+            self._unresolved_roots.remove(name)
+            self._configured.update(found)
+        return found

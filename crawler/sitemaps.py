@@ -1,0 +1,137 @@
+"""The addresses in a sitemap: XML, an index of sitemaps, a feed or plain text, gzipped or not."""
+
+import codecs
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import webencodings
+from lxml import etree
+
+from crawler.compression import GZIP_MAGIC, BadCompression, Body
+from webcore.urls import MAX_URL_LENGTH, canonical
+
+MAX_SITEMAP_BYTES = 64 << 20
+MAX_SITEMAP_URLS = 1_000_000
+MAX_SITEMAP_NESTING = 100
+
+TOO_LARGE = f"only the first {MAX_SITEMAP_BYTES >> 20} MiB were read"
+
+_ROOT = re.compile(rb"<(?:\w{1,20}:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>/]")
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w-]{1,40})""")
+_TEXT_LINE = re.compile(rb"(?<![^\r\n])[ \t]*(https?://[^\r\n]*)", re.IGNORECASE)
+_CDATA_OR_BARE_AMPERSAND = re.compile(
+    rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.DOTALL
+)
+_CHUNK = 1 << 16
+_PAGE_PLACES = (["url", "loc"], ["item", "link"])
+
+
+@dataclass
+class Sitemap:
+    """URLs are canonical. What came before a problem still counts."""
+
+    pages: list[str] = field(default_factory=list)
+    sitemaps: list[str] = field(default_factory=list)
+    problem: str = ""
+
+    def add(self, urls: list[str], href: str, base: str) -> None:
+        if len(self.pages) + len(self.sitemaps) >= MAX_SITEMAP_URLS:
+            raise _PastLimit(f"only the first {MAX_SITEMAP_URLS:,} addresses were read")
+        if 0 < len(href) <= MAX_URL_LENGTH and (url := canonical(href, base)):
+            urls.append(url)
+
+
+class _PastLimit(Exception):
+    pass
+
+
+def parse_sitemap(url: str, body: bytes) -> Sitemap:
+    sitemap = Sitemap()
+    if body.startswith(GZIP_MAGIC):
+        body, sitemap.problem = _unzipped(body)
+    body = _as_utf8(body)
+    try:
+        if root := _ROOT.search(body):
+            # Starting at the root drops junk, and the DOCTYPE with every entity it defines.
+            _read_xml(body, root.start(), _Collector(url, sitemap))
+        else:
+            _read_text(body, url, sitemap)
+    except _PastLimit as limit:
+        sitemap.problem = str(limit)
+    return sitemap
+
+
+def _unzipped(data: bytes) -> tuple[bytes, str]:
+    body = Body("gzip", MAX_SITEMAP_BYTES)
+    try:
+        body.feed(data)
+        body.check_complete()
+    except BadCompression as error:
+        return body.content(), f"the file {error}"
+    return body.content(), TOO_LARGE if body.overflowed else ""
+
+
+def _as_utf8(body: bytes) -> bytes:
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return body.decode("utf-16", "replace").encode()
+    declared = _DECLARED_ENCODING.search(body, 0, _CHUNK)
+    encoding = webencodings.lookup(declared[1].decode()) if declared else None
+    if encoding is None or encoding.name.startswith("utf-"):
+        return body.removeprefix(codecs.BOM_UTF8)
+    return str(encoding.codec_info.decode(body, "replace")[0]).encode()
+
+
+def _read_text(body: bytes, url: str, sitemap: Sitemap) -> None:
+    if not body[:_CHUNK].lstrip().startswith(b"<"):
+        for line in _TEXT_LINE.finditer(body):
+            sitemap.add(sitemap.pages, line[1].decode(errors="replace").strip(), url)
+    if not sitemap.pages and not sitemap.problem:
+        sitemap.problem = "it is not a sitemap"
+
+
+class _Collector:
+    """A parser target, so that no tree is built. It is given names without their namespace."""
+
+    def __init__(self, url: str, sitemap: Sitemap) -> None:
+        self._url = url
+        self._sitemap = sitemap
+        self._open: list[str] = []
+        self._text = ""
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        if len(self._open) >= MAX_SITEMAP_NESTING:
+            raise _PastLimit(f"its elements nest deeper than {MAX_SITEMAP_NESTING} levels")
+        self._open.append(tag.rpartition("}")[2].rpartition(":")[2])
+        self._text = ""
+        is_entry_link = self._open[-2:] == ["entry", "link"]
+        if is_entry_link and attributes.get("rel", "alternate") == "alternate":
+            self._sitemap.add(self._sitemap.pages, attributes.get("href", ""), self._url)
+
+    def data(self, text: str) -> None:
+        if len(self._text) <= MAX_URL_LENGTH:
+            self._text = (self._text + text).lstrip()
+
+    def end(self, tag: str) -> None:
+        place = self._open[-2:]
+        if place in _PAGE_PLACES:
+            self._sitemap.add(self._sitemap.pages, self._text.strip(), self._url)
+        elif place == ["sitemap", "loc"]:
+            self._sitemap.add(self._sitemap.sitemaps, self._text.strip(), self._url)
+        del self._open[-1:]
+
+    def close(self) -> None:
+        pass
+
+
+def _read_xml(body: bytes, start: int, collector: _Collector) -> None:
+    """Hand-made sitemaps often leave the & of a query unescaped, which XML would drop."""
+    xml = _CDATA_OR_BARE_AMPERSAND.sub(lambda found: found[1] or b"&amp;", body[start:])
+    target: Any = collector  # the stubs ask for callbacks that lxml treats as optional
+    parser = etree.XMLParser(target=target, recover=True, no_network=True, encoding="utf-8")
+    with suppress(etree.XMLSyntaxError):
+        for offset in range(0, len(xml), _CHUNK):
+            parser.feed(xml[offset : offset + _CHUNK])
+        parser.close()
