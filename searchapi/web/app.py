@@ -1,0 +1,31 @@
+"""Puts the application together."""
+
+from collections.abc import Callable
+
+from fastapi import FastAPI, Request, Response
+from starlette.types import ASGIApp
+
+from searchapi.searcher import Searcher
+from searchapi.web import api, openapi
+from searchapi.web.envelope import Envelope
+from searchapi.web.problems import Refusal
+from searchapi.web.service import Service
+from webcore.settings import SearchSettings
+
+
+def create_app(searcher: Searcher, settings: Callable[[], SearchSettings]) -> ASGIApp:
+    app = FastAPI(
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,  # its redirect would lose a proxy's path prefix
+        exception_handlers={404: _no_such_route},
+    )
+    app.include_router(api.router)
+    app.state.service = service = Service(searcher, settings)
+    app.add_middleware(Envelope, service)
+    app.openapi = lambda: openapi.document(app)  # type: ignore[method-assign]
+    return app
+
+
+async def _no_such_route(request: Request, error: Exception) -> Response:
+    return Refusal(404, "there is no such route; /docs lists them").response()

@@ -1,0 +1,71 @@
+"""uvicorn's HTTP connection, with the bounds on a request's head that httptools lacks."""
+
+import asyncio
+from http import HTTPStatus
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from searchapi.web.problems import Refusal
+
+MAX_HEAD_BYTES = 64 * 1024
+MAX_HEAD_SECONDS = 30.0
+
+_TOO_LARGE = Refusal(431, f"the URL and headers are over {MAX_HEAD_BYTES} bytes; send less")
+_MALFORMED = Refusal(400, "this is not valid HTTP; percent-encode the URL, as in ?q=caf%C3%A9+menu")
+
+
+class BoundedConnection(HttpToolsProtocol):
+    _head_bytes: int | None = 0  # None while a body is read
+    _head_timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._start_timer()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_timer()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        # Fed in pieces, so that a head is measured however it was cut into packets.
+        while data and not self.transport.is_closing():
+            room = len(data)
+            if self._head_bytes is not None:
+                room = min(room, MAX_HEAD_BYTES - self._head_bytes)
+                if not room:
+                    self._refuse(_TOO_LARGE)
+                    return
+                self._head_bytes += room
+            super().data_received(data[:room])
+            data = data[room:]
+        if self._head_bytes != 0:
+            self._start_timer()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        self._stop_timer()
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        self._stop_timer()
+        super().on_message_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(_MALFORMED)
+
+    def _refuse(self, refusal: Refusal) -> None:
+        response = refusal.response()
+        lines = [f"HTTP/1.1 {refusal.status} {HTTPStatus(refusal.status).phrase}".encode()]
+        lines += [b"%s: %s" % header for header in response.raw_headers]
+        self.transport.write(b"\r\n".join([*lines, b"connection: close", b"", response.body]))
+        self.transport.close()
+
+    def _start_timer(self) -> None:
+        if self._head_timer is None:
+            self._head_timer = self.loop.call_later(MAX_HEAD_SECONDS, self.transport.close)
+
+    def _stop_timer(self) -> None:
+        if self._head_timer is not None:
+            self._head_timer.cancel()
+            self._head_timer = None

@@ -1,0 +1,56 @@
+"""What each JSON key means, for the OpenAPI document and the reference page."""
+
+# A key alone holds wherever it occurs, unless `Struct.key` says otherwise.
+_MEANINGS = {
+    "query": "The query, as it was asked.",
+    "snapshot": "The number of the snapshot that answered.",
+    "partial": "True if some worker did not answer, so that something may be missing.",
+    "missing": "The domains whose worker did not answer.",
+    "url": "Its address.",
+    "title": "Its title, as plain text. May be empty.",
+    "domain": "The name of its domain.",
+    "score": "Its PageRank. The scores of a snapshot sum to 1.",
+    "pages": "How many pages were fetched.",
+    "documents": "How many linked files, such as PDFs, were ranked without being fetched.",
+    "status": "Always the same word; the HTTP status tells success from failure.",
+    "Answer.order": "The order of the results.",
+    "Answer.total": "The exact number of matching pages.",
+    "Answer.offset": "How many results were skipped.",
+    "Answer.limit": "How many results were asked for.",
+    "Answer.ignored": "Stop words that were dropped from the query.",
+    "Answer.counts": "Matches by domain, before the `domain` filter.",
+    "Answer.did_you_mean": "The query in another spelling, from the index's own words.",
+    "Answer.notice": "A remark for the visitor, such as that the query has only stop words.",
+    "Answer.results": "The matching pages, best first.",
+    "Result.snippet": "Plain text around the matches. Escape it before showing it as HTML.",
+    "Result.matches": "Each match in `snippet` as `[start, end)`, counted in code points.",
+    "Result.title_matches": "The same, in `title`.",
+    "Result.explanation": "With `explain`: the parts that add up to what the order sorts by.",
+    "Suggestions.suggestions": "Whole queries, best first.",
+    "Top.top": "Pages and documents, best first.",
+    "Ranked.kind": "A fetched page, or a linked file that was not fetched.",
+    "Stats.label": "The snapshot's label, or an empty string.",
+    "Stats.created": "When it was ranked, in ISO 8601.",
+    "Stats.links": "Distinct links between its nodes.",
+    "Stats.cross_links": "Those of them that lead from one domain to another.",
+    "Stats.domains": "Its domains.",
+    "Stats.ranking": "How its ranking ended.",
+    "DomainStats.name": "The name that the `domain` parameter takes.",
+    "DomainStats.root": "Where its crawl starts.",
+    "DomainStats.worker": "Aliases of the workers that ranked it. Addresses are not public.",
+    "DomainStats.state": "`fresh`: crawled. `kept`: left out on purpose. "
+    "`stale`: failed, and has its last good crawl. `failed`: has nothing.",
+    "DomainStats.crawled": "When its pages were last fetched, in ISO 8601, or an empty string.",
+    "Ranking.rounds": "Exchanges between the workers.",
+    "Ranking.converged": "Whether the scores settled within the rounds allowed.",
+    "Ranking.residual": "The L1 change that one more application of the formula would make.",
+    "Ranking.toggling": "How many scores swung back and forth, and were resolved.",
+    "Ranking.damping": "The damping factor.",
+    "Ranking.sweeps": "Local sweeps between exchanges.",
+    "Problem.error": "The kind of failure, for programs.",
+    "Problem.detail": "The cause and what to do, for people.",
+}
+
+
+def meaning(struct: str, key: str) -> str:
+    return _MEANINGS.get(f"{struct}.{key}") or _MEANINGS.get(key, "")

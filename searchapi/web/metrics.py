@@ -1,0 +1,115 @@
+"""Prometheus metrics. No label takes its value from a request, so the series are bounded."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from searchapi.searcher import Searcher
+from searchapi.web.admission import Admission
+from webcore.catalog import Manifest
+from webcore.errors import QuadrankError
+
+MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
+
+
+class Metrics(Collector):
+    """Counts requests as they happen, and reads the cluster's state when it is scraped."""
+
+    def __init__(self, searcher: Searcher, admissions: Sequence[Admission]) -> None:
+        self._searcher = searcher
+        self._admissions = admissions
+        self._registry = registry = CollectorRegistry()
+        self._requests = Counter(
+            "quadrank_http_requests", "Requests answered.", ["route", "status"], registry=registry
+        )
+        self._seconds = Histogram(
+            "quadrank_http_request_duration_seconds",
+            "Time to answer a request.",
+            ["route"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self.partial_answers = Counter(
+            "quadrank_partial_answers", "Answers that lacked a domain.", ["work"], registry=registry
+        )
+        for admission in admissions:
+            self.partial_answers.labels(admission.work)
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def observe(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def exposition(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        inside = {each.work: each.inside for each in self._admissions}
+        yield _gauges("requests_in_flight", "Requests waiting for workers.", "work", inside)
+        refused = CounterMetricFamily(
+            "quadrank_overload_refusals", "Requests refused for overload.", labels=["work"]
+        )
+        for each in self._admissions:
+            refused.add_metric([each.work], each.refused)
+        yield refused
+        workers = self._searcher.workers_up()
+        yield _gauge("workers", "Workers in the cluster.", len(workers))
+        yield _gauge("workers_up", "Workers that answer.", sum(workers.values()))
+        try:
+            manifest, missing = self._searcher.manifest(), self._searcher.missing()
+        except QuadrankError:
+            manifest, missing = None, []
+        number = manifest.number if manifest else 0
+        yield _gauge("snapshot", "The published snapshot, or 0 if there is none.", number)
+        if manifest:
+            yield from _snapshot_metrics(manifest, set(missing))
+
+
+def _snapshot_metrics(manifest: Manifest, missing: set[str]) -> Iterator[Metric]:
+    yield _gauge("snapshot_age_seconds", "Time since it was ranked.", _age(manifest.created))
+    yield _gauge("links", "Links in the published snapshot.", manifest.links)
+    yield _gauge("ranking_converged", "1 if its ranking converged.", manifest.ranking.converged)
+    domains = manifest.corpus.domains
+    for name, meaning, values in (
+        ("pages", "Pages.", {d.name: d.pages for d in domains}),
+        ("documents", "Documents.", {d.name: d.documents for d in domains}),
+        ("up", "1 if its workers answer.", {d.name: d.name not in missing for d in domains}),
+        (
+            "stale",
+            "1 if its latest crawl failed.",
+            {d.name: d.state in ("stale", "failed") for d in domains},
+        ),
+        (
+            "crawl_age_seconds",
+            "Time since its pages were fetched.",
+            {d.name: _age(d.crawled) for d in domains if d.crawled},
+        ),
+    ):
+        yield _gauges(f"domain_{name}", meaning, "domain", values)
+
+
+def _age(moment: str) -> float:
+    return time.time() - datetime.fromisoformat(moment).timestamp()
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"quadrank_{name}", meaning, value)
+
+
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"quadrank_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

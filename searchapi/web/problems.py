@@ -1,0 +1,69 @@
+"""Every way a request can fail, as one status and one line that is fit for the public."""
+
+import logging
+from typing import Literal, Self
+
+import msgspec
+from msgspec import Struct
+from starlette.responses import Response
+
+from webcore.errors import NoSnapshotError, QuadrankError, UsageError
+from webcore.plaintext import printable
+
+RETRY_SECONDS = 1
+
+Code = Literal[
+    "bad_request",
+    "not_found",
+    "method_not_allowed",
+    "too_large",
+    "not_ready",
+    "overloaded",
+    "unavailable",
+]
+_CODES: dict[int, Code] = {
+    400: "bad_request",
+    404: "not_found",
+    405: "method_not_allowed",
+    431: "too_large",
+    503: "unavailable",
+}
+
+log = logging.getLogger(__name__)
+
+
+class Problem(Struct, frozen=True):
+    error: Code
+    detail: str
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, detail: str, code: Code | None = None) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.problem = Problem(code or _CODES[status], printable(detail))
+
+    @classmethod
+    def of(cls, error: Exception, snapshot_named: bool = False) -> Self:
+        """Messages that may name a worker or a file go to the log instead of the visitor."""
+        if isinstance(error, cls):
+            return error
+        if isinstance(error, UsageError):
+            return cls(400, str(error))
+        if isinstance(error, NoSnapshotError):
+            return cls(404, str(error)) if snapshot_named else cls(503, str(error), "not_ready")
+        if isinstance(error, QuadrankError):
+            log.warning("the index did not answer", extra={"fields": {"cause": str(error)}})
+            return cls(503, "the index did not answer; try again in a moment")
+        log.error("a request failed", exc_info=error)
+        return cls(503, "the search failed unexpectedly; the server's log has the cause")
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.status == 405:
+            return {"Allow": "GET, HEAD"}
+        return {"Retry-After": str(RETRY_SECONDS)} if self.status == 503 else {}
+
+    def response(self) -> Response:
+        body = msgspec.json.encode(self.problem)
+        return Response(body, self.status, self.headers, "application/json")
