@@ -1,12 +1,13 @@
 """Puts the application together."""
 
 from collections.abc import Callable
+from functools import cache
 
 from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp
 
 from searchapi.searcher import Searcher
-from searchapi.web import api, openapi
+from searchapi.web import api, assets, openapi, pages
 from searchapi.web.envelope import Envelope
 from searchapi.web.problems import Refusal
 from searchapi.web.service import Service
@@ -20,10 +21,11 @@ def create_app(searcher: Searcher, settings: Callable[[], SearchSettings]) -> AS
         redirect_slashes=False,  # its redirect would lose a proxy's path prefix
         exception_handlers={404: _no_such_route},
     )
-    app.include_router(api.router)
+    for routes in (api, pages, assets):
+        app.include_router(routes.router)
     app.state.service = service = Service(searcher, settings)
     app.add_middleware(Envelope, service)
-    app.openapi = lambda: openapi.document(app)  # type: ignore[method-assign]
+    app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
     return app
 
 
