@@ -56,12 +56,11 @@ def to_utf8(body: bytes, content_type: str, xml: bool = False) -> tuple[bytes, s
 
 
 def _transcode(body: bytes, name: str) -> bytes:
-    if name in _WIDER_CODECS:
-        codec = codecs.lookup(_WIDER_CODECS[name])
-    else:
-        codec = webencodings.lookup(name).codec_info
     if name == "replacement":
         return "\ufffd".encode()
+    codec = (webencodings.lookup(name) or webencodings.UTF8).codec_info
+    if name in _WIDER_CODECS:
+        codec = codecs.lookup(_WIDER_CODECS[name])
     text = codec.decode(body, "replace")[0]
     return body if name == "utf-8" and "\ufffd" not in text else text.encode(errors="replace")
 
@@ -107,15 +106,15 @@ def _unquoted(value: bytes) -> bytes:
 
 
 def _guess(body: bytes) -> str:
-    first = _HIGH_BYTES.search(body)
-    if first is None:
+    if body.isascii():
         return "iso-2022-jp" if b"\x1b$B" in body else "windows-1252"
     text = body.decode(errors="replace")
     bad = text.count("\ufffd") - body.count("\ufffd".encode())
     good = len(text) - len(text.encode("ascii", "ignore")) - bad
     if good >= bad:
         return "utf-8"
-    return _guess_legacy(body[first.start() : first.start() + _GUESS_WINDOW])
+    start = len(body) - len(body.lstrip(bytes(range(128))))
+    return _guess_legacy(body[start : start + _GUESS_WINDOW])
 
 
 def _guess_legacy(sample: bytes) -> str:

@@ -10,9 +10,10 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from crawler.reading import redirects
 from crawler.reading.decoding import to_utf8
 from crawler.reading.directives import robots_directives
-from crawler.reading.links import Resolver, read_links
+from crawler.reading.links import read_links
 from crawler.reading.nesting import check_nesting
 from crawler.reading.redirects import Departure
+from crawler.reading.resolver import Resolver
 from crawler.reading.sniffing import is_xhtml
 from crawler.reading.syntax import HEADINGS, names
 from crawler.reading.tags import Tags

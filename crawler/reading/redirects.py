@@ -7,7 +7,7 @@ from urllib.parse import quote_from_bytes
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawler.reading.links import Resolver
+from crawler.reading.resolver import Resolver
 from crawler.reading.scripts import script_targets
 from crawler.reading.tags import without_block_breaks
 from webcore.urls import canonical

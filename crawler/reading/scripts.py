@@ -116,18 +116,21 @@ class _Page:
                 is_variable = self._location_is_variable and len(bare) == len(expression)
                 if not is_variable and (href := _assigned(rest)):
                     self.certain.append((href, delay))
-            case ["setTimeout" | "setInterval", Group("(", [_, *_] as arguments)]:
-                callback, *others = [*split(arguments, ","), ["0"]]
-                self._call(callback, delay + _seconds(others[0] if others else []), depth)
+            case ["setTimeout" | "setInterval", Group("(", arguments)]:
+                parts = split(arguments, ",")
+                callback, wait = next(parts, []), next(parts, [])
+                self._call(callback, delay + _seconds(wait), depth)
             case _:
                 self._call(_called_at_load(bare), delay, depth)
 
     def _call(self, function: list[Token], delay: float, depth: int) -> None:
+        if not function or delay == math.inf:
+            return
         match function:
             case [String(code)]:
                 body = self.read(code)
             case [str(name)] | [str(name), Group("(")]:
-                body = self._functions.pop(name, []) if delay < math.inf else []  # each runs once
+                body = self._functions.pop(name, [])  # each runs once
             case _:
                 body = _function_body(function) or []
         self.run(body, delay, depth)
@@ -194,7 +197,7 @@ def _called_at_load(expression: list[Token]) -> list[Token]:
 
 def _seconds(milliseconds: list[Token]) -> float:
     """A timer's delay, if it is a number or a product of numbers."""
-    product = 1.0
+    product = 1.0 if milliseconds else 0.0
     for factor in split(milliseconds, "*"):
         match factor:
             case [str(number) | String(number)] if _NUMBER.fullmatch(number):

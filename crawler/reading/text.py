@@ -19,9 +19,11 @@ _HEADING_START, _HEADING_END = f"{_MARK}+", f"{_MARK}-"
 
 def collapse(text: str) -> str:
     """`text` with single spaces, and without the invisible characters that stand inside words."""
-    if not text.isascii():
-        text = text.replace("\xad", "").replace("\u2060", "").replace("\ufeff", "")
-    return " ".join(text.split())
+    return " ".join(_without_invisibles(text).split())
+
+
+def _without_invisibles(text: str) -> str:
+    return text.replace("\xad", "").replace("\u2060", "").replace("\ufeff", "")
 
 
 def check_selector(selector: str) -> None:
@@ -73,11 +75,12 @@ def read_text(
     blocks: list[str] = []
     positions: list[int] = []
     open_headings = 0
-    for part in f"={body.text_lexbor()}".split(_MARK):
+    for part in _without_invisibles(f"={body.text_lexbor()}").split(_MARK):
         open_headings += (part[0] == "+") - (part[0] == "-")
         first = len(blocks)
-        pieces = filter(None, map(str.strip, part[1:].split(BLOCK_BREAK)))
-        blocks += filter(None, map(collapse, pieces))
+        # All the blocks at once, so that none costs a Python step.
+        if joined := _MARK.join(filter(None, map(str.strip, part[1:].split(BLOCK_BREAK)))):
+            blocks += " ".join(joined.split()).split(_MARK)
         if open_headings:
             positions += range(first, len(blocks))
     return Text(title, blocks, positions)

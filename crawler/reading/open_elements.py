@@ -1,0 +1,171 @@
+"""An estimate of the elements that the parser has open, at constant cost per tag."""
+
+from collections import defaultdict
+
+from crawler.reading.limits import MAX_NESTING, MAX_NESTING_WORK, MAX_REOPENED_BYTES, LimitExceeded
+from crawler.reading.syntax import BLOCKS, FORMATTING, HEADINGS, VOID, names
+
+KEPT_ALIKE = 3  # the parser reopens no more than three equal formatting elements
+
+_NODE_BYTES = 256  # about what an element, or an attribute, takes in the parser's tree
+_FORMATTING_WORK = 16  # comparing two formatting elements, in steps of a search
+
+_CELLS = names("td th caption")
+_TABLE_PARTS = _CELLS | names("table tr tbody thead tfoot colgroup")
+_HTML_INSIDE = names("foreignobject desc title mi mo mn ms mtext annotation-xml")
+_SCOPES = _CELLS | _HTML_INSIDE | names("table applet marquee object template select")
+_NOT_SPECIAL = names("option optgroup legend dialog")
+_SPECIAL = (BLOCKS | _SCOPES | _TABLE_PARTS | names("button noscript")) - _NOT_SPECIAL
+_ITEMS = names("li dd dt")
+_FOREIGN = names("svg math")
+# What a start tag closes by itself.
+_ENDS = {
+    **dict.fromkeys(names("dd dt"), (b"dd", b"dt")),
+    **dict.fromkeys(names("td th"), (b"td", b"th")),
+    **dict.fromkeys(names("tbody thead tfoot"), (b"tbody", b"thead", b"tfoot")),
+    **{name: (name,) for name in names("a li tr option button nobr")},
+}
+_REMOVED = b""  # stands in the stack for an element that was closed under others
+
+
+def copy_size(attributes: bytes) -> int:
+    """The bytes that the parser needs for one more copy of an element."""
+    return _NODE_BYTES * (1 + len(attributes.split())) + len(attributes)
+
+
+class OpenElements:
+    """Takes a page's tags in order, and raises `LimitExceeded` once they cost too much."""
+
+    def __init__(self) -> None:
+        self._stack: list[bytes] = []
+        self._depths: defaultdict[bytes, list[int]] = defaultdict(list)  # of each open name
+        # The depths of the elements that cannot be closed from outside by:
+        self._specials = [-1]  # an inline end tag
+        self._containers = [-1]  # the start of a list item
+        self._scopes = [-1]  # a block's end tag
+        self._unclosed = [_Formatting()]  # one for each scope
+        self._work = 0
+        self._reopened = 0
+
+    def in_foreign_content(self) -> bool:
+        """Inside SVG or MathML, any element may close itself and none holds raw text."""
+        return max(map(self._innermost, _FOREIGN)) > self._specials[-1]
+
+    def leaf(self) -> None:
+        """An inline element that holds only text and spans, with its end tag."""
+        self._spend(len(self._stack) + self._unclosed[-1].count * _FORMATTING_WORK)
+
+    def start(self, name: bytes, attributes: bytes) -> None:
+        for other in _ENDS.get(name, ()):
+            if name not in _ITEMS or self._innermost(other) >= self._containers[-1]:
+                self.end(other)
+        if name in BLOCKS and name not in _NOT_SPECIAL and self._depths[b"p"]:
+            self.end(b"p")
+        depth = len(self._stack)
+        self._spend(depth)
+        if name in VOID and not self.in_foreign_content():
+            return
+        if attributes.endswith(b"/") and (name in _FOREIGN or self.in_foreign_content()):
+            return
+        if depth >= MAX_NESTING:
+            raise LimitExceeded(f"elements are nested more than {MAX_NESTING:,} deep")
+        self._stack.append(name)
+        self._depths[name].append(depth)
+        if name in FORMATTING:
+            self._unclosed[-1].add(name, attributes)
+            self._spend(self._unclosed[-1].count * _FORMATTING_WORK)
+        elif name in _SPECIAL:
+            self._specials.append(depth)
+            if name not in (b"div", b"p", b"address"):
+                self._containers.append(depth)
+            if name in _SCOPES:
+                self._scopes.append(depth)
+                self._unclosed.append(_Formatting())
+
+    def end(self, name: bytes) -> None:
+        self._spend(len(self._stack))
+        if name in FORMATTING:
+            self._unclosed[-1].remove(name)
+        depth = max(map(self._innermost, HEADINGS)) if name in HEADINGS else self._innermost(name)
+        if depth < 0:
+            return
+        if depth == len(self._stack) - 1:
+            self._close_down_to(depth)
+        elif depth < self._barrier(name):
+            return
+        elif name in FORMATTING and depth < self._specials[-1]:
+            self._stack[depth] = _REMOVED
+            self._depths[name].pop()
+        elif name != b"form":
+            self._close_down_to(depth)
+            self._unclosed[-1].cut_off = True
+        self._count_reopening()
+
+    def _barrier(self, name: bytes) -> int:
+        """The depth past which this end tag does not look for its element."""
+        if name in _TABLE_PARTS:
+            return max(self._innermost(b"table"), self._innermost(b"template"))
+        if name == b"li":
+            return max(self._scopes[-1], self._innermost(b"ul"), self._innermost(b"ol"))
+        if name == b"p":
+            return max(self._scopes[-1], self._innermost(b"button"))
+        is_scoped = name in FORMATTING or (name in _SPECIAL and name != b"noscript")
+        return self._scopes[-1] if is_scoped else self._specials[-1]
+
+    def _close_down_to(self, depth: int) -> None:
+        stack = self._stack
+        while len(stack) > depth or (stack and stack[-1] == _REMOVED):
+            if name := stack.pop():
+                self._depths[name].pop()
+        while self._specials[-1] >= depth:
+            self._specials.pop()
+        while self._containers[-1] >= depth:
+            self._containers.pop()
+        while self._scopes[-1] >= depth:
+            self._scopes.pop()
+            self._unclosed.pop()
+
+    def _innermost(self, name: bytes) -> int:
+        depths = self._depths.get(name)
+        return depths[-1] if depths else -1
+
+    def _count_reopening(self) -> None:
+        unclosed = self._unclosed[-1]
+        if not unclosed.count:
+            unclosed.cut_off = False
+        elif unclosed.cut_off:
+            self._reopened += unclosed.size
+            if self._reopened > MAX_REOPENED_BYTES:
+                raise LimitExceeded("too many formatting tags are left unclosed")
+
+    def _spend(self, work: int) -> None:
+        self._work += work
+        if self._work > MAX_NESTING_WORK:
+            raise LimitExceeded("too many tags are nested too deep")
+
+
+class _Formatting:
+    """The unclosed formatting elements of one scope."""
+
+    __slots__ = ("_alike", "_attributes", "count", "cut_off", "size")
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.size = 0  # of one copy of them all
+        self.cut_off = False  # whether a block has ended around some of them
+        self._attributes: dict[bytes, list[bytes]] = {}
+        self._alike: dict[tuple[bytes, bytes], int] = {}
+
+    def add(self, name: bytes, attributes: bytes) -> None:
+        if self._alike.setdefault((name, attributes), 0) < KEPT_ALIKE:
+            self._attributes.setdefault(name, []).append(attributes)
+            self._change(name, attributes, 1)
+
+    def remove(self, name: bytes) -> None:
+        if self._attributes.get(name):
+            self._change(name, self._attributes[name].pop(), -1)
+
+    def _change(self, name: bytes, attributes: bytes, step: int) -> None:
+        self._alike[name, attributes] += step
+        self.count += step
+        self.size += step * copy_size(attributes)
