@@ -1,0 +1,97 @@
+"""The distinct blocks of text of a shard, and how much each counts.
+
+A menu entry on a thousand pages is one block. It is stored and tokenised once, and the number of
+pages that share it tells a site's template from a page's own text.
+"""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from webcore.arrays import Array, Ints, starts_of
+from webcore.records import Text
+from webcore.tally import Tally
+from webcore.terms.tokeniser import term_key
+
+BODY, HEADING, TITLE = range(3)
+_EVERY_PAGE = 3  # the kind of an empty block that all pages have, so that it counts them
+
+FULL_WEIGHT = 64  # of a block that only one page has
+TEMPLATE_WEIGHT = 4  # a block that weighs no more than this is part of the template
+
+_Key = str | tuple[int, str]  # the text of a body block, or another kind and its text
+
+
+class IndexPage(NamedTuple):
+    url: str
+    domain: int
+    text: Callable[[], Text]
+    anchors: Sequence[tuple[str, int]]  # the text of in-links, and how many pages use it
+
+
+@dataclass
+class Blocks:
+    texts: list[str]
+    kinds: Array
+    domains: Ints
+    of_pages: Ints  # each page's distinct blocks, in reading order, after its title
+    page_starts: Ints
+    titles: list[str]
+
+    def tally(self) -> Tally:
+        described = zip(self.domains.tolist(), self.kinds.tolist(), self.texts, strict=True)
+        keys = (term_key(f"{domain} {kind} {text}") for domain, kind, text in described)
+        return Tally(np.fromiter(keys, np.uint64, len(self.texts)), self._page_counts())
+
+    def weights(self, totals: Tally | None) -> Array:
+        """From 1 to FULL_WEIGHT, falling with the number of the domain's pages that share it."""
+        sharing = self._page_counts()
+        if totals is not None and len(totals.keys):
+            keys, order = self.tally().keys, np.argsort(totals.keys)
+            places = order.take(np.searchsorted(totals.keys[order], keys), mode="clip")
+            sharing = np.where(totals.keys[places] == keys, totals.counts[places], sharing)
+        counters = self.kinds == _EVERY_PAGE
+        domain_sizes = np.zeros(self.domains.max(initial=0) + 1, np.int64)
+        domain_sizes[self.domains[counters]] = sharing[counters]
+        weights = np.clip(2 * FULL_WEIGHT // (sharing + 1), 1, FULL_WEIGHT)
+        weights[(sharing > 1) & (2 * sharing > domain_sizes[self.domains])] = 1
+        weights[counters] = 1
+        return weights.astype(np.uint8)
+
+    def _page_counts(self) -> Ints:
+        return np.bincount(self.of_pages, minlength=len(self.texts))
+
+
+def gather_blocks(pages: Sequence[IndexPage]) -> Blocks:
+    numbers = count()
+    by_domain: dict[int, dict[_Key, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
+    of_pages, lengths, titles = array("i"), [], []
+    for page in pages:
+        text = page.text()
+        keys: list[_Key] = [(TITLE, text.title), *text.blocks, (_EVERY_PAGE, "")]
+        for heading in text.headings:
+            keys[heading + 1] = (HEADING, text.blocks[heading])
+        distinct = dict.fromkeys(map(by_domain[page.domain].__getitem__, keys))
+        of_pages.extend(distinct)
+        lengths.append(len(distinct))
+        titles.append(text.title or next((text.blocks[each] for each in text.headings), ""))
+    size = next(numbers)
+    texts, kinds, domains = [""] * size, np.zeros(size, np.uint8), np.zeros(size, np.int32)
+    for domain, known in by_domain.items():
+        domains[np.fromiter(known.values(), np.int32, len(known))] = domain
+        for key, number in known.items():
+            if isinstance(key, str):
+                texts[number] = key
+            else:
+                kinds[number], texts[number] = key
+    return Blocks(texts, kinds, domains, np.asarray(of_pages), starts_of(lengths), titles)
+
+
+def count_blocks(pages: Sequence[IndexPage]) -> Tally:
+    """How many of these pages have each block, for a domain that is split over shards."""
+    return gather_blocks(pages).tally()

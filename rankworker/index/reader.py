@@ -1,0 +1,122 @@
+"""An open index: its columns, and the look-ups that every kind of question needs."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from rankworker.index.statistics import Statistics
+from rankworker.index.texts import BlockTexts
+from webcore.arrays import Array, Floats, Ints, Mask
+from webcore.columns import Columns
+from webcore.files import damaged
+from webcore.patterns import UrlPatterns
+from webcore.query.tree import Sites, address_key
+
+_LAST_CHARACTER = "\U0010ffff"
+_SIGNPOST_STEP = 64
+
+
+class Index:
+    """Pages are numbered from the best score down. Opening checks the whole file."""
+
+    def __init__(self, index_path: Path, statistics_path: Path, scores: Floats) -> None:
+        columns = Columns(index_path)
+        self.scores = scores
+        self.urls = columns.strings("urls")
+        self.titles = columns.strings("titles")
+        self.domains = columns["domains"]
+        self.lengths = columns["lengths"]  # in words, with shared blocks discounted
+        self._by_address = columns["by_address"]
+        if len(scores) != len(self.urls):
+            raise damaged(index_path, "it belongs to another ranking")
+
+        self.terms = columns.strings("terms")  # sorted
+        self.statistics = Statistics(statistics_path, len(self.terms))
+        self.posting_starts = columns["posting_starts"]
+        self.posting_pages = columns["posting_pages"]
+        self.posting_frequencies = columns["posting_frequencies"]
+        self.posting_fields = columns["posting_fields"]
+        self.position_starts = columns["position_starts"]
+        self.positions = columns["positions"]
+
+        self.block_positions = columns["block_positions"]  # where each block begins
+        self.block_kinds = columns["block_kinds"]
+        self.block_weights = columns["block_weights"]
+        self.holder_starts = columns["holder_starts"]
+        self.holders = columns["holders"]  # the pages that have each block
+        self.page_block_starts = columns["page_block_starts"]
+        self.page_blocks = columns["page_blocks"]
+        self.texts = BlockTexts(columns)
+
+        self.label_keys = columns["label_keys"]
+        self.label_pages = columns["label_pages"]
+        self.label_strengths = columns["label_strengths"]
+
+        self.domain_numbers: list[int] = np.unique(self.domains).tolist()
+        self.all_pages: Ints = np.arange(len(scores), dtype=self.posting_pages.dtype)
+        self._signposts = self.terms[::_SIGNPOST_STEP]
+        self._visible: tuple[tuple[str, ...], Mask | None] = ((), None)
+
+    def term_range(self, text: str, prefix: bool = False) -> range:
+        """The number of the term `text`, or those of all terms that begin with it."""
+        first = self._place_of(text)
+        if prefix:
+            return range(first, self._place_of(text + _LAST_CHARACTER))
+        return range(first, first + (first < len(self.terms) and self.terms[first] == text))
+
+    def _place_of(self, text: str) -> int:
+        end = bisect_left(self._signposts, text) * _SIGNPOST_STEP
+        return bisect_left(
+            self.terms, text, max(end - _SIGNPOST_STEP, 0), min(end, len(self.terms))
+        )
+
+    def postings_of(self, terms: range) -> slice:
+        return slice(self.posting_starts[terms.start], self.posting_starts[terms.stop])
+
+    def page_of(self, url: str) -> int | None:
+        place = self._address_place(address_key(url), url)
+        found = self._by_address[place : place + 1].tolist()
+        return found[0] if found and self.urls[found[0]] == url else None
+
+    def in_domains(self, domains: Iterable[int]) -> Mask:
+        wanted = np.zeros(max(self.domain_numbers, default=0) + 1, np.bool_)
+        wanted[[domain for domain in domains if domain < len(wanted)]] = True
+        return wanted[self.domains]
+
+    def in_sites(self, sites: Sites) -> Mask:
+        mask = self.in_domains(sites.domains)
+        for key in sites.addresses:
+            held = slice(self._address_place(key), self._address_place(key + _LAST_CHARACTER))
+            mask[self._by_address[held]] = True
+        return mask
+
+    def _address_place(self, key: str, url: str = "") -> int:
+        urls = self.urls
+        return bisect_left(
+            self._by_address.data,
+            (key, url),
+            key=lambda page: (address_key(urls[page]), urls[page]),
+        )
+
+    def knows_visible(self, hidden: tuple[str, ...]) -> bool:
+        return hidden == self._visible[0]
+
+    def visible(self, hidden: tuple[str, ...]) -> Mask | None:
+        """The pages that no pattern hides, or None for all. Slow when the patterns are new."""
+        known, mask = self._visible
+        if hidden != known:
+            patterns = UrlPatterns(hidden)
+            mask = np.array([patterns.match(url) is None for url in self.urls], np.bool_)
+            mask = None if mask.all() else mask
+            self._visible = hidden, mask
+        return mask
+
+    @cached_property
+    def term_letters(self) -> Array:
+        """For each term, 32 bits that tell roughly which bytes it has."""
+        bits = np.uint32(1) << (self.terms.data & 31)
+        letters: Array = np.bitwise_or.reduceat(bits, self.terms.starts[:-1])
+        return letters

@@ -1,0 +1,58 @@
+"""What a shard knows of the whole cluster, so that relevance does not depend on the sharding."""
+
+import math
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from webcore.arrays import Array
+from webcore.columns import Columns, write_columns
+from webcore.files import damaged
+from webcore.query.term_filter import BITS_PER_TERM, PROBE_SHIFTS
+from webcore.tally import Tally
+from webcore.terms.tokeniser import term_key
+
+_TOTALS = ("PAGES", "WORDS")  # no term has capitals
+
+
+def index_tally(path: Path) -> Tally:
+    """The number of pages that have each term; then the numbers of pages and of words."""
+    columns = Columns(path)
+    keys = np.fromiter(map(term_key, chain(columns.strings("terms"), _TOTALS)), np.uint64)
+    totals = [len(columns["lengths"]), int(columns["lengths"].sum())]
+    return Tally(keys, np.append(np.diff(columns["posting_starts"]), totals).astype(np.int64))
+
+
+def write_statistics(path: Path, totals: Tally) -> None:
+    """Store an `index_tally` after pooling, which must leave its keys in their order."""
+    terms = slice(-len(_TOTALS))
+    columns = {
+        "pages_with": totals.counts[terms].astype(np.uint32),
+        "totals": totals.counts[terms.stop :],
+        "filter": _term_filter(totals.keys[terms]),
+    }
+    write_columns(path, columns)
+
+
+def _term_filter(keys: Array) -> Array:
+    bits = np.zeros((len(keys) * BITS_PER_TERM // 8 + 1) * 8, np.bool_)
+    for shift in PROBE_SHIFTS:
+        bits[(keys >> shift) % len(bits)] = True
+    return np.packbits(bits, bitorder="little")
+
+
+class Statistics:
+    def __init__(self, path: Path, terms: int) -> None:
+        columns = Columns(path)
+        self.pages_with = columns["pages_with"].data  # by term
+        if len(self.pages_with) != terms:
+            raise damaged(path, "it belongs to another index")
+        self.term_filter = columns["filter"]
+        self.pages: int = int(columns["totals"][0])
+        self.mean_length: float = max(int(columns["totals"][1]) / max(self.pages, 1), 1.0)
+
+    def rarity(self, term: int) -> float:
+        """BM25's inverse document frequency."""
+        having = self.pages_with[term]
+        return math.log(1 + (self.pages - having + 0.5) / (having + 0.5))

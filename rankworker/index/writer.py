@@ -1,0 +1,116 @@
+"""Building the index file. It holds no scores: pages are simply numbered in their order."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from rankworker.index.blocks import FULL_WEIGHT, IndexPage, gather_blocks
+from rankworker.index.labels import label_columns
+from rankworker.index.lexicon import Lexicon, Tokens
+from rankworker.index.postings import Mentions, invert, page_postings, page_type
+from rankworker.index.texts import text_columns
+from webcore.arrays import Array, Ints, Strings, owners_of, starts_of
+from webcore.columns import write_columns
+from webcore.errors import UsageError
+from webcore.query.tree import address_key
+from webcore.tally import Tally
+from webcore.terms.tokeniser import stop_list
+from webcore.urls import document_key
+
+MAX_SHARD_WORDS = 2**31 - 2**16  # positions are 32-bit, with room to add a phrase's length
+MAX_TITLE_LENGTH = 200  # as shown; all of a title is searched
+
+
+def write_index(
+    path: Path,
+    pages: Sequence[IndexPage],
+    stop_words: tuple[str, ...] | None,
+    block_totals: Tally | None,
+) -> None:
+    """`pages` come best first. `block_totals` are pooled from `count_blocks`, for a split domain."""
+    blocks = gather_blocks(pages)
+    weights = blocks.weights(block_totals)
+    columns: dict[str, Array | Strings] = {
+        **_page_columns(pages, blocks.titles),
+        **label_columns(pages, blocks, weights),
+        **text_columns(blocks.texts),
+    }
+    vocabulary, tokens, urls, anchors = _tokenise(blocks.texts, pages, stop_list(stop_words))
+    blocks.texts.clear()
+    if tokens.word_starts[-1] > MAX_SHARD_WORDS:
+        raise UsageError(
+            f"a shard has more than {MAX_SHARD_WORDS:,} words; give its domain more shards"
+        )
+    postings = page_postings(blocks, weights, tokens, urls, anchors, len(vocabulary))
+    position_starts, positions = invert(tokens.terms, tokens.positions, len(vocabulary))
+    holder_starts, holders = invert(blocks.of_pages, owners_of(blocks.page_starts), len(weights))
+    words = starts_of((np.diff(tokens.word_starts) * weights)[blocks.of_pages])
+    columns |= {
+        "lengths": (np.diff(words[blocks.page_starts]) // FULL_WEIGHT).astype(np.uint32),
+        "terms": Strings(vocabulary.data, _narrow(vocabulary.starts)),
+        "posting_starts": _narrow(postings.starts),
+        "posting_pages": postings.pages,
+        "posting_frequencies": postings.frequencies,
+        "posting_fields": postings.fields,
+        "position_starts": _narrow(position_starts),
+        "positions": positions,
+        "block_positions": tokens.word_starts.astype(np.int32),
+        "block_kinds": blocks.kinds,
+        "block_weights": weights,
+        "holder_starts": _narrow(holder_starts),
+        "holders": holders.astype(page_type(len(pages))),
+        "page_block_starts": blocks.page_starts,
+        "page_blocks": blocks.of_pages,
+    }
+    write_columns(path, columns)
+
+
+def _page_columns(pages: Sequence[IndexPage], titles: list[str]) -> dict[str, Array | Strings]:
+    addresses = [(address_key(page.url), page.url) for page in pages]
+    by_address = sorted(range(len(pages)), key=addresses.__getitem__)
+    shown = (
+        _shortened(title or unquote(document_key(page.url)))
+        for page, title in zip(pages, titles, strict=True)
+    )
+    return {
+        "urls": Strings.of(page.url for page in pages),
+        "titles": Strings.of(shown),
+        "domains": np.array([page.domain for page in pages], np.int32),
+        "by_address": np.array(by_address, page_type(len(pages))),
+    }
+
+
+def _shortened(title: str) -> str:
+    return title if len(title) <= MAX_TITLE_LENGTH else title[: MAX_TITLE_LENGTH - 1] + "…"
+
+
+def _tokenise(
+    texts: list[str], pages: Sequence[IndexPage], stop: frozenset[str]
+) -> tuple[Strings, Tokens, Mentions, Mentions]:
+    """The terms of the texts in sorted order, and all tokens numbered by that order."""
+    lexicon = Lexicon(stop)
+    tokens = lexicon.read(texts)
+    vocabulary = sorted(lexicon.terms)
+    # Cut at slashes, since folder names repeat and whole URLs do not.
+    urls = lexicon.read([unquote(page.url.split("/", 3)[-1]).replace("/", " ") for page in pages])
+    anchors = lexicon.read([text for page in pages for text, _ in page.anchors])
+    places = np.full(len(lexicon.terms), -1, np.int32)
+    first_met = np.fromiter(map(lexicon.terms.__getitem__, vocabulary), np.int32, len(vocabulary))
+    places[first_met] = np.arange(len(vocabulary))
+    for each in (tokens, urls, anchors):
+        each.terms[:] = places[each.terms]
+    numbers = np.arange(len(pages))
+    linked = np.repeat(numbers, [len(page.anchors) for page in pages])
+    linking = np.array([count for page in pages for _, count in page.anchors], np.int64)
+    return (
+        Strings.of(vocabulary),
+        tokens,
+        Mentions(urls, numbers, np.ones_like(numbers)),
+        Mentions(anchors, linked, linking),
+    )
+
+
+def _narrow(starts: Ints) -> Ints:
+    return starts.astype(np.int32) if starts[-1] < 2**31 else starts

@@ -1,0 +1,1 @@
+"""Queries: how they are written, what they mean, and how they travel to the shards."""

@@ -1,0 +1,1 @@
+"""From text to terms. Pages and queries both come through here."""

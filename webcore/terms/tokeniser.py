@@ -1,0 +1,77 @@
+"""Words, and the terms under which they are indexed.
+
+A term is a word, or a pair of neighbouring words with what joins them: `os.path.join` has the
+terms `os`, `os.path`, `path`, `path.join` and `join`. In scripts written without spaces each
+character is a word, joined to the next by nothing, so that any substring is a run of pairs.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from hashlib import blake2b
+
+from webcore.terms.folding import fold
+from webcore.terms.smart import SMART
+
+# Thai, Lao, Burmese, Khmer, kana, Han, and Hangul, whose particles cling to their nouns.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
+    "\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
+)
+_LETTER = f"[^\\x00-/:-`{{-\\x7f{_UNSPACED}]"
+_WORD = re.compile(
+    rf"""(
+        [a-z] (?: \+\+ | \#(?![a-z]) )
+      | {_LETTER}+ (?: '(?:t|ll|ve|re|d|m) (?!{_LETTER}) )?
+      | [^\x00-\x7f]
+    )""",
+    re.VERBOSE,
+)
+_JOINERS = frozenset([*".-_@/:&+'", "::", "://", "__", "._", ".__", "_.", "__."])
+_SPACE_BEFORE_NUMBER = re.compile(r" (?=\d)(?<=[^\W\d_] )")
+
+# A course or room number, in its three spellings.
+CODE = re.compile(r"([a-z]{1,8})[- ]?([0-9]{1,5}[a-z]?)")
+is_letter = re.compile(_LETTER).match
+
+
+def chunks(text: str) -> list[str]:
+    """Cut `text` where no term can cross, so that each distinct piece need be read only once."""
+    return _SPACE_BEFORE_NUMBER.sub("\xa0", text).split(" ")
+
+
+def split_words(folded: str) -> tuple[list[str], list[str]]:
+    """The words, and what stands before each of them and after the last."""
+    pieces = _WORD.split(folded)
+    return pieces[1::2], pieces[::2]
+
+
+def joins(left: str, between: str, right: str) -> bool:
+    """Whether two neighbouring words are parts of one compound."""
+    return between in _JOINERS if between else bool(is_letter(left)) == bool(is_letter(right))
+
+
+def term_key(term: str) -> int:
+    """64 bits that stand for a term on every machine."""
+    return int.from_bytes(blake2b(term.encode(errors="replace"), digest_size=8).digest(), "little")
+
+
+@lru_cache(maxsize=8)
+def stop_list(words: tuple[str, ...] | None) -> frozenset[str]:
+    """`words`, folded; for None, the SMART list."""
+    return SMART if words is None else frozenset(fold(word).strip() for word in words)
+
+
+def read_chunk(chunk: str, stop: frozenset[str]) -> tuple[int, Iterable[tuple[int, str]]]:
+    """The number of words in a chunk, and its terms with their positions."""
+    words, gaps = split_words(fold(chunk))
+    if len(words) == 1:
+        return 1, () if words[0] in stop else ((0, words[0]),)
+    terms = [each for each in enumerate(words) if each[1] not in stop]
+    for position in range(len(words) - 1):
+        left, between, right = words[position], gaps[position + 1], words[position + 1]
+        pair = left + between + right
+        joined = CODE.fullmatch(pair) if between == " " else joins(left, between, right)
+        if joined and pair not in stop:
+            terms.append((position, pair))
+    return len(words), terms
