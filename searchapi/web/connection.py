@@ -2,6 +2,7 @@
 
 import asyncio
 from http import HTTPStatus
+from urllib.parse import quote_from_bytes
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -11,7 +12,13 @@ MAX_HEAD_BYTES = 64 * 1024
 MAX_HEAD_SECONDS = 30.0
 
 _TOO_LARGE = Refusal(431, f"the URL and headers are over {MAX_HEAD_BYTES} bytes; send less")
-_MALFORMED = Refusal(400, "this is not valid HTTP; percent-encode the URL, as in ?q=caf%C3%A9+menu")
+_MALFORMED = Refusal(400, "this is not valid HTTP; encode the URL, as in ?q=open+day")
+
+
+def _with_ascii_url(request: bytes) -> bytes:
+    """curl sends `?q=café` as it was typed, which httptools would refuse."""
+    line, end, rest = request.partition(b"\n")
+    return quote_from_bytes(line, safe=bytes(range(128))).encode() + end + rest
 
 
 class BoundedConnection(HttpToolsProtocol):
@@ -27,6 +34,8 @@ class BoundedConnection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        if self._head_bytes == 0 and not data.isascii():
+            data = _with_ascii_url(data)
         # Fed in pieces, so that a head is measured however it was cut into packets.
         while data and not self.transport.is_closing():
             room = len(data)
