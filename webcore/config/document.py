@@ -1,5 +1,6 @@
 """A parsed TOML file that can say on which line a key stands."""
 
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +14,13 @@ from webcore.plaintext import printable
 from webcore.textfiles import read_text
 
 KeyPath = tuple[str | int, ...]  # as in ("domain", 2, "root")
+
+# Text copied from a web page or a mail has no-break spaces, which TOML allows only in strings.
+_STRING_OR_HARD_SPACE = re.compile(
+    r"""(#.*|"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'?)"""
+    r"|[\xa0\u202f\u3000]"
+)
+_CLOSING_LINE = re.compile(r"""(\]|\}|"{3}|'{3})\s*(#|$)""")
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    text = read_text(path)
+    text = _STRING_OR_HARD_SPACE.sub(lambda found: found[1] or " ", read_text(path))
     name = printable(str(path))
     try:
         return Document(name, text, tomllib.loads(text))
@@ -59,7 +67,7 @@ def _statements(text: str) -> Iterator[tuple[KeyPath, int, list[str]]]:
     lines: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):
         lines.append(line)
-        if len(lines) > 1 and not any(end in line for end in ("]", "}", '"""', "'''")):
+        if len(lines) > 1 and not _CLOSING_LINE.search(line):
             continue
         try:
             path = _path_in(tomllib.loads("\n".join(lines)))

@@ -23,6 +23,7 @@ _NAME_HEADINGS = (
 )
 _BEST_URL_HEADINGS = ("url", "root")
 _MISTYPED_URL = re.compile(r"h[tps]+[:;/]|www\W|[a-z][\w-]*\.\S+$", re.IGNORECASE)
+_SECOND_URL = re.compile(r"\s(?:https?://|www\.)")
 _TITLE_ROWS = 6  # how far above a header a title may hold a URL
 
 
@@ -30,15 +31,20 @@ def read_sites(path: Path) -> list[Site]:
     """The sites in a file, in order. Raises UsageError, with the line, for one that is unusable."""
     text = read_text(path)
     try:
-        return _sites(split_rows(text))
+        sites = _sites(split_rows(text))
     except UsageError as error:
         raise UsageError(printable(f"{path}, {error}")) from None
+    if not sites:
+        raise UsageError(
+            printable(f"{path} lists no site; give one on each line, as in https://example.edu/")
+        )
+    return sites
 
 
 def _sites(rows: list[Row]) -> list[Site]:
     header, body = _header_and_body(rows)
     if not any(looks_like_url(cell) for row in body for cell in row.cells):
-        raise UsageError("no site found: put one root on each line, as in https://example.edu/")
+        return []
     url_column = _url_column(header, body)
     name_column = _name_column(header, body, url_column)
     sites = []
@@ -46,6 +52,8 @@ def _sites(rows: list[Row]) -> list[Site]:
         root = row.cell(url_column)
         if not root and not any("://" in cell for cell in row.cells):
             continue  # a subheading, a total, or a unit with no site
+        if _SECOND_URL.search(root):
+            raise UsageError(f"line {row.line}: a cell holds two addresses; give each a row")
         if not looks_like_url(root):
             raise UsageError(
                 f"line {row.line}: {shown(root)} is not a site's address; "

@@ -9,14 +9,18 @@ from webcore.errors import UsageError
 
 _DELIMITERS = "\t;,|"
 _URL = re.compile(
-    r"<?(?:[a-z]+:?//[^\t,;|]*?(?:[/?][^\t]*)?"  # a scheme, even a mistyped one
+    r"<?(?:[a-z]+:?//[^\t\n,;|]*?(?:[/?][^\t\n]*)?"  # a scheme, even a mistyped one
     r"|(?:[^\s:@,;|]+:\S*@)?"  # or a login,
-    r"(?:(?:[\w-]+\.)+[^\W\d][\w-]+\.?|\d+(?:\.\d+){3}|localhost|[a-z][\w-]*(?=:\d))"  # a host,
-    r"(?::\d+)?(?:[/?#][^\t]*)?)>?",  # a port and a path
+    r"(?:(?:[\w-]+\.)+[^\W\d][\w-]+\.?|localhost|[a-z][\w-]*(?=:\d)"  # a host name
+    r"|\d+(?:\.\d+){3}|\[[\da-f:]+\])"  # or number,
+    r"(?::\d+)?(?:[/?#][^\t\n]*)?)>?",  # a port and a path
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"(?:^|\s)#.*")
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060"))
+# What comes along when a list is copied: invisible marks, Markdown lines and terminal colours.
+_DECORATION = re.compile(
+    r"[\u200b\u200e\u200f\u2060]|^```.*|^[-|=: ]+$|\x1b\[[\d;]*m", re.MULTILINE
+)
 # A space inside a path, as in /Computer Science/, does not start a name.
 _ADDRESS_FIRST = re.compile(
     r"(?P<url>(?=\S*\.\w|\w+://)(?:\w+://)?+(?:[^\s/]+|\S+/|\S+\.\w+|\S+(?=\s[\s(–-])))"
@@ -42,20 +46,29 @@ def looks_like_url(cell: str) -> bool:
 
 def split_rows(text: str) -> list[Row]:
     """The rows that are neither blank nor comments."""
-    text = text.translate(_INVISIBLE)
+    text = _DECORATION.sub("", text)
     tables = {delimiter: _table(text, delimiter) for delimiter in _DELIMITERS}
-    best = max(tables.values(), key=_split_sites)
+    delimiter, best = max(tables.items(), key=lambda table: _split_sites(table[1]))
     lines = _lines(text)
-    # In a plain list, a comma or semicolon in the odd URL separates nothing.
-    plain = sum(looks_like_url(row.cell(0)) for row in lines)
-    if _split_sites(best) and (2 * _split_sites(best) >= plain or _has_headings(best)):
-        for row in best:
-            if any("\n" in cell and "://" in cell.partition("\n")[2] for cell in row.cells):
-                raise UsageError(
-                    f"line {row.line}: a cell runs over several sites; check its quotes"
-                )
-        return best
-    return lines
+    if not _split_sites(best):
+        return lines
+    for row in best:
+        _check_quotes(row, delimiter)
+    # In a plain list, a comma or semicolon in the middle of the odd URL separates nothing.
+    is_table = (
+        _has_headings(best)
+        or 2 * _split_sites(best) >= sum(looks_like_url(row.cell(0)) for row in lines)
+        or any(len(row.cells) > 1 and row.cell(0).endswith("/") for row in best)
+    )
+    return best if is_table else lines
+
+
+def _check_quotes(row: Row, delimiter: str) -> None:
+    """A quote that is never closed swallows the rows below it."""
+    for cell in row.cells:
+        for swallowed in cell.split("\n")[1:]:
+            if delimiter in swallowed and any(map(looks_like_url, swallowed.split(delimiter))):
+                raise UsageError(f"line {row.line}: a cell runs over other sites; check its quotes")
 
 
 def _split_sites(rows: list[Row]) -> int:
@@ -74,8 +87,12 @@ def _table(text: str, delimiter: str) -> list[Row]:
     rows, line = [], 1
     try:
         for cells in reader:
-            if len(cells) > 1 and " # " in f"{cells[0]} " and "." in cells[0]:
-                cells = cells[:1]  # the delimiter is part of a comment
+            if (
+                cells
+                and looks_like_url(address := _COMMENT.sub("", cells[0]))
+                and address != cells[0]
+            ):
+                cells = [address]  # the delimiter is part of a comment
             row = Row(line, tuple(re.sub(r"(?:^|\s)#\s.*", "", cell).strip() for cell in cells))
             if any(row.cells):
                 rows.append(row)

@@ -19,7 +19,7 @@ MAX_NAME_LENGTH = 200
 
 # The second form lets a password hold / ? and #, unless it could be a port and a path.
 _LOGIN = re.compile(
-    r"""[\s<"']*(?:https?://)?+"""
+    r"""[\s<"']*(?:[a-z0-9]+://)?+"""
     r"(?P<login>[^/?#]*@|[^/?#:\[]+:(?!//|\d*[/?#]).*@)",
     re.IGNORECASE,
 )

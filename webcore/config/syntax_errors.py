@@ -4,6 +4,7 @@ import re
 
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 _KEY = re.compile(r"\s*([A-Za-z_][\w-]*)\s*=")
+_OPEN_QUOTE = re.compile(r"""(?:[^"'#]|"[^"]*"|'[^']*')*+'[^']*$""")
 _CURLY_QUOTES = "“”„‘’«»"
 
 # What the parser said, what the line looks like, and the advice; the first that fits is given.
@@ -25,6 +26,7 @@ _ADVICE = (
         "this key is set twice; start each domain with a line [[domain]]",
     ),
     ("overwrite", "", "this key is set twice; remove one"),
+    ("statement", "^```", "this line is Markdown, not TOML; remove it"),
     ("statement", r"^\s*(//|;)", "comments start with #"),
     ("statement|'='", r"^\s*(https?://|www\.)", 'write sites = ["URL", ...], or use --sites FILE'),
     ("statement|'='", r"^\s*(\{|-|[\w-]+\s*:)", "this is not TOML; write key = value"),
@@ -52,6 +54,8 @@ def explain_syntax_error(text: str, complaint: str) -> tuple[int, str]:
     lines = text.rstrip("\n").split("\n")
     place = _PLACE.search(complaint)
     number = min(int(place[1]), len(lines)) if place and place[1] else len(lines)
+    if complaint.startswith('Expected "\'"'):  # the parser looked for it up to the file's end
+        number = next((n for n, line in enumerate(lines, 1) if _OPEN_QUOTE.match(line)), number)
     line = lines[number - 1]
     column = int(place[2]) if place and place[2] else len(line)
     advice = _advice(_PLACE.sub("", complaint), line, line[column - 1 : column])

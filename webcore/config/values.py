@@ -37,6 +37,8 @@ def shown(value: object) -> str:
         return "a list"
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
     whole = printable(without_passwords(str(value)))
     short = whole if len(whole) <= _LONGEST_QUOTE else whole[:_LONGEST_QUOTE] + "..."
     return json.dumps(short, ensure_ascii=False) if isinstance(value, str) else short
