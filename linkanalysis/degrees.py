@@ -1,0 +1,131 @@
+"""In- and out-degrees: the best linked pages, the outliers, and the laws that the rest follow.
+
+`DegreeCensus.of` counts any share of the nodes, `pooled` joins shares, and `analyze_degrees`
+needs nothing else, so the counting can be done where the nodes are.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from msgspec import Struct, field
+
+from linkanalysis.graph import highest
+from linkanalysis.histogram import Histogram
+from linkanalysis.plausibility import Plausibility, judge
+from linkanalysis.powerlaws import TailFit, WholeFit, fit_tail, fit_whole
+from linkanalysis.sites import on_hosts
+from webcore.arrays import Ints
+
+OUTLIER_RATIO = 500
+
+
+class Ranked(Struct, frozen=True):
+    url: str
+    degree: int
+
+
+class Outlier(Struct, frozen=True):
+    url: str
+    in_degree: int
+    out_degree: int
+
+
+class Distribution(Struct, frozen=True):
+    top: list[Ranked]
+    whole: WholeFit
+    tail: TailFit
+    power_law: Plausibility
+
+
+class Degrees(Struct, frozen=True):
+    nodes: int
+    links: int
+    inward: Distribution = field(name="in")
+    outward: Distribution = field(name="out")
+    outliers: list[Outlier]
+    out_without_outliers: Distribution
+
+
+@dataclass(frozen=True)
+class Side:
+    """One kind of degree, counted."""
+
+    histogram: Histogram
+    top: list[Ranked]
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self], top: int) -> Self:
+        every = sorted((row for p in parts for row in p.top), key=lambda r: (-r.degree, r.url))
+        return cls(Histogram.pooled(part.histogram for part in parts), every[:top])
+
+
+@dataclass(frozen=True)
+class DegreeCensus:
+    inward: Side
+    outward: Side
+    out_without_outliers: Side
+    outliers: list[Outlier]
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[str],
+        in_degrees: Ints,
+        out_degrees: Ints,
+        top: int,
+        hosts: Sequence[str] = (),
+    ) -> Self:
+        """`hosts` narrows the lists of top pages, and nothing else."""
+        listed = on_hosts(names, hosts) if hosts else np.ones(len(names), np.bool_)
+        # Taken literally, the rule would remove any page that nothing links to, however modest.
+        outlying = out_degrees > OUTLIER_RATIO * np.maximum(in_degrees, 1)
+
+        def best(degrees: Ints) -> list[Ranked]:
+            found = highest(degrees * listed, names, top)
+            return [Ranked(names[node], int(degrees[node])) for node in found]
+
+        return cls(
+            Side(Histogram.of(in_degrees), best(in_degrees)),
+            Side(Histogram.of(out_degrees), best(out_degrees)),
+            Side(Histogram.of(out_degrees[~outlying]), best(out_degrees * ~outlying)),
+            _worst_first(
+                Outlier(names[node], int(in_degrees[node]), int(out_degrees[node]))
+                for node in np.flatnonzero(outlying).tolist()
+            ),
+        )
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self], top: int) -> Self:
+        """The census of all the parts, which have no node in common."""
+        return cls(
+            Side.pooled([part.inward for part in parts], top),
+            Side.pooled([part.outward for part in parts], top),
+            Side.pooled([part.out_without_outliers for part in parts], top),
+            _worst_first(outlier for part in parts for outlier in part.outliers),
+        )
+
+
+def analyze_degrees(census: DegreeCensus, least_xmin: int = 1) -> Degrees:
+    outward = _distribution(census.outward, least_xmin)
+    return Degrees(
+        nodes=census.inward.histogram.size,
+        links=census.inward.histogram.total,
+        inward=_distribution(census.inward, least_xmin),
+        outward=outward,
+        outliers=census.outliers,
+        out_without_outliers=(
+            _distribution(census.out_without_outliers, least_xmin) if census.outliers else outward
+        ),
+    )
+
+
+def _distribution(side: Side, least_xmin: int) -> Distribution:
+    tail = fit_tail(side.histogram, least_xmin)
+    verdict = judge(side.histogram, tail, least_xmin)
+    return Distribution(side.top, fit_whole(side.histogram), tail, verdict)
+
+
+def _worst_first(outliers: Iterable[Outlier]) -> list[Outlier]:
+    return sorted(outliers, key=lambda outlier: (-outlier.out_degree, outlier.url))

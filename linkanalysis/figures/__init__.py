@@ -1,0 +1,1 @@
+"""Plots of the analyses, each with the numbers behind it. Only drawing needs matplotlib."""

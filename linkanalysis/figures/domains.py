@@ -1,0 +1,71 @@
+"""The map of the domains."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from linkanalysis.figures.chart import PALETTE, Chart, label
+from linkanalysis.flow import Flow
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_DOMAINS = 16
+MAX_ARROWS = 60
+
+
+def domain_map(flow: Flow) -> Chart:
+    """The domains with most score, in a ring. Areas and the widths of arrows show score."""
+    domains = [domain for domain in flow.domains if domain.nodes][:MAX_DOMAINS]
+    number = {domain.domain: at for at, domain in enumerate(domains)}
+    streams = [s for s in flow.between if s.source in number and s.target in number][:MAX_ARROWS]
+
+    def draw(axes: Axes) -> None:
+        turns = [math.pi * (1 - 2 * at / len(domains)) for at in range(len(domains))]
+        places = [(1.25 * math.cos(turn), math.sin(turn)) for turn in turns]
+        largest = 26 if len(domains) <= 10 else 17
+        radii = [max(largest * math.sqrt(d.score / domains[0].score), 2.5) for d in domains]
+        for at, (domain, (x, y), radius) in enumerate(zip(domains, places, radii, strict=True)):
+            axes.plot(x, y, "o", ms=2 * radius, color=PALETTE[at % len(PALETTE)], zorder=3)
+            side = 0 if abs(x) < 0.1 else math.copysign(1, x)
+            axes.annotate(
+                f"{label(domain.domain, 28)}\n{domain.score:.1%} of the score",
+                (x, y),
+                (side * (radius + 6), 0 if side else math.copysign(radius + 18, y)),
+                textcoords="offset points",
+                ha={-1: "right", 0: "center", 1: "left"}[int(side)],
+                va="center",
+                fontsize=9.5,
+            )
+        for stream in reversed(streams):
+            source, target = number[stream.source], number[stream.target]
+            width = 0.5 + 5.5 * math.sqrt(stream.score / (streams[0].score or 1))
+            arrow = {
+                "arrowstyle": f"simple,tail_width={width},head_width={width + 6},head_length=10",
+                "mutation_scale": 1,
+                "connectionstyle": "arc3,rad=0.12",
+                "shrinkA": radii[source] + 2,
+                "shrinkB": radii[target] + 3,
+                "color": PALETTE[source % len(PALETTE)],
+                "alpha": 0.65,
+                "linewidth": 0,
+            }
+            axes.annotate("", places[target], places[source], arrowprops=arrow)
+        height = 1.4 if len(domains) > 2 else 0.6
+        axes.set(xlim=(-2.4, 2.4), ylim=(-height, height))
+        axes.set_axis_off()
+
+    rows: list[tuple[str, str, int | None, float]] = [
+        *((domain.domain, "", None, domain.score) for domain in domains),
+        *((stream.source, stream.target, stream.links, stream.score) for stream in streams),
+    ]
+    shown = "the domains" if len(flow.domains) <= MAX_DOMAINS else f"the top {MAX_DOMAINS} domains"
+    return Chart(
+        "domains",
+        f"Score in and between {shown}",
+        ("domain", "to", "links", "score"),
+        rows,
+        draw,
+        (10.5, 6 if len(domains) > 2 else 2.8),
+    )

@@ -1,0 +1,110 @@
+"""Whether a fitted power law deserves belief, by the tests of Clauset, Shalizi and Newman."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from scipy.optimize import minimize
+from scipy.special import log_ndtr, zeta
+
+from linkanalysis.histogram import Histogram
+from linkanalysis.powerlaws import TailFit, fit_tail, share_at_least
+from webcore.arrays import Floats
+
+MIN_JUDGED = 50
+SIGNIFICANCE = 0.1
+MAX_SIMULATIONS = 100
+_ENOUGH_WORSE = 15  # simulating stops once this many fit worse than the data
+_EXACT_VALUES = 1000  # simulated from the discrete law; beyond them it is as good as continuous
+_LARGEST_SIMULATED = 1e12
+
+Verdict = Literal["plausible", "poor", "too-few"]
+
+
+class Lognormal(Struct, frozen=True):
+    """Vuong's test on the tail. A negative `ratio` favours the lognormal; `p` says how surely."""
+
+    mu: float
+    sigma: float
+    ratio: float
+    p: float
+
+
+class Plausibility(Struct, frozen=True):
+    verdict: Verdict
+    summary: str
+    p: float | None = None  # the share of true power laws that fit worse than this
+    lognormal: Lognormal | None = None
+
+
+def judge(degrees: Histogram, fit: TailFit, least_xmin: int = 1) -> Plausibility:
+    """Test what `fit_tail` made of the same arguments. The simulations are seeded."""
+    if fit.alpha is None or fit.xmin is None or fit.n < MIN_JUDGED:
+        summary = f"The fitted tail has {fit.n} degrees; judging a power law takes {MIN_JUDGED}."
+        return Plausibility("too-few", summary)
+    linked = degrees.at_least(1)
+    p = _share_fitting_worse(linked, fit, least_xmin)
+    rival = compare_lognormal(linked.at_least(fit.xmin), fit.alpha, fit.xmin)
+    beaten = rival.ratio < 0 and rival.p < SIGNIFICANCE
+    reach = f"from degree {fit.xmin:,} up ({fit.n / linked.size:.1%} of the non-zero degrees)"
+    if p < SIGNIFICANCE or beaten:
+        better = " A lognormal fits better." if beaten else ""
+        return Plausibility("poor", f"A power law fits badly, at best {reach}.{better}", p, rival)
+    wins = rival.ratio > 0 and rival.p < SIGNIFICANCE
+    rivalry = "worse" if wins else "as well"
+    summary = f"A power law is plausible {reach}. A lognormal fits {rivalry}."
+    if linked.values[-1] < 10 * fit.xmin:
+        summary += " That tail spans less than a factor of ten, which is weak evidence."
+    return Plausibility("plausible", summary, p, rival)
+
+
+def compare_lognormal(tail: Histogram, alpha: float, xmin: int) -> Lognormal:
+    values, weights = tail.values.astype(np.float64), tail.counts / tail.size
+    logs = np.log(values)
+
+    def lognormal(mu: float, sigma: float) -> Floats:
+        """The log of each value's probability, when samples are rounded to whole numbers."""
+        low, high = (mu - np.log(values - 0.5)) / sigma, (mu - np.log(values + 0.5)) / sigma
+        # Mirrored into the lower half, where the normal's log keeps its precision.
+        larger = log_ndtr(np.where(low + high > 0, -high, low))
+        smaller = log_ndtr(np.where(low + high > 0, -low, high))
+        between = larger + np.log(np.maximum(-np.expm1(smaller - larger), 1e-300))
+        logged: Floats = between - log_ndtr((mu - math.log(xmin - 0.5)) / sigma)
+        return logged
+
+    mean = float(weights @ logs)
+    spread = math.sqrt(weights @ (logs - mean) ** 2)
+    best = minimize(
+        lambda guess: -weights @ lognormal(guess[0], math.exp(guess[1])),
+        [mean, math.log(max(spread, 1e-3))],
+        method="Nelder-Mead",
+        bounds=[(-1000, 1000), (-7, 4)],
+        options={"fatol": 1e-10, "maxiter": 600},
+    )
+    mu, sigma = float(best.x[0]), math.exp(best.x[1])
+    lead = -alpha * logs - math.log(zeta(alpha, xmin)) - lognormal(mu, sigma)
+    mean_lead = float(weights @ lead)
+    deviation = math.sqrt(weights @ (lead - mean_lead) ** 2)
+    ratio = math.sqrt(tail.size) * mean_lead / deviation if deviation else 0.0
+    return Lognormal(mu, sigma, ratio, math.erfc(abs(ratio) / math.sqrt(2)))
+
+
+def _share_fitting_worse(degrees: Histogram, fit: TailFit, least_xmin: int) -> float:
+    """Fit samples that truly follow the law from xmin up, and resemble the data below it."""
+    assert fit.alpha is not None and fit.xmin is not None and fit.ks is not None
+    random = np.random.default_rng(0)
+    body, far = degrees.values < fit.xmin, fit.xmin + _EXACT_VALUES
+    reaching = share_at_least(np.arange(fit.xmin, far + 1), fit.alpha, fit.xmin) * fit.n
+    values = np.concatenate([degrees.values[body], np.arange(fit.xmin, far)])
+    expected = np.concatenate([degrees.counts[body], -np.diff(reaching), reaching[-1:]])
+    worse = runs = 0
+    while runs < MAX_SIMULATIONS and worse < _ENOUGH_WORSE:
+        counts = random.multinomial(degrees.size, expected / expected.sum())
+        beyond = (far - 0.5) * (1 + random.pareto(fit.alpha - 1, counts[-1]))
+        rounded = np.rint(np.minimum(beyond, _LARGEST_SIMULATED)).astype(np.int64)
+        sample = Histogram.pooled([Histogram(values, counts[:-1]), Histogram.of(rounded)])
+        distance = fit_tail(sample, least_xmin).ks
+        worse += distance is None or distance >= fit.ks
+        runs += 1
+    return worse / runs

@@ -1,0 +1,126 @@
+from collections import Counter
+from itertools import permutations
+
+import networkx as nx
+import pytest
+from msgspec.structs import astuple
+
+from linkanalysis import triangles
+from linkanalysis.curvature import analyze_curvature, find_anchor
+from linkanalysis.groups import DEFAULT_THRESHOLD, find_groups
+from linkanalysis.landscape import Landscape
+from tests.support.graphs import as_networkx, graph_of, random_graph, reference_pairs
+from webcore.errors import UsageError
+
+
+def curvature_of(graph, threshold=DEFAULT_THRESHOLD, anchor=None):
+    landscape = Landscape.of(graph)
+    return analyze_curvature(landscape, find_groups(landscape, threshold), threshold, anchor)
+
+
+def three_views(graph):
+    directed = as_networkx(graph)
+    full, co_links = directed.to_undirected(), directed.to_undirected(reciprocal=True)
+    return full, co_links, nx.difference(full, co_links)
+
+
+def agreement(groups, side):
+    majorities = sum(max(Counter(map(side, group.members)).values()) for group in groups)
+    return majorities / sum(len(group.members) for group in groups)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "means"),
+    [
+        ("polblogs.tsv", (1224, 19022, 2307), (0.319731, 0.125345, 0.208700)),
+        ("celegansneural.gml", (297, 2345, 197), (0.292363, 0.047346, 0.230770)),
+    ],
+)
+def test_known_graphs(name, sizes, means):
+    found = curvature_of(graph_of(reference_pairs(name)))
+    assert (found.nodes, found.links, found.co_links) == sizes
+    assert astuple(found.mean) == pytest.approx(means, abs=5e-7)
+    assert "matter less here" in found.summary
+
+
+def test_co_links_and_groups_follow_the_leaning_of_political_blogs():
+    graph = graph_of(reference_pairs("polblogs.tsv"))
+    leaning = dict(reference_pairs("polblogs-leaning.tsv"))
+    ends = zip(*Landscape.of(graph).co_links.edges.nonzero(), strict=True)
+    same = [leaning[graph.names[a]] == leaning[graph.names[b]] for a, b in ends]
+    assert round(sum(same) / len(same), 3) == 0.953
+    found = curvature_of(graph)
+    assert (round(agreement(found.groups, leaning.get), 2), round(found.coverage, 2)) == (
+        0.98,
+        0.14,
+    )
+
+
+def test_planted_groups_are_found():
+    planted = nx.planted_partition_graph(20, 12, 0.7, 0.006, seed=7).to_directed()
+    found = curvature_of(graph_of((str(a), str(b)) for a, b in planted.edges))
+    assert agreement(found.groups, lambda name: int(name) // 12) == 1
+    assert len(found.groups) == 20 and found.coverage > 0.9
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_curvature_agrees_with_networkx(seed, monkeypatch):
+    monkeypatch.setattr(triangles, "BLOCK_WORK", [1 << 20, 150][seed % 2])
+    graph = random_graph(seed)
+    landscape, found, views = Landscape.of(graph), curvature_of(graph, anchor=0), three_views(graph)
+    near = [graph.names[0], *views[0][graph.names[0]]]
+    for name, view in zip(("full", "co_links", "one_way"), views, strict=True):
+        corners = nx.triangles(view)
+        assert getattr(landscape, name).triangles.tolist() == [corners[n] for n in graph.names]
+        assert getattr(found.triangles, name) == sum(corners.values()) // 3
+        assert getattr(found.mean, name) == pytest.approx(nx.average_clustering(view))
+        assert getattr(found.anchor.mean, name) == pytest.approx(nx.average_clustering(view, near))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_groups_are_the_components_that_networkx_finds(seed):
+    graph, threshold = random_graph(seed), [0, 0.15, 0.3, 0.45][seed % 4]
+    full, co_links, _ = three_views(graph)
+    curvature = nx.clustering(full)
+
+    def curved(a, b):
+        possible = max(min(len(full[a]), len(full[b])) - 1, 1)
+        shared = len(nx.common_neighbors(full, a, b))
+        return min(curvature[a], curvature[b], shared / possible) >= threshold
+
+    regions = nx.connected_components(nx.Graph([e for e in co_links.edges if curved(*e)]))
+    expected = sorted(sorted(region) for region in regions if len(region) >= 3)
+    assert sorted(group.members for group in curvature_of(graph, threshold).groups) == expected
+
+
+def test_one_co_link_does_not_fuse_two_groups():
+    pairs = [*permutations("abcde", 2), *permutations("wxyz", 2), "aw", "wa"]
+    assert ["".join(g.members) for g in curvature_of(graph_of(pairs)).groups] == ["abcde", "wxyz"]
+
+
+def test_a_hub_costs_no_more_than_its_links():
+    ring = [str(n) for n in range(60_000)]
+    pairs = [("hub", n) for n in ring] + list(zip(ring, ring[1:], strict=False))
+    found = curvature_of(graph_of(pairs + [(b, a) for a, b in pairs]))
+    assert found.triangles.co_links == 59_999
+    assert [len(group.members) for group in found.groups] == [60_000]
+
+
+def test_the_order_of_the_nodes_does_not_show():
+    pairs = list(as_networkx(random_graph(11)).edges)
+    assert curvature_of(graph_of(pairs)) == curvature_of(graph_of(pairs[::-1]))
+
+
+@pytest.mark.parametrize("nodes", ["", "a"])
+def test_a_graph_without_links_is_flat(nodes):
+    found = curvature_of(graph_of([], nodes))
+    assert (astuple(found.mean), found.groups, found.valence.exponent) == ((0, 0, 0), [], None)
+
+
+def test_an_anchor_is_found_as_people_type_it():
+    assert find_anchor(["http://a.test/x", "https://www.a.test/"], "a.test") == 1
+    sites = ["a.test", "a.test/~ann/"]
+    assert find_anchor(sites, "http://www.a.test/~ann/cv.html", clustered=True) == 1
+    assert find_anchor(sites, "http://a.test/about.html", clustered=True) == 0
+    with pytest.raises(UsageError, match="not in the graph"):
+        find_anchor(sites, "http://a.test/about.html")
