@@ -41,6 +41,8 @@ _CHARACTER_REFERENCE = re.compile(rb"&#(\d+);")
 _RAW_IN_QUERY = "!$%&()*+,/:;=?@[\\]^`{|}"
 _QUERIES_IN_UTF8 = frozenset({"utf-8", "utf-16le", "utf-16be", "replacement"})
 _TYPED_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
+# A path, an e-mail address, a scheme without its colon, or two schemes.
+_MISTYPED = re.compile(r"/(?!/)|[^/:]*@|https?;?//|https?://https?:", re.IGNORECASE)
 _TYPED_HOST = re.compile(r"(?:[\w-]+\.)*[\w-]+\.?(?::\d+)?|\[.*")
 _TYPED_PADDING = " \t\r\n\xa0\u200b\u3000\ufeff"
 
@@ -102,10 +104,10 @@ def _encode_query(href: str, label: str) -> str:
 def typed_url(text: str) -> str:
     """What a user typed as a canonical URL. With no scheme it is http, or https on port 443."""
     typed = text.strip(_TYPED_PADDING)
-    if _TYPED_SCHEME.match(typed):
-        url = canonical(typed)
-    elif typed.startswith("/") and not typed.startswith("//"):
+    if _MISTYPED.match(typed):
         url = None
+    elif _TYPED_SCHEME.match(typed):
+        url = canonical(typed)
     else:
         url = canonical(f"http://{typed}")
         if url and origin(url).endswith(":443"):

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 from selectolax.lexbor import LexborNode
 
-_WORD = re.compile(r"([\w*-]++)(\s*+:)?")
+_DIRECTIVE = re.compile(r"[\w-]+")
+_SETTING = re.compile(r"preview\s*+:\s*+none")
+_NAME_AND_COLON = re.compile(r"\s*+([\w*-]++)\s*+:")
 # Any other word before a colon names the crawler that the rest of the header is for.
 _TAKE_A_VALUE = frozenset(
     {"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"}
@@ -26,10 +28,10 @@ def robots_directives(metas: Iterable[LexborNode], headers: Iterable[str], agent
 
 
 def _addressed_to(us: set[str], value: str) -> Iterable[str]:
-    for_us, is_value = True, False
-    for word, colon in _WORD.findall(value.lower()):
-        if colon and word not in _TAKE_A_VALUE and not word.isdigit():
-            for_us = word in us
-        elif for_us and not is_value:
-            yield word
-        is_value = bool(colon) and word in _TAKE_A_VALUE
+    for_us = True
+    for part in value.lower().split(","):
+        named = _NAME_AND_COLON.match(part)
+        if named and named[1] not in _TAKE_A_VALUE:
+            for_us = named[1] in us
+        if for_us:
+            yield from _DIRECTIVE.findall(_SETTING.sub("", part))

@@ -1,9 +1,12 @@
 """What one page may cost. Each limit is far above what real sites need."""
 
+MAX_TAGS = 1_000_000
 MAX_NESTING = 10_000  # elements open at once
 MAX_NESTING_WORK = 200_000_000  # the elements open at each tag, summed over the page
 MAX_REOPENED_BYTES = 200_000_000  # the parser's copies of unclosed formatting elements
 MAX_ATTRIBUTES = 1_000  # of one tag
+MAX_PAGE_ATTRIBUTES = 2_000_000
+MAX_BASE_LENGTH = 16_384
 MAX_LINKS = 100_000
 MAX_LINK_CHARACTERS = 50_000_000  # of all addresses, and of all text inside links
 

@@ -91,8 +91,6 @@ def _remember_anchor(text: str) -> str:
 
 def _label(element: LexborNode) -> str:
     """What stands in for the text of a link that has none."""
-    images = [image.attrs.get("alt") or "" for image in element.css("img,area")]
-    attributes = element.attrs
-    return _anchor(" ".join(images)) or _anchor(
-        attributes.get("aria-label") or attributes.get("title") or ""
-    )
+    attributes = (element.css_first('img[alt]:not([alt=""])') or element).attrs
+    label = attributes.get("alt") or attributes.get("aria-label") or attributes.get("title") or ""
+    return _anchor(label[:_LONGEST_REMEMBERED])

@@ -12,6 +12,7 @@ from crawler.reading.limits import (
     MAX_ATTRIBUTES,
     MAX_NESTING,
     MAX_NESTING_WORK,
+    MAX_PAGE_ATTRIBUTES,
     MAX_REOPENED_BYTES,
     LimitExceeded,
 )
@@ -31,6 +32,7 @@ _ROOTS = names("html head body")  # a repeated one adds its attributes to the fi
 _PILING = FORMATTING - {b"a"}  # a new link closes the last one
 _TYPICAL_COPY = copy_size(b"class=x")
 _LONG_TAG = 32 * 1024
+_LARGE_PAGE = 1024 * 1024
 
 _PLAIN = rb'(?: [a-z-]++="[^"<]*+"){0,9}+>'  # the rest of a start tag, with no room for tricks
 _TEXT = rb"(?:[^<]++|<span%s[^<]*+</span>)*+" % _PLAIN
@@ -54,6 +56,7 @@ def check_nesting(tags: Tags) -> None:
         tags.opened > MAX_NESTING
         or tags.opened * tags.total > MAX_NESTING_WORK
         or gap > _LONG_TAG
+        or len(tags.source) > _LARGE_PAGE
         or _may_reopen_too_much(tags, gap)
     ):
         _follow(tags.source.lower())
@@ -71,7 +74,7 @@ def _may_reopen_too_much(tags: Tags, gap: int) -> bool:
 def _follow(source: bytes) -> None:
     elements = OpenElements()
     root_attributes: set[bytes] = set()
-    position = 0
+    position = page_attributes = 0
     while token := _TOKEN.search(source, position):
         position = token.end()
         leaf, closing, name, attributes = token.groups()
@@ -83,9 +86,13 @@ def _follow(source: bytes) -> None:
             root_attributes.update(_attribute_names(attributes))
             _check_attribute_count(len(root_attributes))
         elif name:
-            if len(attributes) > MAX_ATTRIBUTES:
-                _check_attribute_count(len(_attribute_names(attributes)))
-            if name in _END_OF_RAW_TEXT and not elements.in_foreign_content():
+            if attributes:
+                count = len(_attribute_names(attributes))
+                _check_attribute_count(count)
+                page_attributes += count
+                if page_attributes > MAX_PAGE_ATTRIBUTES:
+                    raise LimitExceeded(f"more than {MAX_PAGE_ATTRIBUTES:,} attributes")
+            if name in _END_OF_RAW_TEXT and elements.allows_raw_text():
                 end = _END_OF_RAW_TEXT[name].search(source, position)
                 position = end.end() if end else len(source)
             else:
@@ -93,6 +100,8 @@ def _follow(source: bytes) -> None:
 
 
 def _attribute_names(attributes: bytes) -> list[bytes]:
+    if len(attributes) <= MAX_ATTRIBUTES:
+        return [name for name, _ in ATTRIBUTE.findall(attributes)]
     return [found[1] for found in islice(ATTRIBUTE.finditer(attributes), MAX_ATTRIBUTES + 1)]
 
 

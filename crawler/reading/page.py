@@ -29,7 +29,7 @@ _UNSEEN = names(
 )
 # These part the words on either side without starting a block.
 _SPACED = names("br img input button select textarea iframe embed object audio video svg text rt")
-_OF_INTEREST = _UNSEEN | _SPACED | HEADINGS | names("meta base")
+_OF_INTEREST = _UNSEEN | _SPACED | HEADINGS | names("meta base frame")
 _LINKING = names("a area frame iframe")
 
 
@@ -77,6 +77,9 @@ def read_page(
     title = read_title(found["title"])
     ignored = ignored_elements(tree, ignore_selectors)
     headings = _keep_what_is_seen(found)
+    for frame in (*found["frame"], *found["iframe"]):
+        if "href" in frame.attrs:
+            del frame.attrs["href"]  # only its src is a link
     links = read_links(
         url,
         _select(tree, tags.selector(_LINKING)),

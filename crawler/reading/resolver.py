@@ -2,6 +2,7 @@
 
 import re
 
+from crawler.reading.limits import MAX_BASE_LENGTH, LimitExceeded
 from crawler.reading.tags import without_block_breaks
 from webcore.urls import canonical
 
@@ -40,6 +41,8 @@ class Resolver:
             self.base = None  # such as file:, under which only absolute links work
         elif base_href is not None:
             self.base = canonical(without_block_breaks(base_href), url, encoding) or url
+        if len(self.base or "") > max(MAX_BASE_LENGTH, len(url)):
+            raise LimitExceeded(f"its base URL is longer than {MAX_BASE_LENGTH:,} characters")
         self._encoding = encoding
         folder = (self.base or "").partition("?")[0].rpartition("/")[0]
         self.known = _memory.of_folder(folder, encoding)

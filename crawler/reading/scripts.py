@@ -5,17 +5,16 @@ whatever is not understood makes an ordinary link and never a redirect.
 """
 
 import math
-import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
+from crawler.reading import idioms
 from crawler.reading.javascript import CONDITIONS, Group, String, Token, levels_of, split, tokenise
 
 MAX_SCRIPT_LENGTH = 500_000  # characters of one page's scripts that are examined
 _MAX_CALL_DEPTH = 20
 
-_WINDOWS = ("window", "self", "top", "parent", "document", "globalThis")
-_DECLARATIONS = ("var", "let", "const")
-_NUMBER = re.compile(r"\d{1,20}(?:\.\d*)?(?:e\d)?", re.ASCII)
+_DECLARATIONS = (["var"], ["let"], ["const"])
 
 
 def script_targets(automatic: Iterable[str], on_demand: Iterable[str]) -> list[tuple[str, float]]:
@@ -37,6 +36,7 @@ class _Page:
         self.certain: list[tuple[str, float]] = []
         self.possible: list[str] = []
         self._functions: dict[str, list[Token]] = {}
+        self._cancelled: set[str] = set()  # the timers that some code may stop
         self._allowance = MAX_SCRIPT_LENGTH
         self._location_is_variable = False
 
@@ -48,13 +48,17 @@ class _Page:
         program = tokenise(code)
         statements = [each for level in levels_of(program) for each in split(level, ";")]
         for statement in statements:
+            for token, following in pairwise(statement):
+                if token in ("clearTimeout", "clearInterval") and isinstance(following, Group):
+                    self._cancelled.add(idioms.last_name(following.tokens))
             match statement:
                 case ["var" | "let" | "const", "location", *_]:
                     self._location_is_variable = True
-                case ["function", str(name), Group("("), Group("{", body), *_]:
+                case ["function", str(name), Group("(", parameters), Group("{", body), *_]:
                     self._functions[name] = body
+                    self._location_is_variable |= "location" in parameters
                 case ["var" | "let" | "const", str(name), "=", *value] | [str(name), "=", *value]:
-                    if (defined := _function_body(value)) is not None:
+                    if (defined := idioms.function_body(value)) is not None:
                         self._functions[name] = defined
         for statement in statements:
             self.possible += self._targets_within(statement)
@@ -66,7 +70,7 @@ class _Page:
             if token == "location":
                 if after[:1] == ["="] and not self._is_browsers(before):
                     continue
-                if href := _assigned(next(split(after, ","), [])):
+                if href := idioms.assigned(next(split(after, ","), [])):
                     yield href
             elif token in ("setTimeout", "setInterval"):
                 match after:
@@ -76,7 +80,7 @@ class _Page:
     def _is_browsers(self, before: list[Token]) -> bool:
         """Whether `location`, after these tokens, is the window's and not just any variable."""
         if before[-1:] == ["."]:
-            return before[0] in _WINDOWS
+            return before[0] in idioms.WINDOWS
         return not self._location_is_variable
 
     def run(self, tokens: list[Token], delay: float, depth: int) -> bool:
@@ -104,24 +108,21 @@ class _Page:
     def _evaluate(self, expression: list[Token], delay: float, depth: int) -> None:
         if expression[:2] == ["javascript", ":"]:
             expression = expression[2:]
-        if len(expression) > 2 and expression[0] in _DECLARATIONS:
-            expression = expression[3:]
-        elif (
-            expression[1:3] in (["=", "setTimeout"], ["=", "window"]) and expression[0] != "onload"
-        ):
-            expression = expression[2:]
-        bare = _without_window(expression)
+        match expression[1:] if expression[:1] in _DECLARATIONS else expression:
+            case [str(name), "=", *value] if name not in ("location", "onload"):
+                expression = [] if name in self._cancelled else value
+        bare = idioms.without_window(expression)
         match bare:
             case ["location", *rest]:
                 is_variable = self._location_is_variable and len(bare) == len(expression)
-                if not is_variable and (href := _assigned(rest)):
+                if not is_variable and (href := idioms.assigned(rest)):
                     self.certain.append((href, delay))
             case ["setTimeout" | "setInterval", Group("(", arguments)]:
                 parts = split(arguments, ",")
                 callback, wait = next(parts, []), next(parts, [])
-                self._call(callback, delay + _seconds(wait), depth)
+                self._call(callback, delay + idioms.seconds(wait), depth)
             case _:
-                self._call(_called_at_load(bare), delay, depth)
+                self._call(idioms.called_at_load(bare), delay, depth)
 
     def _call(self, function: list[Token], delay: float, depth: int) -> None:
         if not function or delay == math.inf:
@@ -132,76 +133,5 @@ class _Page:
             case [str(name)] | [str(name), Group("(")]:
                 body = self._functions.pop(name, [])  # each runs once
             case _:
-                body = _function_body(function) or []
+                body = idioms.function_body(function) or []
         self.run(body, delay, depth)
-
-
-def _without_window(expression: list[Token]) -> list[Token]:
-    start = 0
-    while expression[start + 1 : start + 2] == ["."] and expression[start] in _WINDOWS:
-        start += 2
-    return expression[start:]
-
-
-def _assigned(tokens: list[Token]) -> str | None:
-    """The literal in what follows `location`: `= "x"`, `.href = "x"` or `.replace("x")`."""
-    match tokens:
-        case ["=", *value] | [".", "href", "=", *value]:
-            return _literal(value)
-        case [Group("[", [String("href")]), "=", *value]:
-            return _literal(value)
-        case [".", "replace" | "assign", Group("(", value), *_]:
-            return _literal(value)
-    return None
-
-
-def _literal(value: list[Token]) -> str | None:
-    match value:
-        case [String(href)] | [String(href), ":", *_]:
-            return href
-        case [String(href), "+", *rest] if _without_window(rest) == ["location", ".", "hash"]:
-            return href
-    return None
-
-
-def _function_body(tokens: list[Token]) -> list[Token] | None:
-    match tokens:
-        case ["function", Group("("), Group("{", body)]:
-            return body
-        case ["function", str(), Group("("), Group("{", body)]:
-            return body
-        case [Group("(") | str(), "=>", *body]:
-            return body
-    return None
-
-
-def _called_at_load(expression: list[Token]) -> list[Token]:
-    """The function that `expression` calls at once, or when the page has loaded."""
-    match expression:
-        case ["onload", "=", *function]:
-            return function
-        case ["addEventListener", Group("(", [String("load" | "DOMContentLoaded"), ",", *rest])]:
-            return next(split(rest, ","), [])
-        case ["$" | "jQuery", Group("(", ["document"]), ".", "ready", Group("(", function)]:
-            return function
-        case ["$" | "jQuery", Group("(", function)] if _function_body(function) is not None:
-            return function
-        case [Group("(", function), Group("(")] | [Group("(", [*function, Group("(")])]:
-            return function
-        case ["!", *function, Group("(")]:
-            return function
-        case [str(), Group("(")]:
-            return expression
-    return []
-
-
-def _seconds(milliseconds: list[Token]) -> float:
-    """A timer's delay, if it is a number or a product of numbers."""
-    product = 1.0 if milliseconds else 0.0
-    for factor in split(milliseconds, "*"):
-        match factor:
-            case [str(number) | String(number)] if _NUMBER.fullmatch(number):
-                product *= float(number)
-            case _:
-                return math.inf
-    return product / 1000

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from crawler.reading.limits import MAX_TAGS, LimitExceeded
 from crawler.reading.syntax import BLOCKS, FORMATTING, HEADINGS, VOID, names
 
 # A form feed is white space to the parser, so it survives in the text and moves no element.
@@ -46,6 +47,8 @@ class Tags:
     """A census of the tags in valid UTF-8."""
 
     def __init__(self, source: bytes) -> None:
+        if len(source) > MAX_TAGS and source.count(b"<") > MAX_TAGS:
+            raise LimitExceeded(f"more than {MAX_TAGS:,} tags")
         self.source = source
         self._padded = bytearray(source)
         self._padded += b" " * (_WIDTH + 2)

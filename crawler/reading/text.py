@@ -1,6 +1,7 @@
 """A page's visible text, in blocks."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -11,6 +12,7 @@ from webcore.records import Text
 
 MAX_TITLE_LENGTH = 1000
 
+_TITLES_TRIED = 100
 _HIDDEN = "[hidden]"
 # The parser lets no NUL through, so a page cannot forge these.
 _MARK = "\0"
@@ -37,8 +39,8 @@ def check_selector(selector: str) -> None:
 
 
 def read_title(titles: Iterable[LexborNode]) -> str:
-    for title in titles:
-        if title.parent is not None and title.first_child and not _is_tooltip(title):
+    for title in islice(titles, _TITLES_TRIED):
+        if title.first_child and not _is_tooltip(title):
             return collapse(without_block_breaks(title.text()))[:MAX_TITLE_LENGTH].rstrip()
     return ""
 
