@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,16 +10,14 @@ from msgspec.structs import astuple
 from linkanalysis.curvature import Curvature, ValenceLaw
 from linkanalysis.figures.chart import BLUE, GREY, ORANGE, PALETTE, Chart, label, logarithmic
 from linkanalysis.figures.landscape import landscape_chart
-from linkanalysis.landscape import Landscape
+from linkanalysis.survey import Survey
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def curvature_charts(
-    landscape: Landscape, groups: Sequence[list[int]], found: Curvature
-) -> list[Chart]:
-    return [_means(found), _valence(found.valence), landscape_chart(landscape, groups, found)]
+def curvature_charts(survey: Survey) -> list[Chart]:
+    return [_means(survey.found), _valence(survey.found.valence), landscape_chart(survey)]
 
 
 def _means(found: Curvature) -> Chart:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.sparse import triu
 
-from linkanalysis.curvature import Curvature
 from linkanalysis.figures.chart import GREY, INK, PALETTE, Chart, label
 from linkanalysis.figures.layout import spring_layout
 from linkanalysis.graph import highest
 from linkanalysis.landscape import Landscape
+from linkanalysis.survey import Survey
 from webcore.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -24,8 +24,9 @@ MAX_LINES = 2500
 _HILL_WIDTH = 0.055
 
 
-def landscape_chart(landscape: Landscape, groups: Sequence[list[int]], found: Curvature) -> Chart:
+def landscape_chart(survey: Survey) -> Chart:
     """The largest groups in colour, among as many other co-linked nodes as can be told apart."""
+    landscape, groups, found = survey.landscape, survey.groups, survey.found
     names, coloured = landscape.graph.names, groups[: len(PALETTE)]
     nodes = _sample(landscape, coloured)
     group_of = np.zeros(len(names), np.int32)

@@ -1,5 +1,5 @@
 from collections import Counter
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import networkx as nx
 import pytest
@@ -100,7 +100,7 @@ def test_one_co_link_does_not_fuse_two_groups():
 
 def test_a_hub_costs_no_more_than_its_links():
     ring = [str(n) for n in range(60_000)]
-    pairs = [("hub", n) for n in ring] + list(zip(ring, ring[1:], strict=False))
+    pairs = [("hub", n) for n in ring] + list(pairwise(ring))
     found = curvature_of(graph_of(pairs + [(b, a) for a, b in pairs]))
     assert found.triangles.co_links == 59_999
     assert [len(group.members) for group in found.groups] == [60_000]

@@ -1,0 +1,53 @@
+"""The curvature analysis from start to finish: pages to sites, sites to labelled groups."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkanalysis.curvature import Curvature, analyze_curvature, find_anchor
+from linkanalysis.graph import Graph, Partition
+from linkanalysis.groups import DEFAULT_THRESHOLD, find_groups
+from linkanalysis.landscape import Landscape
+from linkanalysis.sites import Clustering, site_graph, sites_of
+from webcore.arrays import Ints, starts_of
+
+MAX_LABELLED = 200
+
+# Given sets of pages, by node, the terms that set each apart.
+Labeller = Callable[[Sequence[Ints]], Sequence[list[str]]]
+
+
+@dataclass(frozen=True)
+class Survey:
+    landscape: Landscape
+    groups: list[list[int]]
+    found: Curvature
+
+
+def survey(
+    pages: Graph,
+    by: Clustering = Clustering.NONE,
+    threshold: float = DEFAULT_THRESHOLD,
+    anchor: str | None = None,
+    labeller: Labeller | None = None,
+) -> Survey:
+    """A graph that is of sites already is surveyed with `Clustering.NONE`."""
+    sites, clustered = sites_of(pages, by), by is not Clustering.NONE
+    graph = site_graph(pages, sites)[0] if clustered else pages
+    centre = None if anchor is None else _centre(pages, sites, anchor, clustered)
+    landscape = Landscape.of(graph)
+    groups = find_groups(landscape, threshold)
+    terms = labeller(_pages_of(groups[:MAX_LABELLED], sites)) if labeller and groups else []
+    return Survey(landscape, groups, analyze_curvature(landscape, groups, threshold, centre, terms))
+
+
+def _centre(pages: Graph, sites: Partition, anchor: str, clustered: bool) -> int:
+    if clustered and anchor not in sites.names and anchor in pages.names:
+        return int(sites.of_node[pages.names.index(anchor)])
+    return find_anchor(sites.names, anchor, clustered)
+
+
+def _pages_of(groups: Sequence[list[int]], sites: Partition) -> list[Ints]:
+    by_site, starts = np.argsort(sites.of_node, kind="stable"), starts_of(sites.totals())
+    return [np.concatenate([by_site[starts[s] : starts[s + 1]] for s in group]) for group in groups]
