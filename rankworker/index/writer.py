@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 from urllib.parse import unquote
 
 import numpy as np
@@ -29,7 +30,7 @@ def write_index(
     stop_words: tuple[str, ...] | None,
     block_totals: Tally | None,
 ) -> None:
-    """`pages` come best first. `block_totals` are pooled from `count_blocks`, for a split domain."""
+    """`pages` come best first. A split domain pools `block_totals` from `count_blocks`."""
     blocks = gather_blocks(pages)
     weights = blocks.weights(block_totals)
     columns: dict[str, Array | Strings] = {
@@ -71,7 +72,7 @@ def _page_columns(pages: Sequence[IndexPage], titles: list[str]) -> dict[str, Ar
     addresses = [(address_key(page.url), page.url) for page in pages]
     by_address = sorted(range(len(pages)), key=addresses.__getitem__)
     shown = (
-        _shortened(title or unquote(document_key(page.url)))
+        _shortened(normalize("NFC", title or unquote(document_key(page.url))))
         for page, title in zip(pages, titles, strict=True)
     )
     return {

@@ -41,9 +41,10 @@ class Query(Struct, frozen=True, array_like=True):
     unwanted: tuple[Node, ...] = ()
     within: Sites | None = None
     outside: Sites | None = None
-    # These two order the matches and choose snippets; they never decide what matches.
+    # The rest order the matches and choose snippets; they never decide what matches.
     run: Phrase | None = None  # all the words, in the order typed
     label: int = 0  # their `label_key`
+    hints: tuple[str, ...] = ()  # the parts of its compounds
 
 
 def phrases_of(node: Node) -> Iterator[Phrase]:

@@ -113,18 +113,30 @@ class TopRequest(_message.Message):
 
     REF_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    DOMAINS_FIELD_NUMBER: _builtins.int
+    HIDDEN_FIELD_NUMBER: _builtins.int
     limit: _builtins.int
     @_builtins.property
     def ref(self) -> Global___ShardRef: ...
+    @_builtins.property
+    def domains(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """none means all"""
+
+    @_builtins.property
+    def hidden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """URL patterns to leave out"""
+
     def __init__(
         self,
         *,
         ref: Global___ShardRef | None = ...,
         limit: _builtins.int = ...,
+        domains: _abc.Iterable[_builtins.int] | None = ...,
+        hidden: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ref", b"ref"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "ref", b"ref"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["domains", b"domains", "hidden", b"hidden", "limit", b"limit", "ref", b"ref"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -163,6 +175,8 @@ class UrlRecord(_message.Message):
     DEPTH_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     NODE_FIELD_NUMBER: _builtins.int
+    IN_SITEMAP_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
     seen: _builtins.bool
     outcome: _builtins.str
     """empty if another shard owns the URL"""
@@ -170,6 +184,9 @@ class UrlRecord(_message.Message):
     depth: _builtins.int
     target: _builtins.str
     """of a redirect or twin"""
+    in_sitemap: _builtins.bool
+    kept: _builtins.bool
+    """its last good version stands in"""
     @_builtins.property
     def node(self) -> Global___Node:
         """if the URL names one"""
@@ -183,10 +200,12 @@ class UrlRecord(_message.Message):
         depth: _builtins.int = ...,
         target: _builtins.str = ...,
         node: Global___Node | None = ...,
+        in_sitemap: _builtins.bool = ...,
+        kept: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["node", b"node"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "node", b"node", "outcome", b"outcome", "reason", b"reason", "seen", b"seen", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "in_sitemap", b"in_sitemap", "kept", b"kept", "node", b"node", "outcome", b"outcome", "reason", b"reason", "seen", b"seen", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -200,14 +219,9 @@ class SourcesRequest(_message.Message):
     NODE_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
-    SCORE_FIELD_NUMBER: _builtins.int
-    NAME_FIELD_NUMBER: _builtins.int
     node: _builtins.int
     url: _builtins.str
     limit: _builtins.int
-    score: _builtins.float
-    """with `name`, the place for which `ahead` counts"""
-    name: _builtins.str
     @_builtins.property
     def ref(self) -> Global___ShardRef: ...
     def __init__(
@@ -217,12 +231,10 @@ class SourcesRequest(_message.Message):
         node: _builtins.int = ...,
         url: _builtins.str = ...,
         limit: _builtins.int = ...,
-        score: _builtins.float = ...,
-        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["node", b"node", "ref", b"ref", "target", b"target", "url", b"url"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "name", b"name", "node", b"node", "ref", b"ref", "score", b"score", "target", b"target", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "node", b"node", "ref", b"ref", "target", b"target", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_target: _TypeAlias = _typing.Literal["node", "url"]  # noqa: Y015
     _WhichOneofArgType_target: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
@@ -237,10 +249,7 @@ class SourcesReply(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     STRONGEST_FIELD_NUMBER: _builtins.int
     SHALLOWEST_FIELD_NUMBER: _builtins.int
-    AHEAD_FIELD_NUMBER: _builtins.int
     count: _builtins.int
-    ahead: _builtins.int
-    """the shard's nodes that rank before the given place"""
     @_builtins.property
     def strongest(self) -> _containers.RepeatedCompositeFieldContainer[Global___Node]:
         """by the score that they pass on"""
@@ -253,15 +262,59 @@ class SourcesReply(_message.Message):
         count: _builtins.int = ...,
         strongest: _abc.Iterable[Global___Node] | None = ...,
         shallowest: Global___Node | None = ...,
-        ahead: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["shallowest", b"shallowest"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ahead", b"ahead", "count", b"count", "shallowest", b"shallowest", "strongest", b"strongest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "shallowest", b"shallowest", "strongest", b"strongest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SourcesReply: _TypeAlias = SourcesReply  # noqa: Y015
+
+@_typing.final
+class AheadRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REF_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    url: _builtins.str
+    @_builtins.property
+    def ref(self) -> Global___ShardRef: ...
+    def __init__(
+        self,
+        *,
+        ref: Global___ShardRef | None = ...,
+        score: _builtins.float = ...,
+        url: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ref", b"ref"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ref", b"ref", "score", b"score", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AheadRequest: _TypeAlias = AheadRequest  # noqa: Y015
+
+@_typing.final
+class AheadReply(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NODES_FIELD_NUMBER: _builtins.int
+    nodes: _builtins.int
+    def __init__(
+        self,
+        *,
+        nodes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["nodes", b"nodes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AheadReply: _TypeAlias = AheadReply  # noqa: Y015
 
 @_typing.final
 class ColumnRequest(_message.Message):

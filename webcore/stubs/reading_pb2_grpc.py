@@ -49,6 +49,11 @@ class ReadingStub:
                 request_serializer=webcore_dot_stubs_dot_reading__pb2.SourcesRequest.SerializeToString,
                 response_deserializer=webcore_dot_stubs_dot_reading__pb2.SourcesReply.FromString,
                 _registered_method=True)
+        self.Ahead = channel.unary_unary(
+                '/quadrank.v1.Reading/Ahead',
+                request_serializer=webcore_dot_stubs_dot_reading__pb2.AheadRequest.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_reading__pb2.AheadReply.FromString,
+                _registered_method=True)
         self.Column = channel.unary_stream(
                 '/quadrank.v1.Reading/Column',
                 request_serializer=webcore_dot_stubs_dot_reading__pb2.ColumnRequest.SerializeToString,
@@ -80,6 +85,13 @@ class ReadingServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Ahead(self, request, context):
+        """How many of the shard's nodes rank before a given one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Column(self, request, context):
         """A stored column, in pieces.
         """
@@ -104,6 +116,11 @@ def add_ReadingServicer_to_server(servicer, server):
                     servicer.Sources,
                     request_deserializer=webcore_dot_stubs_dot_reading__pb2.SourcesRequest.FromString,
                     response_serializer=webcore_dot_stubs_dot_reading__pb2.SourcesReply.SerializeToString,
+            ),
+            'Ahead': grpc.unary_unary_rpc_method_handler(
+                    servicer.Ahead,
+                    request_deserializer=webcore_dot_stubs_dot_reading__pb2.AheadRequest.FromString,
+                    response_serializer=webcore_dot_stubs_dot_reading__pb2.AheadReply.SerializeToString,
             ),
             'Column': grpc.unary_stream_rpc_method_handler(
                     servicer.Column,
@@ -192,6 +209,33 @@ class Reading:
             '/quadrank.v1.Reading/Sources',
             webcore_dot_stubs_dot_reading__pb2.SourcesRequest.SerializeToString,
             webcore_dot_stubs_dot_reading__pb2.SourcesReply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Ahead(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/quadrank.v1.Reading/Ahead',
+            webcore_dot_stubs_dot_reading__pb2.AheadRequest.SerializeToString,
+            webcore_dot_stubs_dot_reading__pb2.AheadReply.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class ReadingStub:
     """What the shard knows of a URL."""
     Sources: _grpc.UnaryUnaryMultiCallable[_reading_pb2.SourcesRequest, _reading_pb2.SourcesReply]
     """The shard's pages that link to a node, or to a URL that is not one."""
+    Ahead: _grpc.UnaryUnaryMultiCallable[_reading_pb2.AheadRequest, _reading_pb2.AheadReply]
+    """How many of the shard's nodes rank before a given one."""
     Column: _grpc.UnaryStreamMultiCallable[_reading_pb2.ColumnRequest, _reading_pb2.ColumnPiece]
     """A stored column, in pieces."""
 
@@ -49,6 +51,8 @@ class ReadingAsyncStub(ReadingStub):
     """What the shard knows of a URL."""
     Sources: _aio.UnaryUnaryMultiCallable[_reading_pb2.SourcesRequest, _reading_pb2.SourcesReply]  # type: ignore[assignment]
     """The shard's pages that link to a node, or to a URL that is not one."""
+    Ahead: _aio.UnaryUnaryMultiCallable[_reading_pb2.AheadRequest, _reading_pb2.AheadReply]  # type: ignore[assignment]
+    """How many of the shard's nodes rank before a given one."""
     Column: _aio.UnaryStreamMultiCallable[_reading_pb2.ColumnRequest, _reading_pb2.ColumnPiece]  # type: ignore[assignment]
     """A stored column, in pieces."""
 
@@ -76,6 +80,14 @@ class ReadingServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_reading_pb2.SourcesReply, _abc.Awaitable[_reading_pb2.SourcesReply]]:
         """The shard's pages that link to a node, or to a URL that is not one."""
+
+    @_abc_1.abstractmethod
+    def Ahead(
+        self,
+        request: _reading_pb2.AheadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reading_pb2.AheadReply, _abc.Awaitable[_reading_pb2.AheadReply]]:
+        """How many of the shard's nodes rank before a given one."""
 
     @_abc_1.abstractmethod
     def Column(

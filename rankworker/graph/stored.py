@@ -1,0 +1,107 @@
+"""Questions to a shard's stored graph."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from webcore.arrays import Ints
+from webcore.graph_talk import Node, Sources, UrlRecord
+from webcore.patterns import UrlPatterns
+from webcore.records import Outcome
+from webcore.tables import (
+    CODE,
+    ELSEWHERE,
+    NONE,
+    OUTCOMES,
+    Flag,
+    GraphTable,
+    UrlTable,
+    redirect_problem,
+)
+
+
+class StoredGraph:
+    def __init__(self, folder: Path) -> None:
+        self.urls = UrlTable.open(folder)
+        self.graph = GraphTable.open(folder)
+        self._base = int(self.graph.base[0])
+
+    def top(self, limit: int, domains: Sequence[int] = (), hidden: Sequence[str] = ()) -> list[Node]:
+        order, rows, patterns = self.graph.order, self.graph.row, UrlPatterns(hidden)
+        if domains:
+            order = order[np.isin(self.urls.domain[rows[order]], list(domains))]
+        shown = (n for n in order.data if not (patterns and patterns.match(self.urls.url[rows[n]])))
+        return [self._node(position) for position in islice(shown, limit)]
+
+    def lookup(self, url: str) -> UrlRecord:
+        urls, row = self.urls, self._row(url)
+        if row is None or urls.outcome[row] == ELSEWHERE:
+            return UrlRecord(seen=row is not None)
+        outcome, target = OUTCOMES[urls.outcome[row]], int(urls.target[row])
+        is_node = outcome in (Outcome.PAGE, Outcome.DOCUMENT)
+        return UrlRecord(
+            seen=True,
+            outcome=outcome.value,
+            reason=redirect_problem(int(self.graph.url_hops[row])) or urls.reason[row],
+            depth=int(urls.depth[row]),
+            target="" if target == NONE else urls.url[target],
+            node=self._node(int(self.graph.url_node[row]) - self._base) if is_node else None,
+            in_sitemap=bool(urls.flags[row] & Flag.IN_SITEMAP.value),
+            kept=bool(urls.flags[row] & Flag.KEPT.value),
+        )
+
+    def sources_of_node(self, node: int, limit: int) -> Sources:
+        links = np.flatnonzero(self.graph.link_targets == node)
+        return self._sources(np.searchsorted(self.graph.link_starts, links, "right") - 1, limit)
+
+    def sources_of_url(self, url: str, limit: int) -> Sources:
+        """The pages that link to `url`, or to a redirect in this shard that leads to it."""
+        row = self._row(url)
+        if row is None:
+            return Sources()
+        aliases = np.append(np.flatnonzero(self.urls.target == row), row)
+        links = np.flatnonzero(np.isin(self.urls.link_targets, aliases))
+        rows = np.searchsorted(self.urls.link_starts, links, "right") - 1
+        return self._sources(np.unique(self.graph.url_node[rows]) - self._base, limit)
+
+    def ahead_of(self, score: float, url: str) -> int:
+        """How many nodes rank before one with this score and URL."""
+        scores, rows_before = self.graph.score, bisect_left(self.urls.url, url)
+        tied_before = (scores == score) & (self.graph.row < rows_before)
+        return int(np.count_nonzero((scores > score) | tied_before))
+
+    def _row(self, url: str) -> int | None:
+        row = bisect_left(self.urls.url, url)
+        return row if row < len(self.urls.url) and self.urls.url[row] == url else None
+
+    def _sources(self, positions: Ints, limit: int) -> Sources:
+        if not len(positions):
+            return Sources()
+        graph = self.graph
+        scores, out_degrees = graph.score[positions], np.diff(graph.link_starts)[positions]
+        strongest = np.argsort(-scores / np.maximum(out_degrees, 1), kind="stable")[:limit]
+        shallowest = np.lexsort((-scores, self.urls.depth[graph.row[positions]]))[0]
+        return Sources(
+            len(positions),
+            [self._node(position) for position in positions[strongest].tolist()],
+            self._node(int(positions[shallowest])),
+        )
+
+    def _node(self, position: int) -> Node:
+        urls, graph = self.urls, self.graph
+        row = int(graph.row[position])
+        return Node(
+            number=self._base + position,
+            url=urls.url[row],
+            title=urls.title[row],
+            document=bool(urls.outcome[row] == CODE[Outcome.DOCUMENT]),
+            domain=int(urls.domain[row]),
+            depth=int(urls.depth[row]),
+            score=float(graph.score[position]),
+            in_degree=int(graph.in_degree[position]),
+            out_degree=int(graph.link_starts[position + 1] - graph.link_starts[position]),
+            noindex=bool(urls.flags[row] & Flag.NOINDEX.value),
+        )

@@ -1,0 +1,124 @@
+"""Which pages match a query. Every list of pages is ascending, and so in PageRank order."""
+
+from functools import reduce
+
+import numpy as np
+
+from rankworker.index.reader import Index
+from webcore.arrays import Array, Ints, Mask, spans
+from webcore.errors import UsageError
+from webcore.query.tree import AllOf, Node, Phrase, Query
+
+MAX_EXPANSION = 5000  # terms of one shard that a prefix may stand for
+
+
+def among(candidates: Ints, ascending: Ints) -> Mask:
+    """Both must have one type, or NumPy converts all of the longer."""
+    if not len(ascending):
+        return np.zeros(len(candidates), np.bool_)
+    found: Mask = ascending.take(ascending.searchsorted(candidates), mode="clip") == candidates
+    return found
+
+
+def _intersection(lists: list[Ints]) -> Ints:
+    return reduce(lambda kept, other: kept[among(kept, other)], sorted(lists, key=len))
+
+
+class Matcher:
+    """One query's view of one index. It remembers what it looked up, for scoring and snippets."""
+
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self._ranges: dict[Phrase, list[range]] = {}
+        self._occurrences: dict[Phrase, Ints] = {}
+
+    def matches(self, query: Query, hidden: tuple[str, ...]) -> Ints:
+        pages = self._pages(query.wanted)
+        if not len(pages):
+            return pages
+        for node in query.unwanted:
+            pages = pages[~among(pages, self._pages(node))]
+        if query.within:
+            pages = pages[self.index.in_sites(query.within)[pages]]
+        if query.outside:
+            pages = pages[~self.index.in_sites(query.outside)[pages]]
+        visible = self.index.visible(hidden)
+        return pages if visible is None else pages[visible[pages]]
+
+    def term_ranges(self, phrase: Phrase) -> list[range]:
+        if phrase not in self._ranges:
+            *whole, last = phrase.terms
+            ranges = [
+                *map(self.index.term_range, whole),
+                self.index.term_range(last, phrase.prefix),
+            ]
+            if len(ranges[-1]) > MAX_EXPANSION:
+                raise UsageError(
+                    f"{last}* stands for more than {MAX_EXPANSION:,} words; "
+                    "type more letters before the *"
+                )
+            self._ranges[phrase] = ranges
+        return self._ranges[phrase]
+
+    def occurrences(self, phrase: Phrase) -> Ints:
+        """The positions at which `phrase` begins, ascending."""
+        if phrase not in self._occurrences:
+            lists = zip(map(self._positions, self.term_ranges(phrase)), phrase.offsets, strict=True)
+            (found, shift), *others = sorted(lists, key=lambda each: len(each[0]))
+            for positions, offset in others:
+                found = found[among(found + (offset - shift), positions)]
+            if others:
+                found = found - shift
+                ends = self.index.block_positions[self.blocks_at(found) + 1]
+                found = found[found + phrase.offsets[-1] < ends]
+            self._occurrences[phrase] = found
+        return self._occurrences[phrase]
+
+    def blocks_at(self, positions: Ints) -> Ints:
+        blocks: Ints = self.index.block_positions.searchsorted(positions, "right") - 1
+        return blocks
+
+    def holders(self, blocks: Ints) -> tuple[Ints, Ints]:
+        """The pages that have each block, end to end, and their number for each."""
+        begins = self.index.holder_starts[blocks]
+        counts = self.index.holder_starts[blocks + 1] - begins
+        return self.index.holders[spans(begins, counts)], counts
+
+    def _pages(self, node: Node) -> Ints:
+        if isinstance(node, Phrase):
+            return self._pages_with(node)
+        if not isinstance(node, AllOf):
+            lists = [pages for pages in map(self._pages, node.parts) if len(pages)]
+            return lists[0] if len(lists) == 1 else self._union(lists)
+        lists = []
+        for part in node.parts:
+            lists.append(self._pages(part))
+            if not len(lists[-1]):
+                return lists[-1]
+        return _intersection(lists) if lists else self.index.all_pages
+
+    def _pages_with(self, phrase: Phrase) -> Ints:
+        ranges = self.term_ranges(phrase)
+        if not all(ranges):
+            return self.index.all_pages[:0]
+        if len(ranges) == 1:
+            pages = self.index.posting_pages[self.index.postings_of(ranges[0])]
+            return pages if len(ranges[0]) == 1 else self._union([pages])
+        blocks = self.blocks_at(self.occurrences(phrase))
+        distinct = np.ones(len(blocks), np.bool_)
+        distinct[1:] = blocks[1:] != blocks[:-1]
+        return self._union([self.holders(blocks[distinct])[0]])
+
+    def _positions(self, terms: range) -> Array:
+        starts = self.index.position_starts
+        positions = self.index.positions[starts[terms.start] : starts[terms.stop]]
+        if len(terms) <= 1:
+            return positions
+        positions = np.sort(positions)  # a word and the pair that it begins share a position
+        return positions[np.diff(positions, prepend=-1) > 0]
+
+    def _union(self, lists: list[Ints]) -> Ints:
+        chosen = np.zeros(len(self.index.all_pages), np.bool_)
+        for pages in lists:
+            chosen[pages] = True
+        return self.index.all_pages[chosen]

@@ -1,0 +1,139 @@
+"""The passage of a page that best shows why it matched, from its own text and not its menus."""
+
+from itertools import islice
+from unicodedata import normalize
+
+import numpy as np
+
+from rankworker.index.blocks import FULL_WEIGHT, TEMPLATE_WEIGHT
+from rankworker.index.highlights import Highlighter
+from rankworker.index.matching import Matcher
+from webcore.arrays import Array, Ints, starts_of
+from webcore.query.messages import Excerpt, Span
+from webcore.query.tree import Phrase, Query, phrases_of
+
+SNIPPET_LENGTH = 220  # characters, and an ellipsis at either end
+
+_LEAD_IN = 60  # characters kept before the first match, where a block must be cut
+_READ_BYTES = 1200  # of one block
+_MAX_PHRASES = 6
+_MAX_FOLLOWING = 12
+_PROSE_WORDS = 10
+_MOST_BLOCKS = 1 << 32
+
+# A block's merit. Each of these outweighs all that follow it.
+_OWN_TEXT, _PER_PHRASE, _PROSE, _UNSHARED = 128, 4, 2, 1
+
+
+def _standing_merits() -> Array:
+    """By a block's weight."""
+    weights = np.arange(FULL_WEIGHT + 1)
+    merits: Array = (weights > TEMPLATE_WEIGHT) * _OWN_TEXT + (weights == FULL_WEIGHT) * _UNSHARED
+    return merits
+
+
+_MERIT_BY_WEIGHT = _standing_merits()
+
+
+def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
+    if not pages:
+        return []
+    index, highlighter = matcher.index, Highlighter(query)
+    phrases = dict.fromkeys(islice(phrases_of(query.wanted), _MAX_PHRASES))
+    if query.run:
+        phrases[query.run] = None
+    bounds = index.page_block_starts.data
+    lists = [index.page_blocks[bounds[page] : bounds[page + 1]] for page in pages]
+    made = []
+    for page, blocks, place in zip(
+        pages, lists, _best_places(matcher, phrases, lists), strict=True
+    ):
+        following = blocks[place : place + _MAX_FOLLOWING].tolist()
+        snippet = _passage(matcher, phrases, following, highlighter)
+        made.append(Excerpt(snippet, *map(highlighter.spans, (snippet, index.titles[page]))))
+    return made
+
+
+def _best_places(matcher: Matcher, phrases: dict[Phrase, None], lists: list[Ints]) -> list[int]:
+    """In each list of blocks, the place of the first that has the most merit."""
+    index = matcher.index
+    blocks = np.concatenate(lists, dtype=np.intp)
+    begins, ends = index.block_positions[blocks], index.block_positions[1:][blocks]
+    merits = _MERIT_BY_WEIGHT.take(index.block_weights[blocks])
+    merits += (ends - begins >= _PROSE_WORDS) * _PROSE
+    for positions in map(matcher.occurrences, phrases):
+        if len(positions):
+            following = positions[positions[:-1].searchsorted(begins)]
+            merits += ((begins <= following) & (following < ends)) * _PER_PHRASE
+    firsts = starts_of([len(each) for each in lists])[:-1]
+    merits[firsts] = -1  # the titles
+    best = np.maximum.reduceat(merits * _MOST_BLOCKS - np.arange(len(blocks)), firsts)
+    places: list[int] = (-best % _MOST_BLOCKS - firsts).tolist()
+    return places
+
+
+def _passage(
+    matcher: Matcher, phrases: dict[Phrase, None], blocks: list[int], highlighter: Highlighter
+) -> str:
+    """The first block from near its first match, and as much as fits of what follows it."""
+    texts, weights = matcher.index.texts, matcher.index.block_weights.data
+    first, *following = blocks
+    text = _around_match(matcher, phrases, first, highlighter)
+    for block in following:
+        if len(text) >= SNIPPET_LENGTH or weights[block] <= TEMPLATE_WEIGHT:
+            break
+        text += " " + normalize("NFC", texts.read(block, 0, _READ_BYTES)[: SNIPPET_LENGTH + 1])
+    if len(text) > SNIPPET_LENGTH:
+        end = text.rfind(" ", SNIPPET_LENGTH * 3 // 4, SNIPPET_LENGTH + 1)
+        text = text[: end if end > 0 else SNIPPET_LENGTH] + "…"
+    return text
+
+
+def _around_match(
+    matcher: Matcher, phrases: dict[Phrase, None], block: int, highlighter: Highlighter
+) -> str:
+    texts = matcher.index.texts
+    size = texts.size(block)
+    if size <= SNIPPET_LENGTH:
+        return normalize("NFC", texts.read(block, 0, size))
+    # A position counts words, so it tells only roughly which byte a match is at.
+    guess = int(size * _share_before_match(matcher, phrases, block)) if size > _READ_BYTES else 0
+    reach = _READ_BYTES
+    while True:
+        skip = max(0, guess - reach // 2)
+        text = normalize("NFC", texts.read(block, skip, reach))
+        spans = highlighter.spans(text)
+        if (spans and (spans[0][0] or not skip)) or (not skip and reach >= size) or not guess:
+            break
+        reach *= 4
+    start = _densest(text, spans) - _LEAD_IN
+    if skip + reach < size and len(text) - start <= SNIPPET_LENGTH:
+        text = normalize("NFC", texts.read(block, skip, reach + _READ_BYTES))
+    if start <= 0 and not skip:
+        return text[: SNIPPET_LENGTH + 1]
+    start = max(start, 0)
+    start = text.find(" ", start, start + _LEAD_IN // 2) + 1 or start
+    return "…" + text[start : start + SNIPPET_LENGTH]
+
+
+def _share_before_match(matcher: Matcher, phrases: dict[Phrase, None], block: int) -> float:
+    """How far into the block the last of the phrases that it has first occurs."""
+    begin, end = matcher.index.block_positions[block : block + 2]
+    for positions in map(matcher.occurrences, reversed(phrases)):
+        place = positions.searchsorted(begin)
+        if place < len(positions) and positions[place] < end:
+            return float((positions[place] - begin) / (end - begin))
+    return 0.0
+
+
+def _densest(text: str, spans: list[Span]) -> int:
+    """The start of the first match that has the most different matches just after it."""
+    if len(spans) < 2:
+        return spans[0][0] if spans else 0
+    words = [(start, end, text[start:end].lower()) for start, end in spans[: _MAX_FOLLOWING * 2]]
+    room = SNIPPET_LENGTH - _LEAD_IN
+
+    def variety(first: int) -> int:
+        return len({word for start, end, word in words if first <= start and end <= first + room})
+
+    return max((start for start, _, _ in words), key=variety)

@@ -1,0 +1,108 @@
+"""Questions about the index's own words: completions, corrections and distinctive terms."""
+
+import math
+
+import numpy as np
+
+from rankworker.index.matching import Matcher
+from rankworker.index.postings import FREQUENCIES
+from rankworker.index.reader import Index
+from webcore.arrays import Array, Ints, starts_of
+from webcore.query.messages import Candidate, Complete
+
+_CANDIDATES = 60  # for each prefix, word or group
+_LONGEST_OFFERED = 60  # bytes
+_ONE_SLIP_UP_TO = 5  # letters; longer words may be two edits away
+_OWN_TEXT_FREQUENCY = 0.5
+
+
+def completions(index: Index, task: Complete, hidden: tuple[str, ...]) -> list[Candidate]:
+    terms = index.term_range(task.prefix, prefix=True)
+    if not terms:
+        return []
+    pages = Matcher(index).matches(task.context, hidden)
+    if task.domains:
+        pages = pages[index.in_domains(task.domains)[pages]]
+    starts = index.posting_starts[terms.start : terms.stop + 1]
+    if len(pages) == len(index.all_pages):
+        counts = np.diff(starts)
+    else:
+        allowed = np.zeros(len(index.all_pages), np.bool_)
+        allowed[pages] = True
+        having = allowed.take(index.posting_pages[index.postings_of(terms)])
+        counts = np.add.reduceat(having, starts[:-1] - starts[0], dtype=np.int32)
+    counts[np.diff(index.terms.starts[terms.start : terms.stop + 1]) > _LONGEST_OFFERED] = 0
+    return [Candidate(index.terms[terms[n]], int(counts[n])) for n in _leading(counts)]
+
+
+def corrections(index: Index, word: str, hidden: tuple[str, ...]) -> list[Candidate]:
+    """The word itself if a visible page has it, or else the terms that are a slip or two away."""
+    visible = index.visible(hidden)
+
+    def pages_with(term: int) -> int:
+        pages = index.posting_pages[index.postings_of(range(term, term + 1))]
+        return len(pages) if visible is None else int(visible[pages].sum())
+
+    if (known := index.term_range(word)) and (count := pages_with(known[0])):
+        return [Candidate(word, count)]
+    # Imported here because most workers never meet a misspelling.
+    from rapidfuzz.distance.OSA import distance
+
+    slips = 1 if len(word) <= _ONE_SLIP_UP_TO else 2
+    found = []
+    for term in _lookalikes(index, word, slips).tolist():
+        text = index.terms[term]
+        edits = distance(word, text, score_cutoff=slips)
+        if edits <= slips and (count := pages_with(term)):
+            found.append(Candidate(text, count, -edits))
+    return found
+
+
+def _lookalikes(index: Index, word: str, slips: int) -> Ints:
+    """The terms whose length and set of letters do not rule them out."""
+    if not len(index.terms):
+        return np.zeros(0, np.intp)
+    data = word.encode()
+    slack = slips * max(len(letter.encode()) for letter in word)
+    letters = np.uint32(sum({1 << (byte & 31) for byte in data}))
+    terms = np.flatnonzero(np.bitwise_count(letters & ~index.term_letters) <= slack)
+    sizes = index.terms.starts[terms + 1] - index.terms.starts[terms]
+    foreign = np.bitwise_count(index.term_letters[terms] & ~letters)
+    return terms[(abs(sizes - len(data)) <= slack) & (foreign <= slack)]
+
+
+def distinctive_terms(index: Index, groups: list[list[str]]) -> list[list[Candidate]]:
+    """For each group of URLs, the rare terms that the own text of many of its pages has."""
+    members = [{page for page in map(index.page_of, urls) if page is not None} for urls in groups]
+    wanted = np.zeros(len(index.all_pages), np.bool_)
+    wanted[list(set().union(*members))] = True
+    rows = np.flatnonzero(wanted[index.posting_pages])
+    rows = rows[FREQUENCIES[index.posting_frequencies[rows]] >= _OWN_TEXT_FREQUENCY]
+    pages = index.posting_pages[rows]
+    terms = (np.searchsorted(index.posting_starts, rows, "right") - 1)[np.argsort(pages)]
+    starts = starts_of(np.bincount(pages, minlength=len(wanted)))
+    return [
+        _distinctive(index, np.concatenate([terms[starts[p] : starts[p + 1]] for p in group]))
+        if group
+        else []
+        for group in members
+    ]
+
+
+def _distinctive(index: Index, occurrences: Ints) -> list[Candidate]:
+    terms, counts = np.unique(occurrences, return_counts=True)
+    everywhere = np.asarray(index.statistics.pages_with)[terms]
+    promise = counts * counts * np.log1p(index.statistics.pages / everywhere) * (everywhere > 1)
+    found = [(index.terms[terms[n]], n) for n in _leading(promise, 4 * _CANDIDATES)]
+    return [
+        Candidate(text, int(counts[n]), math.log1p(index.statistics.pages / int(everywhere[n])))
+        for text, n in found
+        if text[0].isalpha() and 1 < len(text) <= _LONGEST_OFFERED
+    ]
+
+
+def _leading(values: Array, count: int = _CANDIDATES) -> list[int]:
+    """The places of the highest values above zero."""
+    places = np.flatnonzero(values)
+    leading: list[int] = places[np.argsort(-values[places], kind="stable")[:count]].tolist()
+    return leading

@@ -1,0 +1,54 @@
+"""The Reading service."""
+
+from asyncio import to_thread
+from collections.abc import AsyncIterator
+
+from rankworker.graph.stored import StoredGraph
+from rankworker.shelf import Shelf
+from webcore.errors import UsageError
+from webcore.stubs import reading_pb2 as pb
+from webcore.stubs.reading_pb2_grpc import ReadingServicer
+from webcore.tables import GraphTable
+from webcore.wire.messages import plain
+
+_PIECE_BYTES = 2**21
+
+
+class ReadingService(ReadingServicer):
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+
+    async def Top(self, request: pb.TopRequest, context: object) -> pb.Nodes:
+        top = self._graph(request.ref).top
+        nodes = await to_thread(top, request.limit, request.domains, request.hidden)
+        return pb.Nodes(nodes=plain(nodes))
+
+    async def Lookup(self, request: pb.LookupRequest, context: object) -> pb.UrlRecord:
+        return pb.UrlRecord(**plain(await to_thread(self._graph(request.ref).lookup, request.url)))
+
+    async def Sources(self, request: pb.SourcesRequest, context: object) -> pb.SourcesReply:
+        graph = self._graph(request.ref)
+        if request.HasField("node"):
+            sources = await to_thread(graph.sources_of_node, request.node, request.limit)
+        else:
+            sources = await to_thread(graph.sources_of_url, request.url, request.limit)
+        return pb.SourcesReply(**plain(sources))
+
+    async def Ahead(self, request: pb.AheadRequest, context: object) -> pb.AheadReply:
+        graph = self._graph(request.ref)
+        return pb.AheadReply(nodes=await to_thread(graph.ahead_of, request.score, request.url))
+
+    async def Column(
+        self, request: pb.ColumnRequest, context: object
+    ) -> AsyncIterator[pb.ColumnPiece]:
+        graph = self._graph(request.ref)
+        columns = (graph.graph if request.file == GraphTable.FILE else graph.urls).columns
+        if request.column not in columns:
+            raise UsageError(f"{columns.path} has no column {request.column!r}")
+        column = await to_thread(columns.__getitem__, request.column)
+        step = _PIECE_BYTES // column.itemsize
+        for start in range(0, max(len(column), 1), step):
+            yield pb.ColumnPiece(dtype=column.dtype.str, data=column[start : start + step].tobytes())
+
+    def _graph(self, ref: pb.ShardRef) -> StoredGraph:
+        return self._shelf.graph(ref.snapshot, ref.shard)

@@ -1,0 +1,70 @@
+"""The Searching service. A shard that fails spoils only its own part of a reply."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from weakref import WeakValueDictionary
+
+from rankworker.index import Index
+from rankworker.index.tasks import perform
+from webcore.errors import NoSnapshotError, QuadrankError, UsageError
+from webcore.query.messages import Call, Failure, Outcome, decode_calls, encode
+from webcore.stubs import searching_pb2_grpc
+from webcore.stubs.searching_pb2 import Calls, Outcomes
+
+_log = logging.getLogger("quadrank.worker")
+
+
+class SearchingService(searching_pb2_grpc.SearchingServicer):
+    """A query takes less time than a hop to a thread, so it runs on the event loop.
+
+    Opening an index and applying new hidden patterns take longer, and do not.
+    """
+
+    def __init__(self, open_index: Callable[[int, str], Index]) -> None:
+        self._open_index = open_index
+        self._opened: WeakValueDictionary[tuple[int, str], Index] = WeakValueDictionary()
+
+    async def Ask(self, requests: AsyncIterator[Calls], _: object) -> AsyncIterator[Outcomes]:
+        async for request in requests:
+            outcomes = [
+                [await self._outcome(call, shard) for shard in call.shards]
+                for call in decode_calls(request.packed)
+            ]
+            yield Outcomes(packed=encode(outcomes))
+
+    async def Study(self, request: Calls, _: object) -> Outcomes:
+        outcomes = [
+            [await asyncio.to_thread(self._perform, call, shard) for shard in call.shards]
+            for call in decode_calls(request.packed)
+        ]
+        return Outcomes(packed=encode(outcomes))
+
+    async def _outcome(self, call: Call, shard: str) -> Outcome:
+        index = self._opened.get((call.snapshot, shard))
+        if index is None or not index.knows_visible(call.hidden):
+            try:
+                await asyncio.to_thread(self._prepare, call, shard)
+            except QuadrankError as error:
+                return _failure(error)
+        return self._perform(call, shard)
+
+    def _prepare(self, call: Call, shard: str) -> None:
+        self._index(call, shard).visible(call.hidden)
+
+    def _perform(self, call: Call, shard: str) -> Outcome:
+        try:
+            return perform(self._index(call, shard), shard, call)
+        except QuadrankError as error:
+            return _failure(error)
+        except Exception as error:  # the stream carries other queries, which must go on
+            _log.exception("a search failed")
+            return Failure(f"shard {shard}: {error!r}")
+
+    def _index(self, call: Call, shard: str) -> Index:
+        index = self._opened[call.snapshot, shard] = self._open_index(call.snapshot, shard)
+        return index
+
+
+def _failure(error: QuadrankError) -> Failure:
+    return Failure(str(error), isinstance(error, NoSnapshotError), isinstance(error, UsageError))

@@ -1,0 +1,89 @@
+"""One request's dealings with the shards: one snapshot, one deadline, and who failed to answer."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from searchapi.edition import Edition, Shard
+from searchapi.line import Line
+from webcore.errors import QuadrankError, UsageError, WorkerLostError
+from webcore.query.meaning import Meaning, understand
+from webcore.query.messages import Call, Candidates, Failure, Found, Quoted, Task
+from webcore.settings import SearchSettings
+
+Expected = TypeVar("Expected", Found, Quoted, Candidates)
+
+# An exchange may use this share of the time left, so that one silent worker starves no later step.
+_SHARE_OF_TIME_LEFT = 0.7
+
+log = logging.getLogger(__name__)
+
+
+class Inquiry:
+    def __init__(self, edition: Edition, settings: SearchSettings) -> None:
+        self.edition = edition
+        self.settings = settings
+        self.lost = edition.silent()  # and those that fail later
+        self.outdated = False  # some worker has deleted the snapshot
+        self._end = time.monotonic() + settings.deadline
+
+    @property
+    def missing(self) -> list[str]:
+        return self.edition.names_in(self.lost) if self.lost else []
+
+    def patience(self) -> float:
+        """The seconds that the next exchange may take."""
+        return max(self._end - time.monotonic(), 0.0) * _SHARE_OF_TIME_LEFT
+
+    def understand(self, text: str) -> Meaning:
+        return understand(text, self.edition.stop, self.settings.synonyms, self.edition.domains)
+
+    def call(self, shards: list[Shard], task: Task) -> Call:
+        return Call(self.edition.number, [each.name for each in shards], self.settings.hidden, task)
+
+    async def ask(
+        self,
+        shards: Iterable[Shard],
+        task: Task | Callable[[list[Shard]], Task],
+        expected: type[Expected],
+    ) -> dict[Shard, Expected]:
+        """What the shards answer in time. `task` may depend on which of them a worker holds."""
+        held: dict[Line, list[Shard]] = {}
+        for shard in shards:
+            if shard.line and shard not in self.lost:
+                held.setdefault(shard.line, []).append(shard)
+        if not held:
+            return {}
+        replies = [
+            line.ask(self.call(some, task(some) if callable(task) else task))
+            for line, some in held.items()
+        ]
+        await asyncio.wait(replies, timeout=self.patience())
+        answers = {}
+        for some, reply in zip(held.values(), replies, strict=True):
+            if not reply.done() or isinstance(outcomes := reply.result(), QuadrankError):
+                self.lost.update(some)
+                continue
+            for shard, outcome in zip(some, outcomes, strict=True):
+                if isinstance(outcome, expected):
+                    answers[shard] = outcome
+                elif isinstance(outcome, Failure):
+                    self._note(shard, outcome)
+        return answers
+
+    def require_whole(self) -> None:
+        if self.lost:
+            raise WorkerLostError(
+                f"no worker answers for {', '.join(self.missing)}; look with: quadrank status"
+            )
+
+    def _note(self, shard: Shard, failure: Failure) -> None:
+        if failure.refused:
+            raise UsageError(failure.message)
+        self.lost.add(shard)
+        if failure.gone:
+            self.outdated = True
+        else:
+            log.warning("a shard failed", extra={"fields": {"cause": failure.message}})

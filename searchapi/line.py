@@ -1,0 +1,86 @@
+"""The standing stream to one worker. Calls that wait together travel in one message."""
+
+import asyncio
+import logging
+from collections import deque
+
+from webcore.errors import QuadrankError, WorkerLostError
+from webcore.query.messages import Call, Outcome, decode_outcomes, encode
+from webcore.stubs.searching_pb2 import Calls
+from webcore.stubs.searching_pb2_grpc import SearchingStub
+from webcore.wire.client import Worker
+
+Reply = asyncio.Future[list[Outcome] | QuadrankError]
+
+log = logging.getLogger(__name__)
+
+
+class Line:
+    """Opens with its first call, and again with the first after a failure."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.up = True
+        self._stub = SearchingStub(worker.channel)
+        self._unsent: list[Call] = []
+        self._replies: deque[Reply] = deque()  # in the order of their calls
+        self._wanted = asyncio.Event()
+        self._conversation: asyncio.Task[None] | None = None
+
+    def ask(self, call: Call) -> Reply:
+        """The reply is an outcome for each of the call's shards, or why the worker gave none."""
+        reply: Reply = asyncio.get_running_loop().create_future()
+        self._unsent.append(call)
+        self._replies.append(reply)
+        self._wanted.set()
+        if self._conversation is None:
+            self._conversation = asyncio.create_task(self._converse())
+        return reply
+
+    async def study(self, call: Call, deadline: float) -> list[Outcome]:
+        reply = await self.worker.call(self._stub.Study, Calls(packed=encode([call])), deadline)
+        return decode_outcomes(reply.packed)[0]
+
+    def note(self, failure: QuadrankError | None) -> None:
+        """Record that the worker has failed, or that it answers."""
+        if failure and self.up:
+            log.warning("a worker is lost", extra={"fields": {"cause": str(failure)}})
+        elif not failure and not self.up:
+            log.info("a worker is back", extra={"fields": {"worker": self.worker.address}})
+        self.up = failure is None
+        if failure:
+            self.hang_up(failure)
+
+    def hang_up(self, reason: QuadrankError) -> None:
+        """Give `reason` to all who wait."""
+        if self._conversation is not None:
+            self._conversation.cancel()
+        self._conversation = None
+        self._unsent.clear()
+        while self._replies:
+            self._replies.popleft().set_result(reason)
+
+    async def _converse(self) -> None:
+        """One message is in flight at a time, so batches grow just as fast as the load."""
+        stream = self._stub.Ask(metadata=self.worker.metadata)
+        stream.add_done_callback(lambda _: self._wanted.set())  # to notice an end while idle
+        try:
+            with self.worker.translating_errors():
+                while await self._wanted.wait():
+                    self._wanted.clear()
+                    calls, self._unsent = self._unsent, []
+                    if not stream.done():
+                        if not calls:
+                            continue
+                        await stream.write(Calls(packed=encode(calls)))
+                    packed = getattr(await stream.read(), "packed", None)
+                    if packed is None:
+                        raise WorkerLostError(f"worker {self.worker.address} has stopped")
+                    for outcomes in decode_outcomes(packed):
+                        self._replies.popleft().set_result(outcomes)
+        except QuadrankError as error:
+            self.note(error)
+        except asyncio.InvalidStateError:  # the stream ended during the write
+            self.note(WorkerLostError(f"worker {self.worker.address} has stopped"))
+        finally:
+            stream.cancel()

@@ -1,0 +1,114 @@
+"""Searching a cluster. Each answer comes from one snapshot, and says whom it had to do without."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import Self, TypeVar
+
+from searchapi import results, suggesting, top, topics
+from searchapi.answers import (
+    MAX_LIMIT,
+    MAX_OFFSET,
+    MAX_SUGGESTIONS,
+    MAX_TOP,
+    Answer,
+    Question,
+    Suggestions,
+    Top,
+)
+from searchapi.inquiry import Inquiry
+from searchapi.lookout import Lookout
+from webcore.catalog import Manifest
+from webcore.errors import UsageError
+from webcore.settings import SearchSettings
+from webcore.wire.cluster import Cluster, Endpoints
+
+Reply = TypeVar("Reply")
+
+_MAX_ATTEMPTS = 3
+
+
+class Searcher:
+    """Starts whatever the state of the workers. `settings` is read anew for every request.
+
+    A `snapshot` is a number or a label; None is the published one.
+    """
+
+    def __init__(self, endpoints: Endpoints, settings: Callable[[], SearchSettings]) -> None:
+        self._endpoints = endpoints
+        self._settings = settings
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            cluster = await stack.enter_async_context(Cluster(self._endpoints))
+            self._lookout = Lookout(cluster, self._settings)
+            stack.push_async_callback(self._lookout.close)
+            await self._lookout.refresh()
+            stack.callback(asyncio.create_task(self._lookout.watch()).cancel)
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    async def search(self, question: Question) -> Answer:
+        _check("limit", question.limit, 1, MAX_LIMIT)
+        _check("offset", question.offset, 0, MAX_OFFSET)
+        return await self._inquire(question.snapshot, lambda each: results.answer(each, question))
+
+    async def suggest(self, query: str, limit: int, domains: tuple[str, ...] = ()) -> Suggestions:
+        _check("limit", limit, 1, MAX_SUGGESTIONS)
+
+        async def work(inquiry: Inquiry) -> Suggestions:
+            completed = await suggesting.suggestions(inquiry, query, limit, domains)
+            return Suggestions(query, inquiry.edition.number, bool(inquiry.lost), completed)
+
+        return await self._inquire(None, work)
+
+    async def top(
+        self,
+        limit: int,
+        offset: int = 0,
+        domains: tuple[str, ...] = (),
+        snapshot: str | None = None,
+    ) -> Top:
+        _check("limit", limit, 1, MAX_TOP)
+        _check("offset", offset, 0, MAX_OFFSET)
+        return await self._inquire(snapshot, lambda each: top.top(each, limit, offset, domains))
+
+    async def distinctive_terms(
+        self, groups: list[list[str]], count: int = 5, snapshot: str | None = None
+    ) -> list[list[str]]:
+        """For each group of URLs, up to `count` terms that set it apart. Needs every worker."""
+        return await self._inquire(
+            snapshot, lambda each: topics.distinctive_terms(each, groups, count)
+        )
+
+    def manifest(self, snapshot: str | None = None) -> Manifest:
+        return self._lookout.manifest(snapshot)
+
+    def missing(self) -> list[str]:
+        """The domains of the published snapshot that an answer would now lack."""
+        edition = self._lookout.published()
+        return edition.names_in(edition.silent())
+
+    def workers_up(self) -> dict[str, bool]:
+        return {worker.address: line.up for worker, line in self._lookout.lines.items()}
+
+    async def _inquire(
+        self, snapshot: str | None, work: Callable[[Inquiry], Awaitable[Reply]]
+    ) -> Reply:
+        """Starts over if the snapshot was replaced and deleted meanwhile."""
+        attempts = 0
+        while True:
+            inquiry = Inquiry(await self._lookout.edition(snapshot), self._settings())
+            reply = await work(inquiry)
+            attempts += 1
+            if not inquiry.outdated or attempts == _MAX_ATTEMPTS:
+                return reply
+            await self._lookout.refresh()
+
+
+def _check(name: str, value: int, least: int, most: int) -> None:
+    if not least <= value <= most:
+        raise UsageError(f"{name} must be a whole number from {least} to {most}")

@@ -1,0 +1,69 @@
+"""Did you mean: the query with its unknown words replaced by the index's nearest."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice, product
+
+from searchapi.inquiry import Inquiry
+from webcore.errors import UsageError
+from webcore.query.messages import Candidate, Candidates, Correct, Find, Found
+from webcore.query.syntax import Item, items_of
+from webcore.terms.folding import fold
+from webcore.terms.tokeniser import split_words
+
+_CORRECTABLE = re.compile(r"(?=[^\W\d])\w{3,40}")
+_MAX_WORDS = 8
+_CHOICES_PER_WORD = 3
+_MAX_TRIALS = 4
+
+
+async def did_you_mean(inquiry: Inquiry, text: str) -> str | None:
+    """Only a query that finds something is offered."""
+    items = [
+        item
+        for item in items_of(text)
+        if item.kind in ("word", "phrase") and not item.negated and "*" not in item.text
+    ]
+    typed = dict.fromkeys(word for item in items for word in split_words(fold(item.text))[0])
+    words = [w for w in typed if w not in inquiry.edition.stop and _CORRECTABLE.fullmatch(w)]
+    if not 0 < len(words) <= _MAX_WORDS:
+        return None
+    replies = (await inquiry.ask(inquiry.edition.shards, Correct(words), Candidates)).values()
+    choices = [
+        _choices(word, (candidate for reply in replies for candidate in reply.lists[place]))
+        for place, word in enumerate(words)
+    ]
+    for chosen in islice(product(*choices), _MAX_TRIALS):
+        changes = {old: new for old, new in zip(words, chosen, strict=True) if old != new}
+        if changes and await _finds_something(inquiry, trial := _rewritten(text, items, changes)):
+            return trial
+    return None
+
+
+def _choices(word: str, candidates: Iterable[Candidate]) -> list[str]:
+    """The word if it is known; else the nearest terms, and of those the commonest."""
+    pages: Counter[tuple[float, str]] = Counter()
+    for each in candidates:
+        pages[each.merit, each.term] += each.pages
+    ranked = [term for _, term in sorted(pages, key=lambda key: (-key[0], -pages[key], key[1]))]
+    return [word] if word in ranked or not ranked else ranked[:_CHOICES_PER_WORD]
+
+
+def _rewritten(text: str, items: list[Item], changes: dict[str, str]) -> str:
+    for item in reversed(items):
+        words, gaps = split_words(fold(item.text))
+        if not changes.keys().isdisjoint(words):
+            mended = "".join(map(str.__add__, gaps, [*(changes.get(w, w) for w in words), ""]))
+            text = text[: item.start] + mended + text[item.start + len(item.text) :]
+    return text
+
+
+async def _finds_something(inquiry: Inquiry, text: str) -> bool:
+    try:
+        query = inquiry.understand(text).query
+    except UsageError:  # the correction has taken it past a limit
+        return False
+    shards = inquiry.edition.candidates(query)
+    found = await inquiry.ask(shards, Find(query, "pagerank", 0, 0), Found)
+    return any(each.counts for each in found.values())

@@ -1,0 +1,54 @@
+"""Completing the last word of what is being typed, so that the whole query finds something."""
+
+import re
+from collections import Counter
+
+from searchapi.inquiry import Inquiry
+from webcore.query.messages import Candidates, Complete
+from webcore.query.syntax import items_of
+from webcore.terms.folding import fold
+from webcore.terms.tokeniser import joins, split_words
+
+_SITE = "site:"
+_COMPOUND = re.compile(r"\w[\W_]+\w")
+_COMPOUND_HANDICAP = 4  # a word comes before a compound that is not on this many times the pages
+
+
+async def suggestions(inquiry: Inquiry, text: str, limit: int, names: tuple[str, ...]) -> list[str]:
+    edition = inquiry.edition
+    domains = edition.numbers_of(names)
+    last = next(reversed(items_of(text)), None)
+    if last is None or last.start + len(last.text) < len(text) or last.kind == "or":
+        return []
+    before, folded = text[: last.start], fold(last.text)
+    if last.kind == "site" or folded == _SITE:
+        before, begun = (text, "") if folded == _SITE else (before, folded)
+        sites = [name for name in edition.domains if fold(name).startswith(begun)]
+        return [before + (f'"{name}"' if " " in name else name) for name in sites[:limit]]
+    if not (prefix := _last_term(folded)):
+        return []
+    before += folded.removesuffix(prefix)
+    context = inquiry.understand(before).query
+    shards = set(edition.candidates(context)).intersection(edition.holding(domains))
+    pages: Counter[str] = Counter()
+    for reply in (
+        await inquiry.ask(shards, Complete(prefix, context, domains), Candidates)
+    ).values():
+        pages.update({each.term: each.pages for each in reply.lists[0]})
+    earlier = set(split_words(fold(text[: last.start]))[0])
+    terms = sorted(pages.keys() - earlier, key=lambda term: (-_worth(term, pages[term]), term))
+    return [before + term for term in terms[:limit]]
+
+
+def _last_term(folded: str) -> str:
+    """The beginning of a term with which `folded` ends: `path.jo` of `os.path.jo`."""
+    words, gaps = split_words(folded)
+    if not words:
+        return ""
+    if not gaps[-1] and len(words) > 1 and joins(words[-2], gaps[-2], words[-1]):
+        return words[-2] + gaps[-2] + words[-1]
+    return words[-1] + gaps[-1]
+
+
+def _worth(term: str, pages: int) -> float:
+    return pages / _COMPOUND_HANDICAP if _COMPOUND.search(term) else pages

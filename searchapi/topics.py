@@ -1,0 +1,50 @@
+"""Labels for groups of pages: the terms that most of a group has and few other pages do."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from searchapi.inquiry import Inquiry
+from webcore.errors import QuadrankError
+from webcore.query.messages import Candidate, Candidates, Characterise, Failure
+from webcore.wire.client import SLOW
+from webcore.wire.cluster import together
+
+_WORD = re.compile(r"[^\W_]+")
+
+
+async def distinctive_terms(
+    inquiry: Inquiry, groups: list[list[str]], count: int
+) -> list[list[str]]:
+    inquiry.require_whole()
+    replies = await together(
+        shard.line.study(inquiry.call([shard], Characterise(groups)), SLOW)
+        for shard in inquiry.edition.shards
+        if shard.line
+    )
+    lists = []
+    for (outcome,) in replies:
+        if isinstance(outcome, Failure):
+            raise QuadrankError(outcome.message)
+        if isinstance(outcome, Candidates):
+            lists.append(outcome.lists)
+    return [
+        _best((candidate for each in lists for candidate in each[group]), count)
+        for group in range(len(groups))
+    ]
+
+
+def _best(candidates: Iterable[Candidate], count: int) -> list[str]:
+    """No word is used twice, alone or in a compound."""
+    pages: Counter[str] = Counter()
+    rarity = {}
+    for each in candidates:
+        pages[each.term] += each.pages
+        rarity[each.term] = each.merit
+    chosen: list[str] = []
+    used: set[str] = set()
+    for term in sorted(pages, key=lambda t: (-(pages[t] ** 2) * rarity[t], len(t), t)):
+        if len(chosen) < count and used.isdisjoint(words := _WORD.findall(term)):
+            chosen.append(term)
+            used.update(words)
+    return chosen

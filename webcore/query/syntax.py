@@ -1,0 +1,45 @@
+"""How a query is written. Nothing is a syntax error: a stray operator is passed over."""
+
+import re
+from typing import Literal, NamedTuple
+
+from webcore.errors import UsageError
+
+MAX_QUERY_LENGTH = 500
+MAX_QUERY_ITEMS = 32
+
+_QUOTES = re.compile('["“”„‟«»＂「」]')
+_ITEM = re.compile(
+    r"""(?P<minus> (?<!\S) -(?!-) )?
+        (?P<site> site: (?=\S) )?
+        (?: "(?P<phrase> [^"]* )" | (?P<word> [^\s"]+ ) )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Item(NamedTuple):
+    kind: Literal["word", "phrase", "site", "or"]
+    text: str
+    start: int  # of `text` in the query
+    negated: bool = False
+
+
+def items_of(query: str) -> list[Item]:
+    if len(query) > MAX_QUERY_LENGTH:
+        raise UsageError(f"the query is longer than {MAX_QUERY_LENGTH} characters; shorten it")
+    query, quotes = _QUOTES.subn('"', query)
+    if quotes % 2:
+        query = " ".join(query.rsplit('"', 1))
+    items = [_item(found) for found in _ITEM.finditer(query)]
+    if sum(item.kind != "or" for item in items) > MAX_QUERY_ITEMS:
+        raise UsageError(f"the query has more than {MAX_QUERY_ITEMS} words and phrases; use fewer")
+    return items
+
+
+def _item(found: re.Match[str]) -> Item:
+    kind: Literal["word", "phrase"] = "word" if found["phrase"] is None else "phrase"
+    if found[0] == "OR":
+        return Item("or", "OR", found.start())
+    return Item(
+        "site" if found["site"] else kind, found[kind], found.start(kind), bool(found["minus"])
+    )
