@@ -14,6 +14,7 @@ from yarl import URL
 
 from crawler.addresses import literal_address
 from crawler.compression import ACCEPT_ENCODING
+from crawler.mending import MendedResponse
 from crawler.resolver import GuardedResolver
 from webcore.errors import UsageError
 from webcore.settings import CrawlSettings, Domain
@@ -76,6 +77,7 @@ class Dialler:
             max_line_size=MAX_HEADER_BYTES,
             max_field_size=MAX_HEADER_BYTES,
             max_headers=MAX_HEADERS,
+            response_class=MendedResponse,
             middlewares=(_without_hidden_retry,),
         )
 
@@ -91,12 +93,13 @@ def _trusting(domain: Domain) -> ssl.SSLContext:
     return context
 
 
-@dataclass(frozen=True)
+@dataclass
 class Line:
     """At most one connection, used by one request at a time."""
 
     origin: str
     session: aiohttp.ClientSession
+    kept_alive: bool
 
 
 class Connections:
@@ -108,22 +111,28 @@ class Connections:
         self._idle: list[Line] = []
         self._taken = 0
 
-    async def take(self, origin: str) -> Line:
+    async def take(self, origin: str, last_use: bool) -> Line:
+        """For a connection's last use, one that may have gone stale is not taken."""
         self._taken += 1
         for position in reversed(range(len(self._idle))):
-            if self._idle[position].origin == origin:
+            idle = self._idle[position]
+            if idle.origin == origin and not (last_use and idle.kept_alive):
+                idle.kept_alive = not last_use
                 return self._idle.pop(position)
         try:
             if self._taken + len(self._idle) > self._limit:
                 await self._idle.pop(0).session.close()
-            return Line(origin, await self._dialler.session_for(origin))
+            return Line(origin, await self._dialler.session_for(origin), not last_use)
         except BaseException:
             self._taken -= 1
             raise
 
-    def give_back(self, line: Line) -> None:
-        self._taken -= 1
-        self._idle.append(line)
+    async def give_back(self, line: Line) -> None:
+        try:
+            await asyncio.sleep(0)  # a transport closes its socket on the loop's next round
+        finally:
+            self._taken -= 1
+            self._idle.append(line)
 
     async def close(self) -> None:
         lines, self._idle = self._idle, []

@@ -29,6 +29,7 @@ class Appetite:
 
     limit: int
     accepts: Callable[[str, bytes], bool] | None = None
+    method: str = "GET"
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ async def exchange(
     line = response = None
     try:
         async with asyncio.timeout(timeout):
-            line = await connections.take(origin(url))
-            response = await line.session.get(
-                URL(url, encoded=True), headers=headers, allow_redirects=False
+            line = await connections.take(origin(url), last_use="Connection" in headers)
+            response = await line.session.request(
+                appetite.method, URL(url, encoded=True), headers=headers, allow_redirects=False
             )
             return await _receive(url, response, appetite)
     except (aiohttp.ClientError, OSError, ValueError, AddressRefused, BadCompression) as error:
@@ -67,7 +68,7 @@ async def exchange(
         if response is not None:
             _abandon_unread_body(response)
         if line is not None:
-            connections.give_back(line)
+            await connections.give_back(line)
 
 
 async def _receive(
@@ -81,6 +82,8 @@ async def _receive(
     if not 200 <= status < 300 or status in _NO_CONTENT:
         pause = retry_after(headers.get("Retry-After", ""), headers.get("Date", ""))
         return failures.of_status(status, pause, DEFAULT_PAUSE)
+    if appetite.method == "HEAD":
+        return Reply(status, headers)
     body = Body(",".join(headers.getall("Content-Encoding", ())), appetite.limit)
     if appetite.accepts:
         await _read(response, body, _SNIFFED_BYTES)

@@ -25,6 +25,7 @@ class Failure:
     status: int = 0
     retry: bool = False
     host_wide: bool = False  # it may be the host's trouble, and not this URL's
+    sloppy: bool = False  # the server broke the rules of HTTP, or hung up unannounced
     pause: float | None = None  # how long the server asks to be left alone
 
 
@@ -58,10 +59,12 @@ def of_error(error: Exception, status: int, timeout: float) -> Failure:
         if "Got more than" in error.message or "Too many headers" in error.message:
             limits = f"{MAX_HEADERS} headers of {MAX_HEADER_BYTES >> 10} KiB each"
             return Failure(Outcome.REFUSED, f"the answer is past the limit of {limits}")
-        return Failure(Outcome.FAILED, f"the answer is not valid HTTP ({_brief(error.message)})")
+        reason = f"the answer is not valid HTTP ({_brief(error.message)})"
+        return Failure(Outcome.FAILED, reason, retry=True, sloppy=True)
     if isinstance(error, ValueError):
         return Failure(Outcome.FAILED, f"the request could not be made ({_brief(str(error))})")
-    return Failure(Outcome.FAILED, _connection_trouble(error, timeout), retry=True, host_wide=True)
+    reason, sloppy = _connection_trouble(error, timeout), isinstance(error, HungUp)
+    return Failure(Outcome.FAILED, reason, retry=True, host_wide=True, sloppy=sloppy)
 
 
 def _body_trouble(error: Exception, timeout: float) -> str:

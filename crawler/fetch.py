@@ -21,6 +21,7 @@ FIRST_BACKOFF = 0.2  # seconds before the second try; it doubles with each furth
 MAX_BACKOFF = 10.0
 MAX_STRIKES = 8  # failures in a row after which the origin is suspected to be down
 PROBE_BACKOFF = 1.0
+MAX_MENDED = 3  # answers that needed a connection of their own, after which all get one
 OUTAGE = 60.0  # seconds for which an origin that is down is not asked
 
 Known = TypeVar("Known")
@@ -31,6 +32,7 @@ class _Health:
     """Of one origin: a host's https port may be closed while its http port answers."""
 
     strikes: int = 0
+    mended: int = 0
     verdict: Failure | None = None
     until: float = 0.0
     probing: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -88,12 +90,17 @@ class Fetcher:
         `server_backoff` is the first wait after an error status.
         """
         health = self._health[origin(url)]
+        was_sloppy = False
         for attempt in range(self._crawl.retries + 1):
             if health.strikes >= MAX_STRIKES:
                 await self._probe(origin(url), health)
+            if was_sloppy or health.mended >= MAX_MENDED:
+                headers = {**headers, "Connection": "close"}  # see crawler.mending
             result = await self._attempt(url, headers, appetite, health, known)
             if not isinstance(result, Failure) or not result.retry:
+                health.mended += was_sloppy
                 break
+            was_sloppy |= result.sloppy
             if attempt < self._crawl.retries and result.pause is None:
                 await _back_off(server_backoff if result.status else FIRST_BACKOFF, attempt)
         return result

@@ -43,22 +43,23 @@ class Pacer:
 
     def wait(self, now: float) -> float:
         """Seconds until a request may start; infinite if one must end first."""
-        if self.in_flight >= self._connections:
+        if self.in_flight >= (1 if self._crawl_delay else self._connections):
             return math.inf
         ready = max(self._next_start, self._paused_until)
-        rate = self._allowed_rate()
-        if rate < math.inf:
-            window = max(1, int(rate))
+        if self._ends:
+            ready = max(ready, self._ends[-1] + self._crawl_delay)
+        if self._rate < math.inf:
+            window = max(1, int(self._rate))
             free = window - self.in_flight
             if free <= 0:
                 return math.inf
             if len(self._ends) >= free:
-                ready = max(ready, self._ends[-free] + window / rate)
+                ready = max(ready, self._ends[-free] + window / self._rate)
         return max(0.0, ready - now)
 
     def start(self, now: float) -> None:
         self.in_flight += 1
-        self._next_start = now + max(1 / self._allowed_rate(), self._slowdown)
+        self._next_start = now + max(1 / self._rate, self._slowdown)
 
     def end(self, now: float) -> None:
         self.in_flight -= 1
@@ -92,9 +93,6 @@ class Pacer:
         self._slowdown = notes.slowdown
         self.obey_crawl_delay(notes.crawl_delay)
         self._ends = deque(now - age for age in notes.ages)
-
-    def _allowed_rate(self) -> float:
-        return min(self._rate, 1 / self._crawl_delay) if self._crawl_delay else self._rate
 
 
 def retry_after(value: str, server_date: str) -> float | None:

@@ -8,7 +8,6 @@ import codecs
 import math
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -96,25 +95,34 @@ def _seconds(value: str) -> float:
         seconds = float(value)
     except ValueError:
         return 0.0
-    return seconds if 0.001 <= seconds < math.inf else 0.0
+    return seconds if 0 < seconds < math.inf else 0.0
 
 
 class Rules:
     def __init__(self, file: RobotsFile) -> None:
         self.file = file
         self._all = _matcher(file.allow, file.disallow)
+        self._longest_first = tuple(sorted(file.disallow, key=len, reverse=True))
+        self._parts: dict[tuple[int, int], Protego] = {}
 
     def forbidding(self, url: str) -> str:
         """The rule that forbids `url`, or "" if it may be requested."""
         if not self.file.disallow or self._all.can_fetch(url, "*"):
             return ""
-        return next(rule for rule, alone in self._each if not alone.can_fetch(url, "*"))
+        # Protego does not say which rule decided, so it is found by halving the list.
+        start, end = 0, len(self._longest_first)
+        while end - start > 1:
+            middle = (start + end) // 2
+            if self._part(start, middle).can_fetch(url, "*"):
+                start = middle
+            else:
+                end = middle
+        return f"Disallow: {self._longest_first[start]}"
 
-    @cached_property
-    def _each(self) -> list[tuple[str, Protego]]:
-        """Protego does not say which rule decided, so each is asked alone, longest first."""
-        paths = sorted(self.file.disallow, key=len, reverse=True)
-        return [(f"Disallow: {path}", _matcher((), (path,))) for path in paths]
+    def _part(self, start: int, end: int) -> Protego:
+        if (start, end) not in self._parts:
+            self._parts[start, end] = _matcher((), self._longest_first[start:end])
+        return self._parts[start, end]
 
 
 def _matcher(allow: tuple[str, ...], disallow: tuple[str, ...]) -> Protego:

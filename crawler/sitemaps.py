@@ -1,6 +1,7 @@
 """The addresses in a sitemap: XML, an index of sitemaps, a feed or plain text, gzipped or not."""
 
 import codecs
+import html
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,10 +23,10 @@ TOO_LARGE = f"only the first {MAX_SITEMAP_BYTES >> 20} MiB were read"
 _ROOT = re.compile(rb"<(?:\w{1,20}:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>/]")
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w-]{1,40})""")
 _TEXT_LINE = re.compile(rb"(?<![^\r\n])[ \t]*(https?://[^\r\n]*)", re.IGNORECASE)
-_CDATA_OR_BARE_AMPERSAND = re.compile(
-    rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.DOTALL
-)
-_CHUNK = 1 << 16
+_AMPERSAND = "\ue026"  # a private-use character
+_REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
+_CONTROLS = bytes(byte for byte in range(32) if byte not in b"\t\r\n")
+_START = 1 << 16  # bytes in which a declaration is looked for
 _PAGE_PLACES = (["url", "loc"], ["item", "link"])
 
 
@@ -56,7 +57,7 @@ def parse_sitemap(url: str, body: bytes) -> Sitemap:
     try:
         if root := _ROOT.search(body):
             # Starting at the root drops junk, and the DOCTYPE with every entity it defines.
-            _read_xml(body, root.start(), _Collector(url, sitemap))
+            _read_xml(body[root.start() :], url, sitemap)
         else:
             _read_text(body, url, sitemap)
     except _PastLimit as limit:
@@ -77,7 +78,7 @@ def _unzipped(data: bytes) -> tuple[bytes, str]:
 def _as_utf8(body: bytes) -> bytes:
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return body.decode("utf-16", "replace").encode()
-    declared = _DECLARED_ENCODING.search(body, 0, _CHUNK)
+    declared = _DECLARED_ENCODING.search(body, 0, _START)
     encoding = webencodings.lookup(declared[1].decode()) if declared else None
     if encoding is None or encoding.name.startswith("utf-"):
         return body.removeprefix(codecs.BOM_UTF8)
@@ -85,7 +86,7 @@ def _as_utf8(body: bytes) -> bytes:
 
 
 def _read_text(body: bytes, url: str, sitemap: Sitemap) -> None:
-    if not body[:_CHUNK].lstrip().startswith(b"<"):
+    if not body[:_START].lstrip().startswith(b"<"):
         for line in _TEXT_LINE.finditer(body):
             sitemap.add(sitemap.pages, line[1].decode(errors="replace").strip(), url)
     if not sitemap.pages and not sitemap.problem:
@@ -108,7 +109,8 @@ class _Collector:
         self._text = ""
         is_entry_link = self._open[-2:] == ["entry", "link"]
         if is_entry_link and attributes.get("rel", "alternate") == "alternate":
-            self._sitemap.add(self._sitemap.pages, attributes.get("href", ""), self._url)
+            href = _unescaped(attributes.get("href", ""))
+            self._sitemap.add(self._sitemap.pages, href, self._url)
 
     def data(self, text: str) -> None:
         if len(self._text) <= MAX_URL_LENGTH:
@@ -117,21 +119,33 @@ class _Collector:
     def end(self, tag: str) -> None:
         place = self._open[-2:]
         if place in _PAGE_PLACES:
-            self._sitemap.add(self._sitemap.pages, self._text.strip(), self._url)
+            self._sitemap.add(self._sitemap.pages, _unescaped(self._text), self._url)
         elif place == ["sitemap", "loc"]:
-            self._sitemap.add(self._sitemap.sitemaps, self._text.strip(), self._url)
+            self._sitemap.add(self._sitemap.sitemaps, _unescaped(self._text), self._url)
         del self._open[-1:]
 
     def close(self) -> None:
         pass
 
 
-def _read_xml(body: bytes, start: int, collector: _Collector) -> None:
-    """Hand-made sitemaps often leave the & of a query unescaped, which XML would drop."""
-    xml = _CDATA_OR_BARE_AMPERSAND.sub(lambda found: found[1] or b"&amp;", body[start:])
-    target: Any = collector  # the stubs ask for callbacks that lxml treats as optional
-    parser = etree.XMLParser(target=target, recover=True, no_network=True, encoding="utf-8")
+def _read_xml(xml: bytes, url: str, sitemap: Sitemap) -> None:
+    target: Any = _Collector(url, sitemap)  # the stubs ask for callbacks that are optional
+    parser = etree.XMLParser(target=target, recover=True, no_network=True, huge_tree=True)
     with suppress(etree.XMLSyntaxError):
-        for offset in range(0, len(xml), _CHUNK):
-            parser.feed(xml[offset : offset + _CHUNK])
-        parser.close()
+        etree.fromstring(_without_references(xml), parser)
+    if parser.error_log.filter_from_fatals() and not sitemap.problem:
+        sitemap.problem = "its XML is not well-formed, so addresses may be missing"
+
+
+def _without_references(xml: bytes) -> bytes:
+    """Hand-made sitemaps leave the & of a query bare, and after one error libxml2 drops them all.
+
+    So the parser is shown none, and `_unescaped` reads the references in each address.
+    """
+    valid = xml.translate(None, _CONTROLS).decode(errors="replace").encode()
+    return valid.replace(b"&", _AMPERSAND.encode())
+
+
+def _unescaped(text: str) -> str:
+    text = text.strip().replace(_AMPERSAND, "&")
+    return _REFERENCE.sub(lambda found: html.unescape(found[0]), text)

@@ -16,9 +16,12 @@ MAX_SEGMENTS = 40
 MAX_REPEATS = 4  # of a run of segments, back to back
 FIRST_YEAR = 1850
 COMBINATIONS_PER_VALUE = 10
+KEYS_PER_VALUE = 100  # where three parameters may name a record, as in ?term=&subject=&number=
 
 _MIN_FACETS = 3
-_MIN_TURNS = 4
+_MIN_MOVED = 3  # two folders that swap are ordinary, as in /translate/en/de/
+_MIN_TURNS = 4  # steps from folder to folder that were also seen the other way round
+_DIGIT_TREE_DEPTH = 10  # down to which numbers may come in any order, as in /1/2/1/3/
 _SHOWN = 200
 
 _CALENDAR = re.compile(
@@ -33,7 +36,9 @@ _DATE = re.compile(
 )
 # Where the URL itself speaks of a calendar, much else is a date too.
 _CALENDAR_DATE = re.compile(
-    rf"(?<!\d)(?:\d{{4}}(?:(?:[-/.]|%2F)W?\d\d?){{1,2}}|{_YEAR}{_MONTH}{_DAY}?|\d{{10}}|\d{{13}})(?!\d)"
+    rf"(?<!\d)(?<!id=)(?:\d{{4}}(?:(?:[-/.]|%2F)W?\d\d?){{1,2}}"
+    rf"|{_YEAR}{_MONTH}{_DAY}?|\d{{8}}00(?:000)?)(?!\d)|(?<==)(?<!id=)(?:\d{{10}}|\d{{13}})(?!\d)",
+    re.I,
 )
 _DATE_PART = r"year|yr|month|mon?|week|day|date"
 _DATE_PARAMETER = re.compile(rf"(?<=[?&/_])((?:{_DATE_PART})[=/])[^&/]+", re.I)
@@ -41,6 +46,7 @@ _CALENDAR_PARAMETER = re.compile(
     rf"(?<=[?&/_-])((?:{_DATE_PART})[=/]|(?:[ymwd]|ts|time|offset|start|end|from|to)=)[^&/]+", re.I
 )
 _NESTED_URL = re.compile(r"%(?:25){4}|(?:\?[^?]*){6}|(?:amp(?:;|%3B)){4}")
+_LIST_INDEX = re.compile(r"(?:\[|%5B)\d+(?:\]|%5D)$")
 _LIST_SEPARATOR = re.compile(r"[,|]|%2C|%7C")
 
 
@@ -52,6 +58,7 @@ class _Queries:
     uses: Counter[str] = field(default_factory=Counter)  # URLs that had each parameter
     values: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     distinct_values: int = 0
+    forms: set[tuple[str, ...]] = field(default_factory=set)  # a few lists of parameter names
 
 
 class Traps:
@@ -64,6 +71,8 @@ class Traps:
         self._queries: dict[str, _Queries] = defaultdict(_Queries)
         self._names: set[str] = set()
         self._steps: set[tuple[str, str]] = set()  # a folder, and one directly inside it
+        self._first_orders: dict[int, str] = {}  # by the hash of the sorted segments
+        self._movable: set[str] = set()  # names that changed places between two such orders
 
     def admit(self, url: str) -> str | None:
         """None, or the pattern of the trap that `url` is in. Call it once for each URL."""
@@ -87,15 +96,26 @@ class Traps:
 
     def _shuffled_path(self, host: str, segments: list[str]) -> str | None:
         """Relative links on a page that answers at any path put the same names in every order."""
-        names = [segment for segment in segments if not segment.isdigit()]
-        steps = list(pairwise(names))
+        is_deep = len(segments) > _DIGIT_TREE_DEPTH
+        steps = list(pairwise(name for name in segments if is_deep or not name.isdigit()))
         is_new = not self._names.issuperset(segments)
         self._names.update(segments)
         self._steps.update(steps)
         turns = sum((inner, outer) in self._steps for outer, inner in steps)
-        if is_new or turns < _MIN_TURNS:
+        ends_in_facets = self._ends_in_movable_names(segments)
+        if is_new or (turns < _MIN_TURNS and not ends_in_facets):
             return None
         return self._count(f"the same folders in ever new orders: {host}/{segments[0]}/...")
+
+    def _ends_in_movable_names(self, segments: list[str]) -> bool:
+        """Facets in a path, such as /colour/red/size/m/, show by coming in other orders too."""
+        if len(segments) < _MIN_MOVED:
+            return False
+        first = self._first_orders.setdefault(hash(tuple(sorted(segments))), "/".join(segments))
+        moved = {a for a, b in zip(segments, first.split("/"), strict=False) if a != b}
+        if sum(not name.isdigit() for name in moved) >= _MIN_MOVED:
+            self._movable |= moved
+        return self._movable.issuperset(segments[-_MIN_MOVED:])
 
     def _calendar(self, host: str, rest: str) -> str | None:
         """Anything beside the date, such as a slug or an id, makes a pattern of its own."""
@@ -113,13 +133,15 @@ class Traps:
             return f"a query that nests inside itself: {place}?..."
         known = self._queries[place]
         choices = [
-            (name, value)
+            (_LIST_INDEX.sub("", name), value)
             for name, _, values in (pair.partition("=") for pair in query.split("&"))
             for value in _LIST_SEPARATOR.split(values)
         ]
         times = Counter(name for name, _ in choices)
         known.urls += 1
         known.uses.update(times.keys())
+        if len(known.forms) <= _MIN_FACETS + 1:
+            known.forms.add(tuple(name for name, _ in choices))
         values_before = known.distinct_values
         for name, value in choices:
             known.distinct_values += value not in known.values[name]
@@ -131,7 +153,10 @@ class Traps:
         )
         if known.distinct_values > values_before or facets < _MIN_FACETS:
             return None
-        allowance = COMBINATIONS_PER_VALUE * known.distinct_values
+        # Facets come and go freely, whereas the parts of a key are added in one order.
+        is_key = facets == _MIN_FACETS and len(known.forms) <= _MIN_FACETS + 1
+        is_key &= len(times) == len(choices)
+        allowance = (KEYS_PER_VALUE if is_key else COMBINATIONS_PER_VALUE) * known.distinct_values
         return self._count(f"combinations of parameters: {place}?...", allowance)
 
 

@@ -1,7 +1,9 @@
 """What each kind of answer becomes."""
 
+import asyncio
 import gzip
 import random
+import select
 import zlib
 
 import brotli
@@ -11,6 +13,7 @@ import zstandard
 
 from tests.support.visiting import asynchronous, lone_visitor, visit_each, visit_one
 from tests.support.webserver import (
+    Misbehaviour,
     Response,
     Site,
     cut_body,
@@ -22,7 +25,6 @@ from tests.support.webserver import (
     redirect,
     silence,
     slow_drip,
-    status,
 )
 from webcore.records import Outcome
 
@@ -115,7 +117,7 @@ def test_a_cut_compressed_stream_is_not_half_a_page(coding, body):
         (raw(b"SSH-2.0-OpenSSH\x1b[2J\r\n"), "the answer is not valid HTTP"),
         (slow_drip(), "timed out: the body was still incomplete after 0.5 s"),
         (silence(), "timed out: no answer within 0.5 s"),
-        (status(304), "HTTP 304 to a request that had no condition"),
+        (Response(status=304), "HTTP 304 to a request that had no condition"),
     ],
 )
 def test_misbehaviour_fails_with_its_reason(response, reason):
@@ -138,6 +140,48 @@ def test_misbehaviour_fails_with_its_reason(response, reason):
 )
 def test_old_and_odd_servers_are_understood(answer):
     assert answer_to(raw(answer + HTML))[1].text.title == "Garden"
+
+
+LENGTH = b"Content-Length: %d\r\n" % len(HTML)
+CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(HTML), HTML)
+SLOPPY = {
+    "longer than declared": LENGTH + b"\r\n" + HTML + b"Generated in 0.1 s",
+    "length twice": LENGTH + LENGTH + b"\r\n" + HTML,
+    "length and chunks": LENGTH + CHUNKED,
+    "length in words": b"Content-Length: unknown\r\n\r\n" + HTML,
+    "stray line": b"Use of uninitialized value at index.cgi line 3\r\n\r\n" + HTML,
+    "odd names": b"Cache Control: none\r\nExpires : 0\r\nX-Nul: \0\r\n\r\n" + HTML,
+}
+
+
+@pytest.mark.parametrize("fault", SLOPPY)
+def test_faults_that_browsers_forgive_are_mended(fault):
+    assert answer_to(raw(b"HTTP/1.1 200 OK\r\n" + SLOPPY[fault]))[1].text.blocks == ["Roses more"]
+
+
+def test_a_server_that_is_always_sloppy_is_soon_asked_only_once():
+    paths = [f"/{n}" for n in range(20)]
+    with Site(dict.fromkeys(paths, raw(b"HTTP/1.1 200 OK\r\n" + SLOPPY["odd names"]))) as site:
+        assert {visit.outcome for visit, _ in visit_each(site, *paths)} == {Outcome.PAGE}
+    assert site.paths == ["/robots.txt", *sorted(paths[:3] * 2), *paths[3:]]
+
+
+@asynchronous
+async def test_a_server_that_drops_kept_connections_loses_no_page():
+    def answer_once(connection, stopping):
+        connection.sendall(head(200, {"Content-Length": len(HTML)}) + HTML)
+        select.select([connection], [], [])
+
+    with Site({"*": Misbehaviour(answer_once)}) as site:
+        async with lone_visitor(site.url(), retries=1) as visitor:
+            results = await asyncio.gather(*(visitor.visit(site.url(f"/{n}")) for n in range(60)))
+    assert {visit.reason for visit, _ in results} == {""}
+    assert site.peak_connections <= 4
+
+
+@pytest.mark.parametrize("rest", [LENGTH + b"\r\n<p>Cut", b"Content-Length: 9\r\n\r\n" + HTML])
+def test_mending_does_not_guess_at_a_length(rest):
+    assert answer_to(raw(b"HTTP/1.1 200 OK\r\n" + LENGTH + rest))[0].outcome is Outcome.FAILED
 
 
 def test_long_and_numerous_headers_are_read():
@@ -196,6 +240,14 @@ class TestConditionalRequests:
                 assert await visitor.visit(site.url(), kept) == expected
                 site.pages["/"] = "<title>New</title>"
                 assert (await visitor.visit(site.url(), first))[1].text.title == "New"
+
+    @asynchronous
+    async def test_a_304_that_has_a_body_still_counts(self):
+        with Site({"/": HTML}) as site:
+            async with lone_visitor(site.url()) as visitor:
+                first, _ = await visitor.visit(site.url())
+                site.pages["/"] = Response(HTML, 304)
+                assert (await visitor.visit(site.url(), first))[0].status == 304
 
     @asynchronous
     async def test_a_robots_header_can_come_and_go_while_the_file_stays(self):
