@@ -8,13 +8,18 @@ from pathlib import Path
 from webcore.errors import UsageError
 from webcore.files import naming_failures
 
+# A snapshot's files, beside its two tables.
+INDEX = "index"
+INDEX_INPUTS = "index-inputs"
+STATISTICS = "statistics"
+
 _SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 
 
 class DataFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.catalog = root / "catalog"
+        self.catalogs = (root / "catalog", root / "catalog-copy")
 
     def shards(self) -> list[str]:
         names = (folder.name for folder in self.root.glob("shards/*/"))

@@ -74,6 +74,7 @@ class Manifest(Struct, frozen=True):
 
 
 class Catalog(Struct, frozen=True):
+    cluster: str = ""  # a random name, which tells this cluster's workers from another's
     epoch: int = 0
     settings: Settings = field(default_factory=Settings)  # of the latest crawl
     last_corpus_number: int = 0

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,3 +66,15 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             sync_folder(path.parent)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def share(source: Path, path: Path) -> None:
+    """Give a finished file a second name, or copy it where the file system has no hard links."""
+    make_folder(path.parent)
+    try:
+        os.link(source, path)
+    except OSError:
+        with replacing(path) as copy, source.open("rb") as original:
+            shutil.copyfileobj(original, copy)
+    with naming_failures("write", path):
+        sync_folder(path.parent)

@@ -29,7 +29,9 @@ class StoredGraph:
         self.graph = GraphTable.open(folder)
         self._base = int(self.graph.base[0])
 
-    def top(self, limit: int, domains: Sequence[int] = (), hidden: Sequence[str] = ()) -> list[Node]:
+    def top(
+        self, limit: int, domains: Sequence[int] = (), hidden: Sequence[str] = ()
+    ) -> list[Node]:
         order, rows, patterns = self.graph.order, self.graph.row, UrlPatterns(hidden)
         if domains:
             order = order[np.isin(self.urls.domain[rows[order]], list(domains))]

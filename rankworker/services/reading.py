@@ -48,7 +48,9 @@ class ReadingService(ReadingServicer):
         column = await to_thread(columns.__getitem__, request.column)
         step = _PIECE_BYTES // column.itemsize
         for start in range(0, max(len(column), 1), step):
-            yield pb.ColumnPiece(dtype=column.dtype.str, data=column[start : start + step].tobytes())
+            yield pb.ColumnPiece(
+                dtype=column.dtype.str, data=column[start : start + step].tobytes()
+            )
 
     def _graph(self, ref: pb.ShardRef) -> StoredGraph:
         return self._shelf.graph(ref.snapshot, ref.shard)

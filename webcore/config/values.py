@@ -14,8 +14,8 @@ Reader = Callable[[Any], T]
 
 _LONGEST_QUOTE = 80
 _LOGIN = re.compile(r"(?<![^\s/])[^\s/:]+:(?!//).*@")
-_SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|min|h)")
+_SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|min|h|d)")
 _SWITCH_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 

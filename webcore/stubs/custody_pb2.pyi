@@ -4,8 +4,7 @@ isort:skip_file
 Who holds the cluster, and what each worker keeps.
 
 Every call to any Quadrank service carries the metadata `quadrank-protocol` and, if the worker
-has a secret, `authorization: Bearer SECRET`. Fields of type `bytes` that hold arrays are packed
-little-endian, with the element type given beside them.
+has a secret, `authorization: Bearer SECRET`.
 """
 
 from collections import abc as _abc
@@ -68,6 +67,8 @@ class Description(_message.Message):
     HOLDER_FIELD_NUMBER: _builtins.int
     FOLDER_ID_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
+    CORES_FIELD_NUMBER: _builtins.int
     epoch: _builtins.int
     catalog: _builtins.bytes
     """JSON"""
@@ -76,7 +77,10 @@ class Description(_message.Message):
     folder_id: _builtins.str
     """equal for workers that share a data folder"""
     problem: _builtins.str
-    """why its catalog cannot be read"""
+    """why a copy of its catalog cannot be read"""
+    cluster: _builtins.str
+    """from its catalog; empty on a new worker"""
+    cores: _builtins.int
     @_builtins.property
     def holdings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Holding]: ...
     def __init__(
@@ -88,10 +92,12 @@ class Description(_message.Message):
         holder: _builtins.str = ...,
         folder_id: _builtins.str = ...,
         problem: _builtins.str = ...,
+        cluster: _builtins.str = ...,
+        cores: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "epoch", b"epoch", "folder_id", b"folder_id", "holder", b"holder", "holdings", b"holdings", "problem", b"problem"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "cluster", b"cluster", "cores", b"cores", "epoch", b"epoch", "folder_id", b"folder_id", "holder", b"holder", "holdings", b"holdings", "problem", b"problem"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -176,15 +182,21 @@ class PruneRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     LEASE_FIELD_NUMBER: _builtins.int
+    SPARED_FIELD_NUMBER: _builtins.int
     lease: _builtins.str
+    @_builtins.property
+    def spared(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """crawls to keep besides"""
+
     def __init__(
         self,
         *,
         lease: _builtins.str = ...,
+        spared: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "spared", b"spared"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,8 +4,7 @@ isort:skip_file
 Who holds the cluster, and what each worker keeps.
 
 Every call to any Quadrank service carries the metadata `quadrank-protocol` and, if the worker
-has a secret, `authorization: Bearer SECRET`. Fields of type `bytes` that hold arrays are packed
-little-endian, with the element type given beside them.
+has a secret, `authorization: Bearer SECRET`.
 """
 
 from collections import abc as _abc

@@ -1,0 +1,1 @@
+"""The coordinator's part of a crawl: roots, relaying, batons and verdicts."""

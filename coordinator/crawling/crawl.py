@@ -1,0 +1,157 @@
+"""A whole crawl: begun or resumed, judged domain by domain, and entered in the catalog."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from coordinator.crawling.crawl_pass import CrawlPass
+from coordinator.crawling.verdicts import Standing, standing_of
+from coordinator.observer import Observer
+from coordinator.placement import holders_of, place
+from coordinator.tenure import Tenure
+from webcore.catalog import Corpus, DomainSummary, ShardSummary
+from webcore.errors import QuadrankError
+from webcore.plan import Plan, Router, shard_names
+from webcore.settings import Settings
+from webcore.wire.client import Worker
+
+
+class NothingCrawledError(QuadrankError):
+    """The crawl was dropped, and everything is as it was before."""
+
+
+@dataclass
+class Crawl:
+    settings: Settings
+    observer: Observer
+    only: Collection[str] = ()  # the names of the domains to fetch; none means all
+    force: bool = False
+    for_run: bool = False  # a ranking follows
+    _number: int = 0
+
+    async def __call__(self, tenure: Tenure) -> Corpus:
+        """May be called again after a worker was lost."""
+        if finished := self._already_finished(tenure):
+            return finished
+        plan = Plan(self.settings.domains, self.settings.crawl)
+        router = Router(plan)
+        workers, standings = self._place(tenure, router)
+        if not self._number:
+            self._announce(tenure, router, standings)
+        await self._enter(tenure)
+
+        while True:
+            crawl_pass = CrawlPass(tenure, plan, workers, standings, self.force, self.observer)
+            summaries = await crawl_pass.run()
+            if not self._reject_losses(standings, summaries):
+                break
+        if problem := self._reason_to_drop(standings, summaries):
+            await tenure.update(unfinished_crawl=0)
+            await tenure.prune()
+            raise NothingCrawledError(problem)
+
+        corpus = _corpus(self._number, router, workers, summaries)
+        await tenure.update(
+            crawl=corpus, unfinished_crawl=0, unfinished_run=self.for_run, settings=self.settings
+        )
+        await tenure.prune()
+        return corpus
+
+    def _already_finished(self, tenure: Tenure) -> Corpus | None:
+        catalog = tenure.catalog
+        if not catalog.crawl or catalog.unfinished_crawl:
+            return None
+        if catalog.crawl.number == self._number:
+            return catalog.crawl
+        same = (catalog.settings.domains, catalog.settings.crawl) == (
+            self.settings.domains,
+            self.settings.crawl,
+        )
+        if self.for_run and catalog.unfinished_run and same and not self.force:
+            self.observer.say("Resuming the interrupted run, whose crawl had finished")
+            return catalog.crawl
+        return None
+
+    def _place(self, tenure: Tenure, router: Router) -> tuple[list[Worker], list[Standing]]:
+        """A shard goes where the config says, or else where its data is."""
+        cluster, catalog = tenure.cluster, tenure.catalog
+        pasts = holders_of(cluster, catalog.crawl.number) if catalog.crawl else {}
+        by_address = {worker.address: worker for worker in cluster.workers}
+        pinned = {
+            shard: [by_address[address]]
+            for domain in self.settings.domains
+            for shard, address in zip(shard_names(domain), domain.workers, strict=False)
+        }
+        choices = holders_of(cluster, catalog.unfinished_crawl) | pasts | pinned
+        workers = place(router.shard_names, cluster.workers, choices)
+
+        standings = []
+        for number, domain in enumerate(self.settings.domains):
+            shards = router.shards_of(number)
+            held = all(workers[n] in pasts.get(router.shard_names[n], ()) for n in shards)
+            standing = standing_of(domain, self.settings.crawl, catalog, held)
+            if self.only and domain.name not in self.only and standing.has_past:
+                standing.state = "kept"
+            standings.append(standing)
+        return workers, standings
+
+    def _announce(self, tenure: Tenure, router: Router, standings: Sequence[Standing]) -> None:
+        catalog, say = tenure.catalog, self.observer.say
+        say("Resuming the interrupted crawl of:" if catalog.unfinished_crawl else "Crawling:")
+        for number, standing in enumerate(standings):
+            remark = ""
+            if standing.state == "kept":
+                remark = " (left as it is)"
+            elif standing.last and not standing.has_past:
+                remark = " (its workers changed, so every page is fetched again)"
+            elif catalog.crawl and not standing.last:
+                remark = " (new, so every page is fetched)"
+            say(f"  {standing.domain.name}: scope {router.scopes.describe(number)}{remark}")
+        names = {domain.name for domain in self.settings.domains}
+        for old in catalog.crawl.domains if catalog.crawl else ():
+            if old.name not in names:
+                say(f"  {old.name} is no longer listed; its {old.pages} pages leave the index")
+
+    async def _enter(self, tenure: Tenure) -> None:
+        catalog = tenure.catalog
+        self._number = catalog.unfinished_crawl or catalog.last_corpus_number + 1
+        await tenure.update(
+            unfinished_crawl=self._number,
+            last_corpus_number=max(self._number, catalog.last_corpus_number),
+            settings=catalog.settings if catalog.crawl else self.settings,
+        )
+
+    def _reject_losses(self, standings: Sequence[Standing], found: Sequence[DomainSummary]) -> bool:
+        """True if a domain must fall back on its last good crawl, which takes another pass."""
+        again = False
+        for standing, summary in zip(standings, found, strict=True):
+            loss = standing.loss(summary.pages)
+            if loss and standing.state == "fresh" and not self.force:
+                standing.fail(loss, force=False)
+                again |= standing.replays
+        return again
+
+    def _reason_to_drop(self, standings: Sequence[Standing], found: Sequence[DomainSummary]) -> str:
+        failed = [each for each in standings if each.state == "failed"]
+        if not any(summary.pages for summary in found):
+            causes = "; ".join(f"{each.domain.name}: {each.reason}" for each in failed[:8])
+            return f"no page could be crawled ({causes}); check the addresses and run again"
+        for each in failed:
+            if each.last and not self.force:
+                return (
+                    f"{each.domain.name}: {each.reason}, and its present workers lack its last "
+                    "good crawl, so nothing was changed; run again later, or with --force"
+                )
+        return ""
+
+
+def _corpus(
+    number: int, router: Router, workers: Sequence[Worker], summaries: Sequence[DomainSummary]
+) -> Corpus:
+    domains = (
+        replace(summary, worker=",".join(workers[n].address for n in router.shards_of(domain)))
+        for domain, summary in enumerate(summaries)
+    )
+    shards = map(ShardSummary, router.shard_names, ((domain,) for domain in router.domain_of))
+    return Corpus(number, tuple(domains), tuple(shards))

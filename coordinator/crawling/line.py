@@ -1,0 +1,60 @@
+"""The stream to one crawling shard."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+
+import grpc
+
+from webcore.crawl_talk import News, Opening, Order
+from webcore.errors import WorkerLostError
+from webcore.stubs import crawling_pb2 as pb
+from webcore.stubs.crawling_pb2_grpc import CrawlingStub
+from webcore.wire.client import Worker
+from webcore.wire.messages import plain, value_of
+
+SILENCE_SECONDS = 600.0  # keepalive notices a dead worker long before; this is for a stuck one
+
+
+class Line:
+    def __init__(self, worker: Worker, opening: Opening) -> None:
+        self.news = News()
+        self._worker = worker
+        self._next = Order(opening=opening)
+        self._has_next = asyncio.Event()
+        self._has_next.set()
+        self._sent = 0
+
+    def order(self) -> Order:
+        """The order that goes out next, to be added to at once."""
+        self._has_next.set()
+        return self._next
+
+    @property
+    def is_idle(self) -> bool:
+        news = self.news
+        return news.idle and news.orders_done == self._sent and not self._has_next.is_set()
+
+    async def converse(self, on_news: Callable[[News], None]) -> None:
+        """Until the shard has sealed its crawl."""
+        worker = self._worker
+        call = CrawlingStub(worker.channel).Crawl(self._orders(), metadata=worker.metadata)
+        try:
+            while not self.news.sealed:
+                with worker.translating_errors():
+                    message = await asyncio.wait_for(call.read(), SILENCE_SECONDS)
+                if message is grpc.aio.EOF:  # type: ignore[attr-defined]
+                    raise WorkerLostError(f"worker {worker.address} ended its crawl early")
+                self.news = value_of(message, News)
+                on_news(self.news)
+        except TimeoutError:
+            raise WorkerLostError(f"worker {worker.address} has gone silent") from None
+        finally:
+            call.cancel()
+
+    async def _orders(self) -> AsyncIterator[pb.Order]:
+        while True:
+            await self._has_next.wait()
+            self._has_next.clear()
+            order, self._next = self._next, Order()
+            self._sent += 1
+            yield pb.Order(**plain(order))

@@ -1,0 +1,91 @@
+"""Where each root leads: to its own scope, to a new address, or to a failure."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from webcore.crawl_talk import Errand, Finding
+from webcore.errors import UsageError
+from webcore.records import MAX_REDIRECTS, Outcome
+from webcore.scope import Scopes, folder_of
+from webcore.settings import Domain
+from webcore.urls import host_key, twin_key
+
+Ask = Callable[[Errand, str], Awaitable[Finding]]
+
+_LOGIN_WORDS = r"log-?[io]n|sign-?[io]n|sso|cas|idp|adfs|saml2?|oauth2?|shibboleth|auth|authorize"
+_LOGIN_PATH = re.compile(rf"[/_-](?:{_LOGIN_WORDS})(?:[/._-]|$)", re.IGNORECASE)
+_LOGIN_HOST = re.compile(r"(?:log[io]n|sign[io]n|weblogin|sso|idp|adfs|shibboleth|auth)\.")
+_LOGIN_TITLE = re.compile(r"\b(?:log|sign)[ -]?[io]n\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Landing:
+    url: str
+    failure: str = ""
+
+
+async def follow_root(domains: Sequence[Domain], scopes: Scopes, number: int, ask: Ask) -> Landing:
+    root = url = domains[number].root
+    seen: set[str] = set()
+    while len(seen) <= MAX_REDIRECTS:
+        if url in seen:
+            finding = await ask(Errand.BOUNCE_ROOT, url)
+            if finding.outcome is Outcome.UNVISITED:
+                return Landing(root, "its root redirects in a loop")
+        else:
+            finding = await ask(Errand.VISIT, url)
+        seen.add(url)
+        if finding.outcome is not Outcome.REDIRECT:
+            return _arrive(root, url, finding, has_left=scopes.owner(url) != number)
+        url = finding.target
+        if scopes.owner(url) != number and (trespass := _trespass(domains, number, url)):
+            return Landing(root, f"its root redirects to {url}, {trespass}")
+    return Landing(root, f"its root redirects more than {MAX_REDIRECTS} times")
+
+
+def _trespass(domains: Sequence[Domain], number: int, url: str) -> str:
+    root, key = domains[number].root, twin_key(url).rstrip("/")
+    for other in domains:
+        if other.root != root and twin_key(other.root).rstrip("/") == key:
+            return f"the root of {other.name}"
+    if folder_of(root) != "/" and key == host_key(root):
+        return "its host's home page"
+    return ""
+
+
+def _arrive(root: str, url: str, finding: Finding, has_left: bool) -> Landing:
+    if has_left and _is_login(url, finding.title):
+        return Landing(root, f"its root redirects to the login page {url}")
+    if finding.outcome is Outcome.PAGE:
+        return Landing(url)
+    place = f"its root {root}" if url == root else f"its root redirects to {url}, which"
+    if finding.outcome is Outcome.DOCUMENT:
+        return Landing(root, f"{place} is not an HTML page")
+    return Landing(root, f"{place} could not be read: {finding.reason}")
+
+
+def _is_login(url: str, title: str) -> bool:
+    host, slash, path = twin_key(url).partition("/")
+    return any(
+        (_LOGIN_HOST.match(host), _LOGIN_PATH.search(slash + path), _LOGIN_TITLE.search(title))
+    )
+
+
+def settle_moves(
+    domains: Sequence[Domain], scopes: Scopes, landings: Mapping[int, Landing]
+) -> tuple[dict[str, str], dict[int, Landing]]:
+    """The new roots by name, and the landings again: failed where a move meets another's scope."""
+    moved: dict[str, str] = {}
+    settled = dict(landings)
+    for number, landing in sorted(landings.items()):
+        domain = domains[number]
+        if landing.failure or scopes.owner(landing.url) == number:
+            continue
+        try:
+            Scopes(domains, moved | {domain.name: landing.url})
+        except UsageError as clash:
+            settled[number] = Landing(domain.root, f"its root redirects to {landing.url}: {clash}")
+        else:
+            moved[domain.name] = landing.url
+    return moved, settled

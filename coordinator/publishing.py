@@ -1,0 +1,71 @@
+"""Which snapshot is served, and which are kept."""
+
+from collections.abc import Collection, Sequence
+
+from coordinator.tenure import Tenure
+from webcore.catalog import Catalog, Manifest
+from webcore.errors import QuadrankError
+
+
+async def enter_snapshot(tenure: Tenure, snapshot: Manifest, publish: bool, keep: int) -> None:
+    """Every shard must have written and synced `snapshot` before this."""
+    catalog = tenure.catalog
+    others = [each for each in catalog.snapshots if each.number != snapshot.number]
+    await tenure.update(
+        snapshots=retained([*others, snapshot], keep, spared={catalog.published}),
+        published=snapshot.number if publish else catalog.published,
+        unfinished_run=catalog.unfinished_run and snapshot.corpus.source != "crawl",
+    )
+    await tenure.prune()
+
+
+def retained(
+    snapshots: Sequence[Manifest], keep: int, spared: Collection[int]
+) -> tuple[Manifest, ...]:
+    """The latest `keep`, those with a label, and the one that searches may still be reading."""
+    wanted = {each.number for each in snapshots[-keep:]} | set(spared)
+    return tuple(each for each in snapshots if each.number in wanted or each.label)
+
+
+def rollback_target(catalog: Catalog, wanted: int | str | None) -> Manifest:
+    """By default, the latest snapshot before the published one that came the same way."""
+    if wanted is not None:
+        return catalog.snapshot(wanted)
+    served = catalog.snapshot()
+    earlier = [each for each in catalog.snapshots if each.number < served.number]
+    alike = [each for each in earlier if each.corpus.source == served.corpus.source]
+    if not earlier:
+        raise QuadrankError(f"no snapshot before {served.number} is kept; see: quadrank snapshots")
+    return (alike or earlier)[-1]
+
+
+class Rollback:
+    def __init__(self, wanted: str | None) -> None:
+        self._wanted: int | str | None = wanted
+
+    async def __call__(self, tenure: Tenure) -> Manifest:
+        """May be called again after a worker was lost, and then goes back no further."""
+        target = rollback_target(tenure.catalog, self._wanted)
+        self._wanted = target.number
+        if None in tenure.cluster.hosts(target):
+            raise QuadrankError(
+                f"part of snapshot {target.number} is on a worker that has left the cluster"
+            )
+        await tenure.update(published=target.number)
+        return target
+
+
+class Deletion:
+    def __init__(self, wanted: str) -> None:
+        self._wanted = wanted
+        self._target: Manifest | None = None
+
+    async def __call__(self, tenure: Tenure) -> Manifest:
+        catalog = tenure.catalog
+        target = self._target = self._target or catalog.snapshot(self._wanted)
+        if target.number == catalog.published:
+            raise QuadrankError(f"snapshot {target.number} is published; roll back from it first")
+        kept = tuple(each for each in catalog.snapshots if each.number != target.number)
+        await tenure.update(snapshots=kept)
+        await tenure.prune()
+        return target

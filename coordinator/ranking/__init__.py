@@ -1,0 +1,1 @@
+"""The coordinator's part of building a snapshot: links between shards, and rounds."""

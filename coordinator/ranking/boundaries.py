@@ -1,0 +1,75 @@
+"""The links that cross between shards: where they end, and the score that they carry. No I/O."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from webcore.arrays import Array, Ints, owners_of, starts_of
+from webcore.chains import follow
+from webcore.rank_talk import Anchors, Boundary, Destinations, Flow, Ports
+from webcore.tables import NONE
+
+
+class Boundaries:
+    """All shards' boundary URLs, end to end."""
+
+    def __init__(self, boundaries: Sequence[Boundary]) -> None:
+        self.bases = starts_of([boundary.nodes for boundary in boundaries])
+        self._starts = starts_of([len(boundary.urls) for boundary in boundaries])
+        self._urls = [url for boundary in boundaries for url in boundary.urls]
+        owners = np.concatenate([boundary.owners for boundary in boundaries])
+        self._by_owner = np.argsort(owners, kind="stable")
+        self._owner_starts = starts_of(np.bincount(owners, minlength=len(boundaries)))
+
+    def urls_owned_by(self, shard: int) -> list[str]:
+        begin, end = self._owner_starts[shard : shard + 2]
+        return [self._urls[position] for position in self._by_owner[begin:end].tolist()]
+
+    def destinations(self, answers: Sequence[Destinations]) -> list[Destinations]:
+        """Each boundary's final destinations, from what the owners said of their URLs."""
+        owner, back = owners_of(self._owner_starts), np.argsort(self._by_owner)
+
+        def gathered(name: str, offsets: Ints | None = None) -> Array:
+            column: Array = np.concatenate([getattr(answer, name) for answer in answers])
+            if offsets is not None:
+                column = np.where(column == NONE, NONE, column + offsets[owner])
+            return column[back]
+
+        end, hops = follow(gathered("onward", self._starts), gathered("hops"))
+        node, domain = gathered("node", self.bases)[end], gathered("domain")[end]
+        return [
+            Destinations(node[a:b], domain[a:b], hops[a:b], np.empty(0, np.int32))
+            for a, b in pairwise(self._starts)
+        ]
+
+
+class Junction:
+    """Sums the shares that leave all shards, and hands each shard those that end in it."""
+
+    def __init__(self, exits: Sequence[Ports], bases: Ints) -> None:
+        nodes, self._port_of = np.unique(
+            np.concatenate([each.node for each in exits]), return_inverse=True
+        )
+        self._ports = len(nodes)
+        self._ranges = [slice(a, b) for a, b in pairwise(np.searchsorted(nodes, bases))]
+        links = self._sum([each.links for each in exits]).astype(np.int64)
+        self.entrances = [Ports(nodes[part], links[part]) for part in self._ranges]
+
+    def inflows(self, outflows: Sequence[Flow]) -> list[Flow]:
+        shares = self._sum([flow.shares for flow in outflows])
+        dead = sum(flow.dead for flow in outflows)
+        return [Flow(shares[part], dead) for part in self._ranges]
+
+    def _sum(self, values: Sequence[Array]) -> Array:
+        return np.bincount(self._port_of, np.concatenate(values), self._ports).astype(np.float64)
+
+
+def route_anchors(outbound: Sequence[Anchors], bases: Ints) -> list[Anchors]:
+    """The same anchors, grouped by the shard that they point into."""
+    nodes = np.concatenate([each.node for each in outbound])
+    counts = np.concatenate([each.count for each in outbound])
+    texts = [text for each in outbound for text in each.text]
+    order = np.argsort(nodes, kind="stable")
+    parts = (order[a:b] for a, b in pairwise(np.searchsorted(nodes[order], bases)))
+    return [Anchors(nodes[p], [texts[n] for n in p.tolist()], counts[p]) for p in parts]

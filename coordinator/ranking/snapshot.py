@@ -1,0 +1,141 @@
+"""Building a snapshot from a corpus, on all its shards, and publishing it."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from coordinator.observer import Observer
+from coordinator.placement import holders_of, place
+from coordinator.publishing import enter_snapshot
+from coordinator.ranking.boundaries import Boundaries, Junction, route_anchors
+from coordinator.ranking.remote import RemoteShard
+from coordinator.ranking.rounds import Rounds
+from coordinator.tenure import Tenure
+from webcore.arrays import Ints
+from webcore.catalog import Corpus, Manifest
+from webcore.errors import QuadrankError
+from webcore.logs import timestamp
+from webcore.rank_talk import Anchors, Connected
+from webcore.settings import Settings
+from webcore.tally import Tally, pool
+from webcore.wire.cluster import Cluster, together
+
+
+@dataclass
+class Rank:
+    settings: Settings
+    observer: Observer
+    label: str = ""
+    corpus: Corpus | None = None  # by default, the latest crawl
+    publish: bool = True
+    _manifest: Manifest | None = None
+
+    async def __call__(self, tenure: Tenure) -> Manifest:
+        """May be called again after a worker was lost."""
+        self._manifest = self._manifest or await self._build(tenure)
+        keep = self.settings.cluster.keep_snapshots
+        await enter_snapshot(tenure, self._manifest, self.publish, keep)
+        return self._manifest
+
+    async def _build(self, tenure: Tenure) -> Manifest:
+        corpus = self.corpus or tenure.catalog.crawl
+        if corpus is None:
+            raise QuadrankError("no crawl has finished yet; start with: quadrank run URL...")
+        number = tenure.catalog.last_snapshot_number + 1
+        await tenure.update(last_snapshot_number=number)
+        await tenure.prune(spared=[corpus.number])  # frees what a failed build has left
+        shards = await _shards_of(corpus, tenure, number)
+
+        bases, connected = await link_shards(shards, corpus.number)
+        nodes, links = int(bases[-1]), sum(each.links for each in connected)
+        self.observer.say(f"Ranking {nodes:,} nodes and {links:,} links")
+        junction = Junction([each.ports for each in connected], bases)
+        ranking = await Rounds(shards, junction, self.settings.rank).run(nodes, self._show_round)
+
+        self.observer.say("Indexing")
+        corpus = _as_placed(corpus, shards, bases)
+        anchors = route_anchors([each.anchors for each in connected], bases)
+        stop_words = self.settings.search.stop_words
+        await _write(tenure.cluster, corpus, shards, anchors, stop_words)
+        across = sum(each.cross_links for each in connected)
+        return Manifest(number, timestamp(), corpus, links, across, ranking, stop_words, self.label)
+
+    def _show_round(self, number: int, residual: float) -> None:
+        self.observer.say(f"  round {number}: residual {residual:.1e}")
+
+
+async def _shards_of(corpus: Corpus, tenure: Tenure, snapshot: int) -> list[RemoteShard]:
+    await tenure.cluster.survey()
+    holders = holders_of(tenure.cluster, corpus.number)
+    for shard in corpus.shards:
+        if shard.name not in holders:
+            name = corpus.domains[shard.domains[0]].name if shard.domains else shard.name
+            raise QuadrankError(
+                f"no worker has the latest crawl of {name}; bring its worker back, "
+                "or fetch it again with: quadrank run"
+            )
+    names = [shard.name for shard in corpus.shards]
+    placed = zip(place(names, tenure.cluster.workers, holders), names, strict=True)
+    return [RemoteShard(worker, tenure.lease, snapshot, name) for worker, name in placed]
+
+
+async def link_shards(shards: Sequence[RemoteShard], crawl: int) -> tuple[Ints, list[Connected]]:
+    """Resolve every link. Returns the number of each shard's first node, and then of all nodes."""
+    boundaries = Boundaries(await together(shard.open(crawl) for shard in shards))
+    if not boundaries.bases[-1]:
+        raise QuadrankError("there is not one page to rank")
+    answers = await together(s.resolve(boundaries.urls_owned_by(n)) for n, s in enumerate(shards))
+    ends = zip(shards, boundaries.bases.tolist(), boundaries.destinations(answers), strict=False)
+    return boundaries.bases, await together(shard.connect(base, end) for shard, base, end in ends)
+
+
+def _as_placed(corpus: Corpus, shards: Sequence[RemoteShard], bases: Ints) -> Corpus:
+    workers: list[list[str]] = [[] for _ in corpus.domains]
+    for summary, shard in zip(corpus.shards, shards, strict=True):
+        for domain in summary.domains:
+            workers[domain].append(shard.worker.address)
+    return replace(
+        corpus,
+        domains=tuple(
+            replace(d, worker=",".join(workers[n])) for n, d in enumerate(corpus.domains)
+        ),
+        shards=tuple(
+            replace(s, nodes=int(bases[n + 1] - bases[n])) for n, s in enumerate(corpus.shards)
+        ),
+    )
+
+
+async def _write(
+    cluster: Cluster,
+    corpus: Corpus,
+    shards: Sequence[RemoteShard],
+    anchors: Sequence[Anchors],
+    stop_words: tuple[str, ...] | None,
+) -> None:
+    """Indexing takes the most memory, so a machine indexes no more shards than it has cores."""
+    blocks = await _pooled_blocks(corpus, shards)
+    cores = {d.folder_id: asyncio.Semaphore(d.cores or 1) for d in cluster.descriptions.values()}
+    tallies: dict[int, Tally] = {}
+
+    async def write(n: int) -> None:
+        async with cores[cluster.descriptions[shards[n].worker].folder_id]:
+            tallies[n] = await shards[n].write(anchors[n], stop_words, blocks.get(n))
+
+    await together(map(write, sorted(range(len(shards)), key=lambda n: -corpus.shards[n].nodes)))
+    totals = zip(tallies, pool(list(tallies.values())), strict=True)
+    await together(shards[n].finish(total) for n, total in totals)
+
+
+async def _pooled_blocks(corpus: Corpus, shards: Sequence[RemoteShard]) -> dict[int, Tally]:
+    """For the shards of split domains: how many of the whole domain's pages hold each block."""
+    siblings: dict[tuple[int, ...], list[int]] = {}
+    for number, summary in enumerate(corpus.shards):
+        siblings.setdefault(summary.domains, []).append(number)
+    blocks: dict[int, Tally] = {}
+    for group in siblings.values():
+        if len(group) > 1:
+            counts = await together(shards[number].count_blocks() for number in group)
+            blocks.update(zip(group, pool(counts), strict=True))
+    return blocks

@@ -1,0 +1,68 @@
+"""The state of a cluster, as far as its workers answer."""
+
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from webcore.catalog import DomainSummary, Manifest
+from webcore.errors import QuadrankError
+from webcore.wire.client import Worker
+from webcore.wire.cluster import Cluster, Endpoints
+
+_DEADLINE = 5.0
+
+
+class WorkerStatus(Struct, frozen=True):
+    address: str
+    up: bool
+    shards: list[str]
+    problem: str
+
+
+class Status(Struct, frozen=True):
+    snapshot: int | None = None  # the published one
+    epoch: int = 0
+    holder: str | None = None
+    unfinished_crawl: bool = False
+    workers: list[WorkerStatus] = []
+    domains: tuple[DomainSummary, ...] = ()
+    missing: list[str] = []  # domains of the published snapshot that no worker serves
+    snapshots: tuple[Manifest, ...] = ()
+
+    def without_snapshots(self) -> dict[str, object]:
+        return {name: value for name, value in asdict(self).items() if name != "snapshots"}
+
+
+async def survey(endpoints: Endpoints, local_holder: str) -> Status:
+    async with Cluster(endpoints) as cluster:
+        with suppress(QuadrankError):  # each worker's row has its error
+            await cluster.survey(_DEADLINE)
+    catalog = cluster.catalog
+    served = catalog.snapshot() if catalog.published else None
+    corpus = served.corpus if served else catalog.crawl
+    holders = (description.holder for description in cluster.descriptions.values())
+    return Status(
+        snapshot=catalog.published or None,
+        epoch=catalog.epoch,
+        holder=next(filter(None, (*holders, local_holder)), None),
+        unfinished_crawl=bool(catalog.unfinished_crawl),
+        workers=[_worker_status(cluster, worker) for worker in cluster.workers],
+        domains=corpus.domains if corpus else (),
+        missing=_missing(cluster, served) if served else [],
+        snapshots=catalog.snapshots,
+    )
+
+
+def _worker_status(cluster: Cluster, worker: Worker) -> WorkerStatus:
+    if worker in cluster.down:
+        return WorkerStatus(worker.address, False, [], str(cluster.down[worker]))
+    description = cluster.descriptions[worker]
+    shards = [holding.shard for holding in description.holdings]
+    return WorkerStatus(worker.address, True, shards, description.problem)
+
+
+def _missing(cluster: Cluster, served: Manifest) -> list[str]:
+    hosted = zip(served.corpus.shards, cluster.hosts(served), strict=True)
+    numbers = {number for shard, host in hosted if host is None for number in shard.domains}
+    return [served.corpus.domains[number].name for number in sorted(numbers)]

@@ -1,0 +1,132 @@
+"""Why a URL is, or is not, in the results."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from coordinator.reading import SnapshotReader
+from webcore.graph_talk import Node, UrlRecord
+from webcore.patterns import UrlPatterns
+from webcore.records import MAX_REDIRECTS, Outcome
+from webcore.scope import Scopes
+from webcore.settings import Settings
+from webcore.tables import NONE
+from webcore.urls import typed_url
+
+NEVER_LINKED = "never-linked"
+_IN_LINKS_SHOWN = 5
+
+
+class InLink(Struct, frozen=True):
+    url: str
+    score: float
+    passes: float  # the share of its score that this link carries, before damping
+
+
+class Explanation(Struct, frozen=True):
+    url: str
+    snapshot: int
+    outcome: str
+    reason: str = ""
+    indexed: bool = False  # whether a search can return this very URL
+    target: str | None = None  # of a redirect or a twin
+    leads_to: "Explanation | None" = None  # where that finally ends
+    title: str | None = None
+    domain: str | None = None
+    score: float | None = None
+    rank: int | None = None
+    depth: int | None = None
+    path: list[str] = []  # the clicks from a root
+    in_degree: int = 0
+    in_links: list[InLink] = []
+
+
+async def explain_typed(reader: SnapshotReader, settings: Settings, typed: str) -> Explanation:
+    """An edge list's names are kept as they are, so `typed` need not be a URL."""
+    is_name = reader.manifest.corpus.source == "import" and (await reader.lookup(typed)).outcome
+    return await explain(reader, settings, typed if is_name else typed_url(typed))
+
+
+async def explain(reader: SnapshotReader, settings: Settings, url: str) -> Explanation:
+    record = await reader.lookup(url)
+    if not record.outcome:
+        return await _unseen(reader, settings, url)
+    depth = None if record.depth == NONE else record.depth
+    found = Explanation(url, reader.manifest.number, record.outcome, record.reason, depth=depth)
+    if record.target:
+        end = await _end_of(reader, record)
+        leads_to = await explain(reader, settings, end) if end else None
+        return replace(found, target=record.target, leads_to=leads_to)
+    if node := record.node:
+        obstacle = _obstacle(node, settings)
+        kept = f"its last good version stands in: {record.reason}" if record.kept else ""
+        found = replace(
+            found,
+            reason="; ".join(filter(None, (obstacle, kept))),
+            indexed=not obstacle,
+            title=node.title,
+            domain=reader.manifest.corpus.domains[node.domain].name,
+            score=node.score,
+            rank=await reader.rank_of(node),
+        )
+    sources = await reader.sources(record.node or url, _IN_LINKS_SHOWN)
+    return replace(
+        found,
+        path=[*await _clicks_to(reader, depth, sources.shallowest), url],
+        in_degree=sources.count,
+        in_links=[
+            InLink(n.url, n.score, n.score / max(n.out_degree, 1)) for n in sources.strongest
+        ],
+    )
+
+
+def _obstacle(node: Node, settings: Settings) -> str:
+    """What keeps a node out of the results."""
+    if node.document:
+        return "documents are ranked, but never fetched or searched"
+    if node.noindex:
+        return "noindex: the page asks to stay out of search results"
+    pattern = UrlPatterns(settings.search.hidden).match(node.url)
+    return f"hidden by the config's pattern {pattern}" if pattern else ""
+
+
+async def _end_of(reader: SnapshotReader, record: UrlRecord) -> str | None:
+    for _ in range(MAX_REDIRECTS + 1):
+        url, record = record.target, await reader.lookup(record.target)
+        if not record.target:
+            return url
+    return None
+
+
+async def _clicks_to(reader: SnapshotReader, depth: int | None, parent: Node | None) -> list[str]:
+    """It starts at a root, or at a page that a sitemap lists."""
+    clicks: list[str] = []
+    while parent and depth and 0 <= parent.depth < depth:
+        clicks.insert(0, parent.url)
+        depth, parent = parent.depth, (await reader.sources(parent, 0)).shallowest
+    return clicks
+
+
+async def _unseen(reader: SnapshotReader, settings: Settings, url: str) -> Explanation:
+    number, corpus = reader.manifest.number, reader.manifest.corpus
+    for other in _other_spellings(url):
+        if (await reader.lookup(other)).outcome:
+            reason = "no crawled page links to this spelling, but one links to another"
+            leads_to = await explain(reader, settings, other)
+            return Explanation(url, number, NEVER_LINKED, reason, leads_to=leads_to)
+    if corpus.source == "crawl" and settings.domains:
+        scopes = Scopes(
+            settings.domains, {d.name: d.moved_to for d in corpus.domains if d.moved_to}
+        )
+        if (owner := scopes.owner(url)) is None:
+            return Explanation(url, number, Outcome.OUT_OF_SCOPE, "outside every domain's scope")
+        if pattern := scopes.excluded(url, owner):
+            reason = f"matches the excluded pattern {pattern}"
+            return Explanation(url, number, Outcome.EXCLUDED, reason)
+    return Explanation(url, number, NEVER_LINKED, "no crawled page links to it")
+
+
+def _other_spellings(url: str) -> list[str]:
+    bare = url.partition("://")[2].removeprefix("www.")
+    endings = [bare] if "?" in bare else [bare, bare[:-1] if bare.endswith("/") else f"{bare}/"]
+    starts = ("https://", "https://www.", "http://", "http://www.")
+    return [start + ending for ending in endings for start in starts if start + ending != url]

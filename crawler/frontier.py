@@ -1,0 +1,163 @@
+"""Which URLs a shard has seen, how deep each lies, and which to visit next. No I/O.
+
+Depths and redirect hops only ever fall, and a fall is passed on through the stored links. So the
+end state is the same whatever the order in which answers and offers arrive.
+"""
+
+from array import array
+from collections import defaultdict
+from itertools import count
+
+from crawler.traps import Traps
+from webcore.crawl_talk import UNREACHED, Offer
+from webcore.plan import NOBODY, Router
+from webcore.records import MAX_REDIRECTS, Links, Outcome, Visit
+from webcore.urls import MAX_URL_LENGTH, is_document
+
+Verdict = tuple[Outcome, str]
+
+
+class Frontier:
+    """URLs are numbered in order of first sight, and the lists here are indexed by that number."""
+
+    def __init__(self, router: Router, shard: int, max_depth: int, traps: Traps) -> None:
+        self.urls: list[str] = []
+        self.owners: list[int] = []
+        self.depths: list[int] = []
+        self.visits: dict[int, Visit] = {}
+        self.links: dict[int, tuple[array[int], array[int]]] = {}  # targets and anchors
+        self.anchors: defaultdict[str, int] = defaultdict(count().__next__)
+        self.in_sitemap: set[int] = set()
+        self._router = router
+        self._shard = shard
+        self._max_depth = max_depth
+        self._traps = traps
+        self._numbers = _Numbering(self)
+        self._hops: list[int] = []
+        self._admitted: set[int] = set()
+        self._verdicts: dict[int, Verdict] = {}
+        self._ready: list[int] = []
+        self._outbox: set[int] = set()
+
+    def number(self, url: str) -> int:
+        return self._numbers[url]
+
+    def add(self, url: str) -> int:
+        """Number a URL that has no number yet."""
+        self.urls.append(url)
+        self.owners.append(self._router.shard(url))
+        self.depths.append(UNREACHED)
+        self._hops.append(UNREACHED)
+        if self.owners[-1] not in (self._shard, NOBODY):
+            self._outbox.add(len(self.urls) - 1)
+        return len(self.urls) - 1
+
+    def offer(self, url: str, depth: int, hops: int = 0, in_sitemap: bool = False) -> None:
+        number = self._numbers[url]
+        if in_sitemap:
+            self.in_sitemap.add(number)
+            if self.owners[number] not in (self._shard, NOBODY):
+                self._outbox.add(number)
+        self._spread([(number, depth, hops)])
+
+    def record(self, visit: Visit, links: Links | None) -> None:
+        number = self._numbers[visit.url]
+        self.visits[number] = visit
+        if links is not None:
+            self.links[number] = (
+                array("i", map(self._numbers.__getitem__, links.urls)),
+                array("i", map(self.anchors.__getitem__, links.anchors)),
+            )
+            for url in links.unfollowed:
+                self.number(url)
+        self._spread(self._successors(number))
+
+    def decline(self, number: int, outcome: Outcome, reason: str) -> None:
+        """Settle a URL that was ready to be visited, without a visit."""
+        self._verdicts[number] = (outcome, reason)
+
+    def take_ready(self) -> list[int]:
+        """The URLs that have become worth visiting. Each is given out once."""
+        ready, self._ready = self._ready, []
+        return ready
+
+    def take_offers(self) -> list[Offer]:
+        """What other shards have yet to hear about their URLs."""
+        outbox, self._outbox = self._outbox, set()
+        return [
+            Offer(self.owners[n], self.urls[n], self.depths[n], self._hops[n], n in self.in_sitemap)
+            for n in outbox
+        ]
+
+    def verdict(self, number: int) -> Verdict | None:
+        """The outcome of a URL when the crawl has ended; None if it is another shard's."""
+        if visit := self.visits.get(number):
+            return visit.outcome, visit.reason
+        if self.owners[number] == NOBODY:
+            return Outcome.OUT_OF_SCOPE, "outside every domain's scope"
+        if self.owners[number] != self._shard:
+            return None
+        if verdict := self._verdicts.get(number):
+            return verdict
+        if self.depths[number] == UNREACHED:
+            return Outcome.NOFOLLOW, "only nofollow links point to it"
+        if self._hops[number] > MAX_REDIRECTS:
+            return Outcome.REFUSED, f"more than {MAX_REDIRECTS} redirects in a row"
+        return Outcome.TOO_DEEP, f"at depth {self.depths[number]}; the limit is {self._max_depth}"
+
+    def _spread(self, arrivals: list[tuple[int, int, int]]) -> None:
+        for number, depth, hops in arrivals:  # grows while it is read: breadth first
+            if depth >= self.depths[number] and hops >= self._hops[number]:
+                continue
+            self.depths[number] = min(depth, self.depths[number])
+            self._hops[number] = min(hops, self._hops[number])
+            if number in self.visits:
+                arrivals += self._successors(number)
+            elif self.owners[number] == self._shard:
+                self._consider(number)
+            elif self.owners[number] != NOBODY:
+                self._outbox.add(number)
+
+    def _successors(self, number: int) -> list[tuple[int, int, int]]:
+        visit, depths, hops = self.visits[number], self.depths, self._hops
+        if visit.outcome is Outcome.REDIRECT:
+            return [(self._numbers[visit.target], depths[number], hops[number] + 1)]
+        if number not in self.links:
+            return []
+        depth = depths[number] + 1
+        return [(n, depth, 0) for n in self.links[number][0] if depths[n] > depth or hops[n]]
+
+    def _consider(self, number: int) -> None:
+        if number in self._admitted or number in self._verdicts:
+            return
+        url, depth = self.urls[number], self.depths[number]
+        is_root = depth == 0 and self._hops[number] == 0
+        domain = self._router.domain_of[self._shard]
+        if not is_root and (pattern := self._router.scopes.excluded(url, domain)):
+            self.decline(number, Outcome.EXCLUDED, f"matches the excluded pattern {pattern}")
+        elif len(url) > MAX_URL_LENGTH:
+            self.decline(number, Outcome.REFUSED, f"longer than {MAX_URL_LENGTH} characters")
+        elif self._hops[number] > MAX_REDIRECTS:
+            return
+        elif is_document(url):
+            self._admit(number)
+        elif depth <= self._max_depth:
+            if not is_root and (trap := self._traps.admit(url)):
+                self.decline(number, Outcome.TRAP, trap)
+            else:
+                self._admit(number)
+
+    def _admit(self, number: int) -> None:
+        self._admitted.add(number)
+        self._ready.append(number)
+
+
+class _Numbering(dict[str, int]):
+    """A known URL, which is the usual case, costs no Python call."""
+
+    def __init__(self, frontier: Frontier) -> None:
+        self._frontier = frontier
+
+    def __missing__(self, url: str) -> int:
+        number = self[url] = self._frontier.add(url)
+        return number

@@ -1,0 +1,143 @@
+"""The append-only record of a shard's fetches in one crawl.
+
+After a header, each record is: a checksum; three lengths; the visit; its title and links; its
+text. The last two are compressed apart, so that resuming never inflates the text.
+"""
+
+import os
+import struct
+import time
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import zstandard
+from msgspec import msgpack
+
+from webcore.files import FORMAT_VERSION, check_version, damaged, naming_failures, replacing
+from webcore.records import Links, Page, Text, Visit
+
+SYNC_SECONDS = 5.0  # at most this much fetching is lost with the power
+
+_HEADER = struct.Struct("<4sI")
+_MAGIC = b"QRJL"
+_CHECKSUM = struct.Struct("<I")
+_LENGTHS = struct.Struct("<III")
+_FRAME_SIZE = _CHECKSUM.size + _LENGTHS.size
+_VISITS = msgpack.Decoder(Visit)
+_OUTLINES = msgpack.Decoder(tuple[str, Links])
+_TEXTS = msgpack.Decoder(Text)
+_COMPRESSION_LEVEL = 1
+
+
+class Record(NamedTuple):
+    visit: Visit
+    packed_outline: bytes = b""
+    packed_text: bytes = b""
+
+    @classmethod
+    def of(cls, visit: Visit, page: Page | None) -> Self:
+        if page is None:
+            return cls(visit)
+        return cls(visit, _pack((page.text.title, page.links)), _pack(page.text))
+
+    def outline(self) -> tuple[str, Links | None]:
+        """The title and the links."""
+        if not self.packed_outline:
+            return "", None
+        return _OUTLINES.decode(zstandard.decompress(self.packed_outline))
+
+    def text(self) -> Text:
+        return _TEXTS.decode(zstandard.decompress(self.packed_text))
+
+
+def _pack(value: object) -> bytes:
+    return zstandard.compress(msgpack.encode(value), _COMPRESSION_LEVEL)
+
+
+class JournalReader:
+    def __init__(self, path: Path, flags: int = os.O_RDONLY) -> None:
+        self.path = path
+        self.offsets: dict[str, int] = {}  # of each URL's last record, once scanned
+        with naming_failures("open", path):
+            self._file = open(os.open(path, flags), "rb", buffering=0)  # noqa: PTH123, SIM115
+            self._size = os.fstat(self._file.fileno()).st_size
+            header = self._file.read(_HEADER.size)
+        if len(header) < _HEADER.size or not header.startswith(_MAGIC):
+            raise damaged(path, "its header is unreadable")
+        check_version(path, _HEADER.unpack(header)[1])
+
+    def close(self) -> None:
+        self._file.close()
+
+    def scan(self) -> bool:
+        """Fill `offsets`, up to the first torn or damaged record. True if there is none."""
+        end = _HEADER.size
+        for offset, record, end in self._records():  # noqa: B007
+            self.offsets[record.visit.url] = offset
+        whole, self._size = end == self._size, end
+        return whole
+
+    def find(self, url: str) -> Record | None:
+        return self.read(self.offsets[url]) if url in self.offsets else None
+
+    def read(self, offset: int) -> Record:
+        if found := self._read(offset):
+            return found[0]
+        raise damaged(self.path, f"wrong checksum at byte {offset}")
+
+    def _records(self) -> Iterator[tuple[int, Record, int]]:
+        offset = _HEADER.size
+        while found := self._read(offset):
+            yield offset, *found
+            offset = found[1]
+
+    def _read(self, offset: int) -> tuple[Record, int] | None:
+        """The record at `offset` and where it ends, if it is intact."""
+        with naming_failures("read", self.path):
+            frame = os.pread(self._file.fileno(), _FRAME_SIZE, offset)
+            if len(frame) < _FRAME_SIZE:
+                return None
+            visit, outline, text = _LENGTHS.unpack_from(frame, _CHECKSUM.size)
+            end = offset + _FRAME_SIZE + visit + outline + text
+            if end > self._size:
+                return None
+            body = os.pread(self._file.fileno(), visit + outline + text, offset + _FRAME_SIZE)
+        if zlib.crc32(body, zlib.crc32(frame[_CHECKSUM.size :])) != _CHECKSUM.unpack_from(frame)[0]:
+            return None
+        middle = visit + outline
+        return Record(_VISITS.decode(body[:visit]), body[visit:middle], body[middle:]), end
+
+
+class Journal(JournalReader):
+    """Opens or creates a journal, and drops whatever follows its last intact record."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            with replacing(path) as file:
+                file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
+        super().__init__(path, os.O_RDWR | os.O_APPEND)
+        self._synced = time.monotonic()
+        if not self.scan():
+            with naming_failures("repair", path):
+                os.ftruncate(self._file.fileno(), self._size)
+
+    def append(self, record: Record) -> int:
+        """Returns the record's offset."""
+        parts = (msgpack.encode(record.visit), record.packed_outline, record.packed_text)
+        body = b"".join((_LENGTHS.pack(*map(len, parts)), *parts))
+        rest = memoryview(_CHECKSUM.pack(zlib.crc32(body)) + body)
+        offset, end = self._size, self._size + len(rest)
+        with naming_failures("write", self.path):
+            while rest:
+                rest = rest[os.write(self._file.fileno(), rest) :]
+        self.offsets[record.visit.url], self._size = offset, end
+        if time.monotonic() - self._synced > SYNC_SECONDS:
+            self.sync()
+        return offset
+
+    def sync(self) -> None:
+        with naming_failures("write", self.path):
+            os.fsync(self._file.fileno())
+        self._synced = time.monotonic()

@@ -1,0 +1,141 @@
+"""Where a URL's record comes from: this crawl's journal, the site, or the previous crawl."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from crawler.visitor import Visitor
+from rankworker.crawling.journal import Journal, JournalReader, Record
+from webcore.errors import StorageError
+from webcore.files import damaged
+from webcore.records import Links, Outcome, Page, Text, Visit
+from webcore.tables import UrlTable
+from webcore.urls import is_document
+
+_WORTH_KEEPING = (Outcome.PAGE, Outcome.REDIRECT, Outcome.DOCUMENT)
+
+
+class Source(Protocol):
+    """Whatever a source returns is in its journal."""
+
+    journal: Journal
+
+    async def record(self, url: str) -> Record: ...
+
+    async def sitemaps(self, origin: str) -> Record:
+        """A record whose links are the sitemaps' URLs, and whose reason lists their problems."""
+
+    async def bounce(self, url: str, allowed: Callable[[str], bool]) -> Record | None: ...
+
+
+class Past:
+    """The shard's last finished crawl, as far as it exists and can be read."""
+
+    def __init__(self, folder: Path) -> None:
+        self.damage: StorageError | None = None
+        self._journal: JournalReader | None = None
+        if not (folder / UrlTable.FILE).exists():
+            return
+        try:
+            self._journal = JournalReader(folder / UrlTable.open(folder).journal[0])
+            if not self._journal.scan():
+                self.damage = damaged(self._journal.path, "wrong checksum")
+        except StorageError as error:
+            self.damage = error
+
+    def find(self, url: str) -> Record | None:
+        return self._journal.find(url) if self._journal else None
+
+    def close(self) -> None:
+        if self._journal:
+            self._journal.close()
+
+
+def _sitemaps_key(origin: str) -> str:
+    return f"sitemaps of {origin}"
+
+
+class LiveSource:
+    """Asks the site for whatever the journal lacks."""
+
+    def __init__(self, journal: Journal, past: Past, visitor: Visitor) -> None:
+        self.journal = journal
+        self.keeps_last_good = True
+        self._past = past
+        self._visitor = visitor
+        self._just_failed: set[str] = set()
+
+    async def record(self, url: str) -> Record:
+        """A failure from before an interruption gets another try."""
+        known = self.journal.find(url)
+        if known and self._is_current(known.visit):
+            return known
+        old = self._past.find(url)
+        comparable = old and old.visit.recipe == self._visitor.recipe
+        previous = replace(old.visit, kept=False) if old and comparable else None
+        visit, page = await self._visitor.visit(url, previous)
+        if visit.outcome is Outcome.FAILED:
+            self._just_failed.add(url)
+        if old and visit.status == 304 and visit.outcome is old.visit.outcome:
+            reason = "" if old.visit.kept else visit.reason
+            return self._enter(old._replace(visit=replace(visit, reason=reason)))
+        if old and visit.outcome is Outcome.FAILED and self._may_stand_in(old.visit):
+            kept = replace(old.visit, kept=True, reason=visit.reason)
+            return self._enter(old._replace(visit=kept))
+        return self._enter(Record.of(visit, page))
+
+    async def sitemaps(self, origin: str) -> Record:
+        key = _sitemaps_key(origin)
+        if known := self.journal.find(key):
+            return known
+        urls, problems = await self._visitor.sitemap_urls(origin)
+        if problems and self.keeps_last_good and (old := self._past.find(key)):
+            urls = list(dict.fromkeys(urls + (old.outline()[1] or Links()).urls))
+        visit = Visit(key, Outcome.DOCUMENT, "\n".join(problems))
+        return self._enter(Record.of(visit, Page(Links(urls), Text())))
+
+    async def bounce(self, url: str, allowed: Callable[[str], bool]) -> Record | None:
+        arrival = await self._visitor.bounce(url, allowed)
+        return self._enter(Record.of(*arrival)) if arrival else None
+
+    def _is_current(self, visit: Visit) -> bool:
+        if visit.kept or visit.outcome is Outcome.FAILED:
+            return visit.url in self._just_failed and (self.keeps_last_good or not visit.kept)
+        return visit.recipe == self._visitor.recipe
+
+    def _may_stand_in(self, visit: Visit) -> bool:
+        return self.keeps_last_good and visit.outcome in _WORTH_KEEPING
+
+    def _enter(self, record: Record) -> Record:
+        self.journal.append(record)
+        return record
+
+
+class ReplaySource:
+    """Answers from the previous crawl, for a domain that is down or was left out."""
+
+    def __init__(self, journal: Journal, past: Past) -> None:
+        if past.damage:
+            raise past.damage
+        self.journal = journal
+        self._past = past
+
+    async def record(self, url: str) -> Record:
+        if is_document(url):
+            return self._copy(Visit(url, Outcome.DOCUMENT))
+        return self._copy(Visit(url, Outcome.UNVISITED, "its domain was not crawled this time"))
+
+    async def sitemaps(self, origin: str) -> Record:
+        return self._copy(Visit(_sitemaps_key(origin), Outcome.UNVISITED))
+
+    async def bounce(self, url: str, allowed: Callable[[str], bool]) -> Record | None:
+        return None
+
+    def _copy(self, fallback: Visit) -> Record:
+        if known := self.journal.find(fallback.url):
+            return known
+        record = self._past.find(fallback.url) or Record(fallback)
+        self.journal.append(record)
+        return record

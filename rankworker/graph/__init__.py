@@ -1,0 +1,1 @@
+"""A shard's part of the graph: resolving links, ranking, and the stored snapshot."""

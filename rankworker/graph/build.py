@@ -1,0 +1,116 @@
+"""One shard's way from a finished crawl to its part of a snapshot."""
+
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from rankworker.crawling.journal import JournalReader
+from rankworker.graph.formula import Formula
+from rankworker.graph.indexing import index_pages, update_index
+from rankworker.graph.ranker import Ranker
+from rankworker.graph.resolving import Resolver
+from rankworker.graph.subgraph import link_up
+from rankworker.index import count_blocks, index_tally, write_statistics
+from rankworker.layout import INDEX, STATISTICS
+from webcore.arrays import Ints
+from webcore.files import share
+from webcore.rank_talk import Anchors, Connected, Destinations, Flow, Ports
+from webcore.records import Outcome
+from webcore.tables import CODE, NONE, Flag, GraphTable, UrlTable
+from webcore.tally import Tally
+
+
+class Build:
+    """Its methods are called in the order in which they stand, with the ranker's in between."""
+
+    def __init__(self, crawl_folder: Path, folder: Path, previous_folder: Path | None) -> None:
+        self._crawl_folder = crawl_folder
+        self._folder = folder
+        self._previous_folder = previous_folder
+        self._table = UrlTable.open(crawl_folder)
+        self._table.columns.verify()
+        self.resolver = Resolver(self._table)
+        self._rows = self.resolver.node_rows
+
+    def connect(self, base: int, boundary: Destinations) -> Connected:
+        self._ends = self.resolver.complete(base, boundary)
+        del self.resolver
+        self._linking = linking = link_up(self._table, self._ends, base, len(self._rows))
+        subgraph = linking.subgraph
+        anchors = linking.anchors(self._table, ~subgraph.owns(linking.anchor_nodes))
+        return Connected(len(subgraph.link_targets), linking.cross_links, subgraph.exits(), anchors)
+
+    def start(self, entrances: Ports, nodes: int, damping: float, sweeps: list[int]) -> Flow:
+        subgraph = self._linking.subgraph
+        self._in_degrees = subgraph.in_degrees(entrances)
+        self.ranker = Ranker(Formula(subgraph, entrances.node, nodes, damping), sweeps)
+        return self.ranker.start()
+
+    def measure(self, inflow: Flow) -> float:
+        residual, self._scores = self.ranker.measure(inflow), self.ranker.scores
+        del self.ranker
+        return residual
+
+    def count_blocks(self) -> Tally:
+        with closing(self._journal()) as journal:
+            rows = self._rows[self._searchable]
+            return count_blocks(index_pages(self._table, journal, rows, {}))
+
+    def write(
+        self, inbound: Anchors, stop_words: tuple[str, ...] | None, blocks: Tally | None
+    ) -> Tally:
+        share(self._crawl_folder / UrlTable.FILE, self._folder / UrlTable.FILE)
+        self._graph_table().save(self._folder)
+        with closing(self._journal()) as journal:
+            rows, anchors = self._rows[self._searchable], self._anchors_by_row(inbound)
+            update_index(
+                self._folder, self._previous_folder, self._table, journal, rows, anchors,
+                stop_words, blocks,
+            )  # fmt: skip
+        return index_tally(self._folder / INDEX)
+
+    def finish(self, totals: Tally) -> None:
+        write_statistics(self._folder / STATISTICS, totals)
+
+    def _journal(self) -> JournalReader:
+        return JournalReader(self._crawl_folder / self._table.journal[0])
+
+    @cached_property
+    def _order(self) -> Ints:
+        """Nodes are in URL order, so a stable sort orders ties by URL."""
+        return np.argsort(-self._scores, kind="stable").astype(np.int32)
+
+    @cached_property
+    def _searchable(self) -> Ints:
+        table, rows = self._table, self._rows[self._order]
+        has_text = (table.outcome[rows] == CODE[Outcome.PAGE]) & (table.record[rows] != NONE)
+        searchable: Ints = self._order[has_text & (table.flags[rows] & Flag.NOINDEX.value == 0)]
+        return searchable
+
+    def _anchors_by_row(self, inbound: Anchors) -> dict[int, dict[str, int]]:
+        subgraph = self._linking.subgraph
+        own = self._linking.anchors(self._table, subgraph.owns(self._linking.anchor_nodes))
+        by_row: dict[int, dict[str, int]] = {}
+        for anchors in (own, inbound):
+            rows = self._rows[anchors.node - subgraph.base].tolist()
+            for row, text, count in zip(rows, anchors.text, anchors.count.tolist(), strict=True):
+                counts = by_row.setdefault(row, {})
+                counts[text] = counts.get(text, 0) + count
+        return by_row
+
+    def _graph_table(self) -> GraphTable:
+        subgraph = self._linking.subgraph
+        return GraphTable(
+            base=np.array([subgraph.base], np.int64),
+            row=self._rows,
+            score=self._scores,
+            in_degree=self._in_degrees,
+            order=self._order,
+            searchable=self._searchable,
+            link_starts=subgraph.link_starts,
+            link_targets=subgraph.link_targets,
+            url_node=self._ends.node.astype(np.int32),
+            url_hops=self._ends.hops.astype(np.uint8),
+        )

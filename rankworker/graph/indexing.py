@@ -1,0 +1,84 @@
+"""Hands a shard's pages to the index, unless the last snapshot indexed the very same."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import cache, partial
+from pathlib import Path
+
+from msgspec import msgpack
+
+import rankworker.index
+import webcore
+from rankworker.crawling.journal import JournalReader
+from rankworker.index import IndexPage, write_index
+from rankworker.layout import INDEX, INDEX_INPUTS
+from webcore.arrays import Ints
+from webcore.columns import Columns
+from webcore.documents import read_document, write_document
+from webcore.errors import StorageError
+from webcore.files import share
+from webcore.records import Text
+from webcore.tables import UrlTable
+from webcore.tally import Tally
+
+AnchorsByRow = Mapping[int, Mapping[str, int]]
+
+
+def index_pages(
+    table: UrlTable, journal: JournalReader, rows: Ints, anchors: AnchorsByRow
+) -> list[IndexPage]:
+    def text(offset: int) -> Text:
+        return journal.read(offset).text()
+
+    columns = zip(
+        *(c.tolist() for c in (rows, table.domain[rows], table.record[rows])), strict=True
+    )
+    return [
+        IndexPage(table.url[row], domain, partial(text, at), sorted(anchors.get(row, {}).items()))
+        for row, domain, at in columns
+    ]
+
+
+def update_index(
+    folder: Path,
+    previous_folder: Path | None,
+    table: UrlTable,
+    journal: JournalReader,
+    rows: Ints,
+    anchors: AnchorsByRow,
+    stop_words: tuple[str, ...] | None,
+    blocks: Tally | None,
+) -> None:
+    pages = index_pages(table, journal, rows, anchors)
+    inputs = hashlib.sha256(msgpack.encode((_index_code(), stop_words)))
+    for column in blocks or ():
+        inputs.update(column.tobytes())
+    for page, offset in zip(pages, table.record[rows].tolist(), strict=True):
+        text = journal.read(offset).packed_text
+        inputs.update(msgpack.encode((page.url, page.domain, page.anchors, text)))
+
+    if previous_folder and _holds_index_of(previous_folder, inputs.hexdigest()):
+        share(previous_folder / INDEX, folder / INDEX)
+    else:
+        write_index(folder / INDEX, pages, stop_words, blocks)
+    write_document(folder / INDEX_INPUTS, inputs.hexdigest())
+
+
+@cache
+def _index_code() -> bytes:
+    """A digest of the code that makes an index, so that an upgrade never reuses an old one."""
+    folders = (Path(rankworker.index.__file__).parent, Path(webcore.__file__).parent)
+    files = sorted(
+        f for folder in folders for f in folder.rglob("*") if f.suffix in (".py", ".txt")
+    )
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).digest()
+
+
+def _holds_index_of(folder: Path, inputs: str) -> bool:
+    try:
+        if read_document(folder / INDEX_INPUTS, str) != inputs:
+            return False
+        Columns(folder / INDEX).verify()
+    except StorageError:
+        return False
+    return True

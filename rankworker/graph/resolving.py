@@ -1,0 +1,68 @@
+"""From the URLs that links name to the nodes that they reach."""
+
+from functools import cached_property
+
+import numpy as np
+
+from webcore.arrays import Ints
+from webcore.chains import add_hops, follow
+from webcore.rank_talk import Boundary, Destinations
+from webcore.records import MAX_REDIRECTS, Outcome
+from webcore.tables import CODE, ELSEWHERE, NONE, UrlTable
+
+
+class Resolver:
+    """Follows redirects and twins as far as this shard's table goes."""
+
+    def __init__(self, table: UrlTable) -> None:
+        self._table = table
+        outcome = table.outcome
+        self.node_rows = np.flatnonzero(
+            (outcome == CODE[Outcome.PAGE]) | (outcome == CODE[Outcome.DOCUMENT])
+        ).astype(np.int32)
+        self._foreign_rows = np.flatnonzero(outcome == ELSEWHERE)
+        end, hops = follow(table.target, (outcome == CODE[Outcome.REDIRECT]).astype(np.int8))
+        # Each column has one more row, which stands for any URL that this shard never saw.
+        self._local = Destinations(
+            node=_with_unknown(_positions(self.node_rows, len(outcome))[end], NONE),
+            domain=_with_unknown(table.domain[end], NONE),
+            hops=_with_unknown(hops, 0),
+            onward=_with_unknown(_positions(self._foreign_rows, len(outcome))[end], NONE),
+        )
+
+    def boundary(self) -> Boundary:
+        urls = [self._table.url[row] for row in self._foreign_rows.tolist()]
+        return Boundary(len(self.node_rows), urls, self._table.owner[self._foreign_rows])
+
+    def resolve(self, urls: list[str]) -> Destinations:
+        rows = np.array([self._row_of.get(url, -1) for url in urls], np.int64)
+        local = self._local
+        return Destinations(
+            local.node[rows], local.domain[rows], local.hops[rows], local.onward[rows]
+        )
+
+    def complete(self, base: int, boundary: Destinations) -> Destinations:
+        """The final destination of every row, given those of the boundary's URLs."""
+        local = self._local
+        node = np.where(local.node == NONE, NONE, local.node + base)[:-1]
+        domain, hops, onward = local.domain[:-1].copy(), local.hops[:-1].copy(), local.onward[:-1]
+        leaving = np.flatnonzero(onward != NONE)
+        node[leaving] = boundary.node[onward[leaving]]
+        domain[leaving] = boundary.domain[onward[leaving]]
+        hops[leaving] = add_hops(hops[leaving], boundary.hops[onward[leaving]])
+        node[hops > MAX_REDIRECTS] = NONE
+        return Destinations(node, domain, hops, onward)
+
+    @cached_property
+    def _row_of(self) -> dict[str, int]:
+        return {url: row for row, url in enumerate(self._table.url)}
+
+
+def _positions(rows: Ints, size: int) -> Ints:
+    positions = np.full(size, NONE, np.int32)
+    positions[rows] = np.arange(len(rows))
+    return positions
+
+
+def _with_unknown(column: Ints, value: int) -> Ints:
+    return np.append(column, value).astype(np.int32)

@@ -1,0 +1,84 @@
+"""A shard's nodes and their distinct links."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from webcore.arrays import Array, Ints, Mask, owners_of, starts_of
+from webcore.rank_talk import Anchors, Destinations, Ports
+from webcore.tables import NONE, UrlTable
+
+
+@dataclass(frozen=True)
+class Subgraph:
+    base: int  # the number of its first node
+    link_starts: Ints
+    link_targets: Ints  # node numbers
+
+    def __len__(self) -> int:
+        return len(self.link_starts) - 1
+
+    def owns(self, nodes: Ints) -> Mask:
+        return (nodes >= self.base) & (nodes < self.base + len(self))
+
+    def exits(self) -> Ports:
+        outside = self.link_targets[~self.owns(self.link_targets)]
+        return Ports(*np.unique(outside, return_counts=True))
+
+    def in_degrees(self, entrances: Ports) -> Ints:
+        inside = self.link_targets[self.owns(self.link_targets)] - self.base
+        degrees = np.bincount(inside, minlength=len(self))
+        degrees[entrances.node - self.base] += entrances.links
+        return degrees.astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Linking:
+    subgraph: Subgraph
+    cross_links: int  # between domains
+    anchor_nodes: Ints  # ascending; with the next two, how many pages link where with which text
+    anchor_texts: Ints
+    anchor_counts: Ints
+
+    def anchors(self, table: UrlTable, chosen: Mask) -> Anchors:
+        texts = [table.anchors[number] for number in self.anchor_texts[chosen].tolist()]
+        return Anchors(self.anchor_nodes[chosen], texts, self.anchor_counts[chosen])
+
+
+def link_up(table: UrlTable, ends: Destinations, base: int, nodes: int) -> Linking:
+    """A node has the links of all its twins, once each, and none to itself."""
+    source_rows = owners_of(table.link_starts)
+    sources, targets = ends.node[source_rows], ends.node[table.link_targets]
+    counted = np.flatnonzero((targets != NONE) & (targets != sources))
+    links, first, link_of = np.unique(
+        _pairs(sources[counted] - base, targets[counted]), return_index=True, return_inverse=True
+    )
+    link_sources, link_targets = _unpair(links)
+    sample = counted[first]
+    crossing = ends.domain[source_rows[sample]] != ends.domain[table.link_targets[sample]]
+
+    texts = table.link_anchors[counted]
+    worded = np.diff(table.anchors.starts)[texts] > 0
+    link, text = _unpair(_distinct(_pairs(link_of[worded], texts[worded])))
+    labels, counts = np.unique(_pairs(link_targets[link], text), return_counts=True)
+    return Linking(
+        Subgraph(base, starts_of(np.bincount(link_sources, minlength=nodes)), link_targets),
+        int(np.count_nonzero(crossing)),
+        *_unpair(labels),
+        counts.astype(np.int32),
+    )
+
+
+def _pairs(high: Array, low: Array) -> Array:
+    pairs: Array = high.astype(np.int64) << 32 | low
+    return pairs
+
+
+def _unpair(pairs: Array) -> tuple[Array, Array]:
+    return (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
+
+
+def _distinct(values: Array) -> Array:
+    """By sorting, which here is many times faster than the hashing in `np.unique`."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=-1) != 0]

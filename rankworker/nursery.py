@@ -1,0 +1,93 @@
+"""Starts a command's local workers, restarts any that dies, and ends them with the command.
+
+It reads one JSON line of orders, prints the workers' ports as one line, and lives until its
+standard input closes, which also happens when the command is killed. Workers are forked from it
+before gRPC has been used, so the libraries are imported once and their memory is shared.
+"""
+
+import gc
+import importlib
+import json
+import logging
+import os
+import secrets
+import select
+import signal
+import sys
+import threading
+import traceback
+from dataclasses import replace
+from pathlib import Path
+
+from rankworker.server import WorkerOptions, run_worker
+from webcore.logs import start_logging
+
+_ONLY_FOR_WRITING = ("rankworker.crawling.session", "rankworker.graph.build")
+_WATCH_SECONDS = 0.5
+
+
+def main() -> None:
+    orders = json.loads(sys.stdin.readline() or sys.exit())
+    for module in _ONLY_FOR_WRITING if orders["writing"] else ():
+        importlib.import_module(module)
+    start_logging(logging.ERROR)
+    gc.freeze()
+    options = WorkerOptions(
+        Path(orders["data"]), secret=orders["secret"], folder_id=secrets.token_hex(8)
+    )
+    starting = [_fork(options) for _ in range(orders["count"])]
+    ports = {pid: _port_from(pipe) for pid, pipe in starting}
+    try:
+        os.write(sys.stdout.fileno(), f"{json.dumps(list(ports.values()))}\n".encode())
+        _supervise(ports, options)
+    except BrokenPipeError:
+        pass
+    finally:
+        for pid in ports:
+            os.kill(pid, signal.SIGKILL)  # a worker has nothing to save
+        for pid in ports:
+            os.waitpid(pid, 0)
+    os._exit(0)
+
+
+def _supervise(ports: dict[int, int], options: WorkerOptions) -> None:
+    while not select.select([sys.stdin], [], [], _WATCH_SECONDS)[0]:
+        for dead in [pid for pid in ports if os.waitpid(pid, os.WNOHANG)[0]]:
+            port = ports.pop(dead)
+            pid, pipe = _fork(replace(options, port=port))
+            ports[pid] = port
+            _port_from(pipe)
+
+
+def _fork(options: WorkerOptions) -> tuple[int, int]:
+    """The new worker's process id, and a pipe on which it will tell its port."""
+    reader, writer = os.pipe()
+    if pid := os.fork():
+        os.close(writer)
+        return pid, reader
+
+    def tell(port: int) -> None:
+        os.write(writer, str(port).encode())
+
+    try:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        threading.Thread(target=_end_with_the_command, daemon=True).start()
+        run_worker(options, tell)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+def _port_from(pipe: int) -> int:
+    with open(pipe, "rb", buffering=0) as reader:
+        return int(reader.read(16) or 0)
+
+
+def _end_with_the_command() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""One worker: its gRPC server, from binding the port to a clean stop."""
+
+import asyncio
+import gc
+import ipaddress
+import logging
+import secrets
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import grpc
+import uvloop
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+from rankworker.layout import DataFolder
+from rankworker.lease import Lease
+from rankworker.services.building import BuildingService
+from rankworker.services.crawling import CrawlingService
+from rankworker.services.custody import CustodyService
+from rankworker.services.gate import Gate
+from rankworker.services.reading import ReadingService
+from rankworker.services.searching import SearchingService
+from rankworker.shelf import Shelf
+from webcore.errors import QuadrankError, UsageError
+from webcore.settings import Credentials
+from webcore.stubs.building_pb2_grpc import add_BuildingServicer_to_server
+from webcore.stubs.crawling_pb2_grpc import add_CrawlingServicer_to_server
+from webcore.stubs.custody_pb2_grpc import add_CustodyServicer_to_server
+from webcore.stubs.reading_pb2_grpc import add_ReadingServicer_to_server
+from webcore.stubs.searching_pb2_grpc import add_SearchingServicer_to_server
+from webcore.wire.protocol import SERVER_OPTIONS, read_credential
+
+_log = logging.getLogger("quadrank.worker")
+_GRACE_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    data: Path
+    host: str = "127.0.0.1"
+    port: int = 0
+    secret: str = field(default="", repr=False)
+    credentials: Credentials = field(default_factory=Credentials)
+    folder_id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+
+def run_worker(options: WorkerOptions, on_ready: Callable[[int], None]) -> None:
+    """Serve until SIGTERM or SIGINT. `on_ready` is told the port."""
+    if not options.secret and not _is_loopback(options.host):
+        raise UsageError(
+            f"a worker that listens on {options.host} needs a secret; "
+            "make one with `quadrank secret FILE` and pass --secret-file FILE"
+        )
+    gc.set_threshold(50_000, 20, 100)  # a crawl makes millions of objects, and few cycles
+    uvloop.run(_serve(options, on_ready))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> None:
+    server = grpc.aio.server(interceptors=[Gate(options.secret)], options=SERVER_OPTIONS)
+    _add_services(server, DataFolder(options.data), options.folder_id)
+    checks = health.aio.HealthServicer()  # type: ignore[attr-defined]
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    port = _bind(server, options)
+
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await server.start()
+    await checks.set("", health_pb2.HealthCheckResponse.SERVING)
+    fields = {"address": f"{options.host}:{port}", "data": str(options.data)}
+    _log.info("worker listening", extra={"fields": fields})
+    on_ready(port)
+
+    await stop.wait()
+    await checks.enter_graceful_shutdown()
+    await server.stop(_GRACE_SECONDS)
+    _log.info("worker stopped")
+
+
+def _add_services(server: grpc.aio.Server, data: DataFolder, folder_id: str) -> None:
+    lease, shelf = Lease(), Shelf(data)
+    add_CustodyServicer_to_server(CustodyService(data, folder_id, lease, shelf), server)
+    add_CrawlingServicer_to_server(CrawlingService(data, lease), server)
+    add_BuildingServicer_to_server(BuildingService(data, lease), server)
+    add_ReadingServicer_to_server(ReadingService(shelf), server)
+    add_SearchingServicer_to_server(SearchingService(shelf.index), server)
+
+
+def _bind(server: grpc.aio.Server, options: WorkerOptions) -> int:
+    address, files = f"{options.host}:{options.port}", options.credentials
+    try:
+        if not files.tls_ca:
+            return server.add_insecure_port(address)
+        key = read_credential(files.tls_key, "TLS key")
+        certificate = read_credential(files.tls_cert, "TLS certificate")
+        authority = read_credential(files.tls_ca, "TLS authority")
+        tls = grpc.ssl_server_credentials([(key, certificate)], authority, require_client_auth=True)
+        return server.add_secure_port(address, tls)
+    except RuntimeError as error:
+        causes = "the port is in use or the address is not this machine's"
+        causes += ", or the TLS files do not fit together" if files.tls_ca else ""
+        raise QuadrankError(f"cannot listen on {address}: {causes}; change --listen") from error

@@ -1,0 +1,97 @@
+"""The Building service. The work itself runs in threads, so that search goes on meanwhile."""
+
+import logging
+from asyncio import to_thread
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from rankworker.layout import DataFolder
+from rankworker.lease import Lease
+from webcore.errors import WorkerLostError
+from webcore.rank_talk import Anchors, Destinations, Flow, Move, Ports
+from webcore.stubs import building_pb2 as pb
+from webcore.stubs.building_pb2_grpc import BuildingServicer
+from webcore.stubs.custody_pb2 import Empty
+from webcore.tally import Tally
+from webcore.wire.messages import array_of, plain, value_of
+
+if TYPE_CHECKING:
+    from rankworker.graph.build import Build
+
+_log = logging.getLogger("quadrank.worker")
+
+
+class BuildingService(BuildingServicer):
+    def __init__(self, data: DataFolder, lease: Lease) -> None:
+        self._data, self._lease = data, lease
+        self._builds: dict[tuple[int, str], Build] = {}
+        lease.on_end.append(self._builds.clear)
+
+    async def Open(self, request: pb.OpenRequest, context: object) -> pb.Boundary:
+        self._lease.check(request.job.lease)
+        build = await to_thread(self._open, request.job, request.crawl)
+        self._lease.check(request.job.lease)
+        self._builds[request.job.snapshot, request.job.shard] = build
+        return pb.Boundary(**plain(await to_thread(build.resolver.boundary)))
+
+    async def Resolve(self, request: pb.ResolveRequest, context: object) -> pb.Destinations:
+        resolver = self._build(request.job).resolver
+        return pb.Destinations(**plain(await to_thread(resolver.resolve, list(request.urls))))
+
+    async def Connect(self, request: pb.ConnectRequest, context: object) -> pb.Connected:
+        build, boundary = self._build(request.job), value_of(request.boundary, Destinations)
+        return pb.Connected(**plain(await to_thread(build.connect, request.base, boundary)))
+
+    async def Start(self, request: pb.StartRequest, context: object) -> pb.Flow:
+        build, ports = self._build(request.job), value_of(request.ports, Ports)
+        settings = request.nodes, request.damping, list(request.sweeps)
+        return pb.Flow(**plain(await to_thread(build.start, ports, *settings)))
+
+    async def Step(self, request: pb.StepRequest, context: object) -> pb.StepReply:
+        ranker, moves = self._build(request.job).ranker, [value_of(m, Move) for m in request.moves]
+        return pb.StepReply(strides=plain(await to_thread(ranker.step, moves)))
+
+    async def Settle(self, request: pb.SettleRequest, context: object) -> pb.Amount:
+        ranker = self._build(request.job).ranker
+        return pb.Amount(value=await to_thread(ranker.settle, array_of(request.weights)))
+
+    async def Round(self, request: pb.RoundRequest, context: object) -> pb.Flow:
+        ranker = self._build(request.job).ranker
+        return pb.Flow(**plain(await to_thread(ranker.round, request.total)))
+
+    async def Measure(self, request: pb.MeasureRequest, context: object) -> pb.Amount:
+        build = self._build(request.job)
+        return pb.Amount(value=await to_thread(build.measure, value_of(request.inflow, Flow)))
+
+    async def CountBlocks(self, request: pb.Job, context: object) -> pb.Tally:
+        return pb.Tally(**plain(await to_thread(self._build(request).count_blocks)))
+
+    async def Write(self, request: pb.WriteRequest, context: object) -> pb.Tally:
+        build, anchors = self._build(request.job), value_of(request.anchors, Anchors)
+        words = msgspec.json.decode(request.stop_words)
+        stop_words = None if words is None else tuple(words)
+        blocks = value_of(request.blocks, Tally) if request.HasField("blocks") else None
+        return pb.Tally(**plain(await to_thread(build.write, anchors, stop_words, blocks)))
+
+    async def Finish(self, request: pb.FinishRequest, context: object) -> Empty:
+        job = request.job
+        await to_thread(self._build(job).finish, value_of(request.totals, Tally))
+        self._builds.pop((job.snapshot, job.shard), None)
+        fields = {"shard": job.shard, "snapshot": job.snapshot}
+        _log.info("snapshot written", extra={"fields": fields})
+        return Empty()
+
+    def _open(self, job: pb.Job, crawl: int) -> "Build":
+        from rankworker.graph.build import Build  # a worker that only serves skips SciPy
+
+        data, shard = self._data, job.shard
+        earlier = [data.snapshot(shard, n) for n in data.snapshots(shard) if n < job.snapshot]
+        previous = earlier[-1] if earlier else None
+        return Build(data.crawl(shard, crawl), data.snapshot(shard, job.snapshot), previous)
+
+    def _build(self, job: pb.Job) -> "Build":
+        self._lease.check(job.lease)
+        if build := self._builds.get((job.snapshot, job.shard)):
+            return build
+        raise WorkerLostError(f"it is not building snapshot {job.snapshot} of {job.shard}")

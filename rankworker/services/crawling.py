@@ -1,0 +1,51 @@
+"""The Crawling service."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from typing import Any
+
+import grpc
+import msgspec
+
+from rankworker.layout import DataFolder
+from rankworker.lease import Lease
+from webcore.crawl_talk import Order
+from webcore.errors import UsageError
+from webcore.plan import Plan, Router
+from webcore.stubs import crawling_pb2 as pb
+from webcore.stubs.crawling_pb2_grpc import CrawlingServicer
+from webcore.wire.messages import plain, value_of
+
+_log = logging.getLogger("quadrank.worker")
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+
+class CrawlingService(CrawlingServicer):
+    def __init__(self, data: DataFolder, lease: Lease) -> None:
+        self._data, self._lease = data, lease
+        self._journal_locks: dict[str, asyncio.Lock] = {}
+
+    async def Crawl(self, orders: AsyncIterator[pb.Order], context: Context) -> None:  # type: ignore[override]
+        from rankworker.crawling.session import CrawlSession  # a worker that only serves skips it
+
+        first = value_of(await anext(orders), Order)
+        if not (opening := first.opening):
+            raise UsageError("a crawl's first order must be an opening")
+        plan = msgspec.json.decode(opening.plan, type=Plan)
+        name = Router(plan).shard_names[opening.shard]
+        folders = self._data.crawl(name, opening.crawl), self._data.crawl(name, opening.previous)
+
+        async with self._journal_locks.setdefault(name, asyncio.Lock()):
+            self._lease.check(opening.lease)
+            _log.info("crawl opened", extra={"fields": {"shard": name, "crawl": opening.crawl}})
+            session = await CrawlSession.open(plan, opening.shard, *folders)
+            async with session.running(value_of(order, Order) async for order in orders):
+                session.obey(first)
+                while True:
+                    news = await session.next_news()
+                    self._lease.check(opening.lease)
+                    await context.write(pb.News(**plain(news)))
+                    if news.sealed:
+                        return

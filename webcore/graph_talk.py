@@ -1,0 +1,37 @@
+"""What a shard tells of its stored graph. See reading.proto."""
+
+from msgspec import Struct
+
+
+class Node(Struct, frozen=True):
+    number: int
+    url: str
+    title: str
+    document: bool
+    domain: int
+    depth: int
+    score: float
+    in_degree: int
+    out_degree: int
+    noindex: bool
+
+    @property
+    def kind(self) -> str:
+        return "document" if self.document else "page"
+
+
+class UrlRecord(Struct, frozen=True):
+    seen: bool
+    outcome: str = ""  # empty if another shard owns the URL
+    reason: str = ""
+    depth: int = -1
+    target: str = ""
+    node: Node | None = None
+    in_sitemap: bool = False
+    kept: bool = False
+
+
+class Sources(Struct, frozen=True):
+    count: int = 0
+    strongest: list[Node] = []
+    shallowest: Node | None = None

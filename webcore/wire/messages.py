@@ -1,0 +1,49 @@
+"""Between values and protobuf messages whose fields have the same names."""
+
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from google.protobuf.message import Message
+
+from webcore.arrays import Array
+from webcore.stubs.building_pb2 import Packed
+
+Value = TypeVar("Value")
+
+
+def plain(value: object) -> Any:
+    """`value` in the form that a message's constructor takes, for a field or as `**fields`."""
+    if isinstance(value, np.ndarray):
+        return {"dtype": value.dtype.str, "data": value.tobytes()}
+    if isinstance(value, msgspec.Struct):
+        return {name: plain(getattr(value, name)) for name in value.__struct_fields__}
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return {name: plain(each) for name, each in value._asdict().items()}
+    if isinstance(value, list) and value and not isinstance(value[0], str):
+        return [plain(each) for each in value]
+    return value
+
+
+def value_of(message: Message, kind: type[Value]) -> Value:
+    fields = _fields(message)
+    return kind(**fields) if issubclass(kind, tuple) else msgspec.convert(fields, kind)
+
+
+def array_of(packed: Packed) -> Array:
+    return np.frombuffer(packed.data, packed.dtype)
+
+
+def _fields(message: Message) -> Any:
+    if isinstance(message, Packed):
+        return array_of(message)
+    fields = {}
+    for field in message.DESCRIPTOR.fields:
+        content = getattr(message, field.name)
+        if field.message_type is None:
+            fields[field.name] = list(content) if field.is_repeated else content
+        elif field.is_repeated:
+            fields[field.name] = [_fields(each) for each in content]
+        elif message.HasField(field.name):
+            fields[field.name] = _fields(content)
+    return fields
