@@ -1,0 +1,152 @@
+"""`quadrank run`, `crawl` and `rank`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coordinator.cli import options as o
+from coordinator.cli.output import print_json
+from webcore.errors import QuadrankError, UsageError
+
+if TYPE_CHECKING:
+    from coordinator.cli.workspace import Workspace
+
+Serve = Annotated[bool, typer.Option("--serve", help="Then serve search, until stopped.")]
+Every = Annotated[
+    str | None, typer.Option("--every", metavar="TIME", help="Repeat the run, as in 24h or 30m.")
+]
+
+
+def run(
+    roots: o.Roots = None,
+    sites: o.Sites = None,
+    depth: o.Depth = None,
+    rate: o.Rate = None,
+    resolve: o.Resolve = None,
+    only: o.Only = None,
+    force: o.Force = False,
+    damping: o.Damping = None,
+    rounds: o.Rounds = None,
+    sweeps: o.Sweeps = None,
+    label: o.Label = "",
+    top: o.Top = o.DEFAULT_TOP,
+    every: Every = None,
+    serve: Serve = False,
+    host: o.Host = o.DEFAULT_HOST,
+    port: o.Port = o.DEFAULT_PORT,
+    workers: o.Workers = None,
+    as_json: o.Json = False,
+    config: o.Config = None,
+    data: o.Data = o.DEFAULT_DATA,
+) -> None:
+    """Crawl, rank and report. A later run fetches only what has changed."""
+    import asyncio
+
+    from coordinator.cli.jobs import Job, repeat
+    from coordinator.cli.serving import serve_search
+    from searchapi.web.server import listen
+
+    def prepare() -> Job:
+        workspace = _workspace(data, config, roots, sites, depth, rate, resolve)
+        settings = workspace.rank_with(damping, rounds, sweeps)
+        job = Job("run", workspace, settings, only or (), force, label)
+        job.check()
+        return job
+
+    job, seconds = prepare(), _seconds(every) if every is not None else None
+    listener = listen(host, port) if serve else None
+    with job.workspace.connect(workers, writing=True, advertise=serve) as endpoints:
+        series = None
+        if seconds is None:
+            status = asyncio.run(job.run(endpoints, top, as_json))
+        else:  # each run reads the config and the list of sites anew
+            status, series = 0, repeat(lambda: prepare().run(endpoints, top, as_json), seconds)
+        if listener:
+            serve_search(job.workspace, endpoints, listener, series)
+        elif series:
+            with suppress(KeyboardInterrupt):
+                asyncio.run(series)
+    raise typer.Exit(status)
+
+
+def crawl(
+    roots: o.Roots = None,
+    sites: o.Sites = None,
+    depth: o.Depth = None,
+    rate: o.Rate = None,
+    resolve: o.Resolve = None,
+    only: o.Only = None,
+    force: o.Force = False,
+    workers: o.Workers = None,
+    as_json: o.Json = False,
+    config: o.Config = None,
+    data: o.Data = o.DEFAULT_DATA,
+) -> None:
+    """Crawl the sites, or resume an interrupted crawl."""
+    import asyncio
+
+    from coordinator.cli.jobs import Job, exit_status
+    from coordinator.cli.summary import crawl_facts, print_domains
+
+    workspace = _workspace(data, config, roots, sites, depth, rate, resolve)
+    job = Job("crawl", workspace, workspace.settings, only or (), force)
+    job.check()
+    with workspace.connect(workers, writing=True) as endpoints:
+        corpus = asyncio.run(job.crawl(endpoints))
+    print_json(crawl_facts(corpus)) if as_json else print_domains(corpus)
+    raise typer.Exit(exit_status(corpus))
+
+
+def rank(
+    damping: o.Damping = None,
+    rounds: o.Rounds = None,
+    sweeps: o.Sweeps = None,
+    label: o.Label = "",
+    workers: o.Workers = None,
+    as_json: o.Json = False,
+    config: o.Config = None,
+    data: o.Data = o.DEFAULT_DATA,
+) -> None:
+    """Rank the latest crawl, and publish it as a snapshot."""
+    import asyncio
+
+    from coordinator.cli.jobs import Job
+    from coordinator.cli.summary import print_ranking, snapshot_facts
+    from coordinator.cli.workspace import Workspace
+
+    workspace = Workspace(data, config, strict=True)
+    job = Job("rank", workspace, workspace.rank_with(damping, rounds, sweeps), label=label)
+    if workspace.is_empty:
+        raise QuadrankError("nothing has been crawled yet; start with: quadrank run URL...")
+    with workspace.connect(workers, writing=True) as endpoints:
+        manifest = asyncio.run(job.rank(endpoints))
+    print_json(snapshot_facts(manifest)) if as_json else print_ranking(manifest)
+
+
+def _workspace(
+    data: Path,
+    config: Path | None,
+    roots: list[str] | None,
+    sites: Path | None,
+    depth: int | None,
+    rate: float | None,
+    resolve: list[str] | None,
+) -> "Workspace":
+    from coordinator.cli.recipe import CrawlFlags
+    from coordinator.cli.workspace import Workspace
+    from webcore.config import Site, read_sites
+
+    listed = [*map(Site, roots or ()), *(read_sites(sites) if sites else ())]
+    flags = CrawlFlags(depth, rate, tuple(resolve) if resolve else None)
+    return Workspace(data, config, listed, flags, strict=True)
+
+
+def _seconds(every: str) -> float:
+    from webcore.config.values import BadValueError, seconds
+
+    try:
+        return seconds(1, 366 * 86400)(every)
+    except BadValueError as error:
+        raise UsageError(f"--every {error}") from None
