@@ -21,6 +21,7 @@ class Shard:
     line: Line | None = None  # None while no worker is known to hold it
     term_filter: bytes = b""  # empty until its index has been opened
     broken_since: float | None = None  # when its index last failed to open
+    problem: str = ""  # and why
 
     @property
     def answers(self) -> bool:

@@ -20,12 +20,16 @@ class Line:
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
-        self.up = True
+        self.failure: QuadrankError | None = None
         self._stub = SearchingStub(worker.channel)
         self._unsent: list[Call] = []
         self._replies: deque[Reply] = deque()  # in the order of their calls
         self._wanted = asyncio.Event()
         self._conversation: asyncio.Task[None] | None = None
+
+    @property
+    def up(self) -> bool:
+        return self.failure is None
 
     def ask(self, call: Call) -> Reply:
         """The reply is an outcome for each of the call's shards, or why the worker gave none."""
@@ -47,7 +51,7 @@ class Line:
             log.warning("a worker is lost", extra={"fields": {"cause": str(failure)}})
         elif not failure and not self.up:
             log.info("a worker is back", extra={"fields": {"worker": self.worker.address}})
-        self.up = failure is None
+        self.failure = failure
         if failure:
             self.hang_up(failure)
 

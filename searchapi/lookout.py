@@ -28,7 +28,7 @@ class Lookout:
         self._cluster = cluster
         self._settings = settings
         self._catalog = cluster.catalog
-        self._editions: dict[int, Edition] = {}
+        self.editions: dict[int, Edition] = {}
         self._problem: QuadrankError | None = None  # why the last survey learnt nothing
         self._survey: asyncio.Task[None] | None = None
 
@@ -38,11 +38,11 @@ class Lookout:
         return self._catalog.snapshot(snapshot)
 
     def published(self) -> Edition:
-        return self._editions[self.manifest(None).number]
+        return self.editions[self.manifest(None).number]
 
     async def edition(self, snapshot: str | None) -> Edition:
         manifest = self.manifest(snapshot)
-        return self._editions.get(manifest.number) or await self._opened(manifest)
+        return self.editions.get(manifest.number) or await self._opened(manifest)
 
     async def watch(self) -> None:
         while True:
@@ -74,17 +74,17 @@ class Lookout:
         for worker, line in self.lines.items():
             line.note(self._cluster.down.get(worker))
         catalog = self._cluster.catalog
-        wanted = {catalog.published, *self._editions}
+        wanted = {catalog.published, *self.editions}
         kept = [manifest for manifest in catalog.snapshots if manifest.number in wanted]
         await asyncio.gather(*map(self._opened, kept))
         if catalog.published != self._catalog.published:
             log.info("serving a snapshot", extra={"fields": {"snapshot": catalog.published}})
         self._catalog = catalog
-        for number in self._editions.keys() - {each.number for each in catalog.snapshots}:
-            del self._editions[number]
+        for number in self.editions.keys() - {each.number for each in catalog.snapshots}:
+            del self.editions[number]
 
     async def _opened(self, manifest: Manifest) -> Edition:
-        edition = self._editions.get(manifest.number) or Edition(manifest)
+        edition = self.editions.get(manifest.number) or Edition(manifest)
         for shard, worker in zip(edition.shards, self._cluster.hosts(manifest), strict=True):
             shard.line = self.lines[worker] if worker else None
         now = time.monotonic()
@@ -96,7 +96,7 @@ class Lookout:
                 if shard.broken_since is None or now - shard.broken_since > _RETRY_SECONDS
             )
         )
-        return self._editions.setdefault(manifest.number, edition)
+        return self.editions.setdefault(manifest.number, edition)
 
     async def _open(self, edition: Edition, shard: Shard, line: Line) -> None:
         call = Call(edition.number, [shard.name], self._settings().hidden, Summarise())
@@ -110,4 +110,4 @@ class Lookout:
         elif isinstance(outcome, Failure) and not outcome.gone:
             if shard.broken_since is None:
                 log.warning("an index does not open", extra={"fields": {"cause": outcome.message}})
-            shard.broken_since = time.monotonic()
+            shard.broken_since, shard.problem = time.monotonic(), outcome.message

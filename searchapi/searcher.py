@@ -92,6 +92,12 @@ class Searcher:
         edition = self._lookout.published()
         return edition.names_in(edition.silent())
 
+    def problems(self) -> list[str]:
+        """Why workers and indexes do not answer. These name addresses and files."""
+        lines, editions = self._lookout.lines.values(), self._lookout.editions.values()
+        broken = [s.problem for each in editions for s in each.shards if s.broken_since]
+        return [str(line.failure) for line in lines if line.failure] + broken
+
     def workers_up(self) -> dict[str, bool]:
         return {worker.address: line.up for worker, line in self._lookout.lines.items()}
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from coordinator.cli import demo, export, operations, report, running, serving, why
+from coordinator.cli import demo, export, operations, report, running, searching, serving, why
 from coordinator.cli.output import say
 from webcore.errors import QuadrankError
 
@@ -25,7 +25,9 @@ app.command()(running.run)
 app.command()(running.crawl)
 app.command()(running.rank)
 app.command()(report.report)
+app.command(cls=searching.SearchCommand)(searching.search)
 app.command()(serving.serve)
+app.command()(searching.evaluate)
 app.command()(why.why)
 app.command()(export.export)
 app.command()(operations.status)

@@ -17,7 +17,7 @@ _OPTIONAL_MARKS = re.compile(
 # What Unicode does not decompose.
 _RESPELLINGS = {
     **dict(zip("øłđðħŧı", "olddhti", strict=True)),
-    **{"æ": "ae", "œ": "oe", "þ": "th", "\u200b": " "},
+    **dict(zip("æœþ\u200b", ("ae", "oe", "th", " "), strict=True)),
     **dict.fromkeys("‘’ʼʻ′´", "'"),
     **dict.fromkeys("‐‑‒–−", "-"),
 }

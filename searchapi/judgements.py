@@ -1,0 +1,93 @@
+"""A file of queries and their right answers, as typed or as a spreadsheet saves it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from webcore.errors import UsageError
+from webcore.plaintext import printable
+from webcore.textfiles import read_text
+from webcore.urls import typed_url
+
+_ADDRESS = re.compile(r"(?:https?://|www\.)\S", re.IGNORECASE)
+_DELIMITER_BEFORE_ADDRESS = re.compile(r'([\t,;|]) *"? *(?:https?://|www\.)', re.IGNORECASE)
+_SPACE_BEFORE_ADDRESS = re.compile(r"\s+(?=https?://|www\.)", re.IGNORECASE)
+_QUOTED_BY_A_SPREADSHEET = re.compile(r'""|"https?://', re.IGNORECASE)
+_QUERY_HEADING = re.compile(r"quer(?:y|ies)|q|search(?:[ _]?(?:terms?|query))?", re.IGNORECASE)
+_FORM = "each line needs a query, a tab or comma, and the URL of its right answer"
+
+
+class Judgement(NamedTuple):
+    line: int
+    query: str
+    answers: list[str]  # any of them is right
+
+
+def read_judgements(path: Path) -> list[Judgement]:
+    """A query that stands on several lines has the answers of them all."""
+    judgements: dict[str, Judgement] = {}
+    text, name = read_text(path), printable(str(path))
+    column = None
+    try:
+        for line, cells in _rows(text):
+            answers = [cell for cell in cells if _ADDRESS.match(cell)]
+            if not answers and not judgements:  # a title or the headings
+                headings = (n for n, cell in enumerate(cells) if _QUERY_HEADING.fullmatch(cell))
+                column = next(headings, column)
+                if column is not None or not any(map(_looks_like_path, cells[1:])):
+                    continue
+            query = _query(cells, column)
+            if not answers or not query:
+                raise UsageError(f"line {line} has no {'query' if answers else 'URL'}; {_FORM}")
+            known = judgements.setdefault(query, Judgement(line, query, []))
+            known.answers.extend(_urls(line, answers))
+    except UsageError as error:
+        raise UsageError(f"{name}: {error}") from None
+    if not judgements:
+        raise UsageError(f"{name} has no query with a URL; {_FORM}")
+    return list(judgements.values())
+
+
+def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    text = re.sub(r"(?m)^ *#(?![\t,;|]).*", "", text)
+    delimiters = Counter(_DELIMITER_BEFORE_ADDRESS.findall(text))
+    delimiter = max(delimiters or "\t,;|", key=lambda each: delimiters[each] or text.count(each))
+    # Between tabs, quotes that a person typed mark a phrase.
+    literal = delimiter == "\t" and not _QUOTED_BY_A_SPREADSHEET.search(text)
+    quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True
+    )
+    line = 1
+    try:
+        for row in reader:
+            cells = [part for cell in row for part in _SPACE_BEFORE_ADDRESS.split(cell.strip())]
+            if any("\n" in cell and delimiter in cell for cell in cells):
+                raise UsageError(f"line {line}: a cell runs over other lines; check its quotes")
+            if any(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise UsageError(f"line {line}: a cell is far too long; check its quotes") from None
+
+
+def _looks_like_path(cell: str) -> bool:
+    return "/" in cell and " " not in cell and not cell[0].isdigit()
+
+
+def _query(cells: list[str], column: int | None) -> str:
+    """Without a heading to go by, the first text that is not a row's number."""
+    texts = cells if column is None else cells[column : column + 1]
+    texts = [cell for cell in texts if cell and not _ADDRESS.match(cell)]
+    return " ".join(min(texts, key=str.isdigit, default="").split())
+
+
+def _urls(line: int, cells: list[str]) -> list[str]:
+    try:
+        return [typed_url(cell) for cell in cells]
+    except UsageError as error:
+        raise UsageError(f"line {line}: {error}") from None

@@ -1,0 +1,36 @@
+"""Indexes built straight from texts, and a search over them with no network between."""
+
+import numpy as np
+
+from rankworker.index import Index, IndexPage, index_tally, write_index, write_statistics
+from rankworker.index.finding import find
+from webcore.query.meaning import understand
+from webcore.query.messages import Find
+from webcore.records import Text
+from webcore.terms.tokeniser import stop_list
+
+
+def page(name, *blocks, title="", headings=(), anchors=()):
+    text = Text(title, list(blocks), list(headings))
+    return IndexPage(f"http://example.edu/{name}", 0, lambda: text, list(anchors))
+
+
+class Shard:
+    """The pages have equal scores unless `scores` gives them, best first."""
+
+    def __init__(self, folder, pages, stop_words=None, scores=None):
+        write_index(folder / "index", pages, stop_words, None)
+        write_statistics(folder / "statistics", index_tally(folder / "index"))
+        scores = np.array(scores or [1 / len(pages) for _ in pages], np.float64)
+        self.index = Index(folder / "index", folder / "statistics", scores)
+        self.stop = stop_list(stop_words)
+
+    def find(self, text, order="pagerank", synonyms=()):
+        meaning = understand(text, self.stop, synonyms)
+        if meaning.asks_nothing:
+            return None
+        return find(self.index, Find(meaning.query, order, 0, 100, (), True, True), ())
+
+    def names(self, text, order="pagerank", synonyms=()):
+        found = self.find(text, order, synonyms)
+        return [hit.url.split("/", 3)[3] for hit in found.hits] if found else []
