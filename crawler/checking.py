@@ -59,7 +59,7 @@ class _Checker:
             for number, domain in enumerate(plan.domains)
         ]
         self._credentials = [
-            Credentials(domain, partial(_owns, configured, number))
+            Credentials(domain, partial(_owns, configured, number), roots)
             for number, domain in enumerate(plan.domains)
         ]
         self._permissions = [

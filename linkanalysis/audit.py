@@ -62,7 +62,8 @@ def audit(graph: Graph, seen: Inventory, damping: float, checked: Mapping[str, V
     for url, number in sorted(_orphans(graph, seen)):
         domains[number].sitemap_orphans.append(url)
     _inspect_pages(graph, seen, domains)
-    answered = sum(v.outcome not in (Outcome.BLOCKED, Outcome.REFUSED) for v in checked.values())
+    verdicts = Outcome.DOCUMENT, Outcome.BROKEN, Outcome.FAILED
+    answered = sum(visit.outcome in verdicts for visit in checked.values())
     unchecked = int(graph.documents.sum()) - answered
     return Audit(domains, score_flow(graph, damping), answered, unchecked)
 

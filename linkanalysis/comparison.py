@@ -26,7 +26,7 @@ class Version:
     name: str
     graph: Graph
     leads_to: Mapping[str, int] = field(default_factory=dict)
-    digests: Mapping[int, bytes] = field(default_factory=dict)  # of the pages' content, by node
+    digests: Mapping[int, int] = field(default_factory=dict)  # of the pages' content, by node
 
 
 class Exponents(Struct, frozen=True):

@@ -13,6 +13,8 @@ from webcore.errors import UsageError
 from webcore.plaintext import printable
 from webcore.urls import twin_key
 
+_SLOPE_TOLERANCE = 0.2
+
 
 class Means(Struct, frozen=True):
     full: float
@@ -48,6 +50,7 @@ class ValenceLaw(Struct, frozen=True):
     coefficient: float | None
     exponent: float | None
     bands: list[Band]
+    summary: str = ""
 
 
 class Group(Struct, frozen=True):
@@ -156,4 +159,7 @@ def _valence_law(surface: Surface) -> ValenceLaw:
     if len(points) < 2:
         return ValenceLaw(None, None, bands)
     slope, intercept = np.polyfit(points[:, 0], points[:, 1], 1)
-    return ValenceLaw(math.exp(intercept), float(slope), bands)
+    law = f"Curvature goes as {math.exp(intercept):.2f} * valence^{slope:.2f}"
+    agrees = abs(slope + 1) <= _SLOPE_TOLERANCE
+    summary = f"{law}, {'much like' if agrees else 'unlike'} the 2 / valence of Eckmann and Moses."
+    return ValenceLaw(math.exp(intercept), float(slope), bands, summary)

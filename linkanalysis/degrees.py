@@ -76,9 +76,12 @@ class DegreeCensus:
         out_degrees: Ints,
         top: int,
         hosts: Sequence[str] = (),
+        excluded_hosts: Sequence[str] = (),
     ) -> Self:
-        """`hosts` narrows the lists of top pages, and nothing else."""
+        """The hosts narrow the lists of top pages, and nothing else."""
         listed = on_hosts(names, hosts) if hosts else np.ones(len(names), np.bool_)
+        if excluded_hosts:
+            listed &= ~on_hosts(names, excluded_hosts)
         # Taken literally, the rule would remove any page that nothing links to, however modest.
         outlying = out_degrees > OUTLIER_RATIO * np.maximum(in_degrees, 1)
 

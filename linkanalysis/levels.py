@@ -21,6 +21,7 @@ from linkanalysis.sites import crossing, sites_of
 from webcore.arrays import Floats, Ints
 
 POOR_POISSON = 0.1  # a fit that misplaces more than this share of the pages
+SHARP_SLOPE = -1.0
 
 _SCHEME = re.compile(r"https?://", re.IGNORECASE)
 _BARE_HOST = re.compile(r"(?:(?:[\w-]+\.)+[^\W\d][\w-]*|\d+(?:\.\d+){3})(?::\d+)?(?:/|$)")
@@ -51,9 +52,18 @@ class Poisson(Struct, frozen=True):
     summary: str
 
 
+class Decline(Struct, frozen=True):
+    """Mean in-degree as a power of the level: the slope of a line through their logarithms."""
+
+    slope: float | None
+    slope_without_navigation: float | None
+    summary: str
+
+
 class Levels(Struct, frozen=True):
     levels: list[Level]
     poisson: Poisson | None
+    decline: Decline | None
     without_level: int  # nodes whose names are not web addresses
 
 
@@ -126,7 +136,7 @@ class LevelCensus:
 def analyze_levels(census: LevelCensus) -> Levels:
     pages = {level: count.in_degrees.size for level, count in census.levels.items()}
     if not pages:
-        return Levels([], None, census.without_level)
+        return Levels([], None, None, census.without_level)
     poisson = _fit_poisson(pages)
     rows = []
     for level, count in census.levels.items():
@@ -143,7 +153,7 @@ def analyze_levels(census: LevelCensus) -> Levels:
                 without_navigation=_in_links(count.cross_site_in_degrees),
             )
         )
-    return Levels(rows, poisson, census.without_level)
+    return Levels(rows, poisson, _fit_decline(rows), census.without_level)
 
 
 def poisson_share(level: int, mean: float) -> float:
@@ -166,3 +176,20 @@ def _fit_poisson(pages: dict[int, int]) -> Poisson:
         f": it misplaces {misplaced:.0%} of the pages, whose levels have variance {variance:.2f}."
     )
     return Poisson(mean, variance, misplaced, summary)
+
+
+def _fit_decline(rows: Sequence[Level]) -> Decline:
+    slope = _slope([(row.level, row.mean_in_degree) for row in rows])
+    outside = _slope([(row.level, row.without_navigation.mean_in_degree) for row in rows])
+    if slope is None:
+        return Decline(None, outside, "There are too few linked levels to show a trend.")
+    trend = "falls sharply" if slope <= SHARP_SLOPE else "does not fall sharply"
+    verdict = "as" if slope <= SHARP_SLOPE else "unlike"
+    also = "" if outside is None else f", and as level^{outside:.2f} without navigational links"
+    summary = f"Mean in-degree {trend} with depth, {verdict} in .gov: it goes as level^{slope:.2f}"
+    return Decline(slope, outside, f"{summary}{also}.")
+
+
+def _slope(points: Sequence[tuple[int, float]]) -> float | None:
+    logs = np.log([point for point in points if min(point) > 0])
+    return float(np.polyfit(logs[:, 0], logs[:, 1], 1)[0]) if len(logs) >= 3 else None

@@ -110,3 +110,10 @@ def without_templates(graph: Graph) -> Graph:
     keys = site.astype(np.int64) * len(graph) + graph.targets
     _, pair, holders = np.unique(keys, return_inverse=True, return_counts=True)
     return graph.keeping(~is_template(holders[pair], sites.totals(graph.out_degrees > 0)[site]))
+
+
+def thinned(graph: Graph, templates: bool = True, navigation: bool = True) -> Graph:
+    """The graph with or without its template links, and those that stay within a site."""
+    if not templates:
+        graph = without_templates(graph)
+    return graph if navigation else graph.keeping(crossing(graph, sites_of(graph)))

@@ -13,6 +13,7 @@ from linkanalysis.sites import Clustering, site_graph, sites_of
 from webcore.arrays import Ints, starts_of
 
 MAX_LABELLED = 200
+MIN_SITES = 30  # a graph of fewer sites is too small to show themes
 
 # Given sets of pages, by node, the terms that set each apart.
 Labeller = Callable[[Sequence[Ints]], Sequence[list[str]]]

@@ -8,7 +8,19 @@ from typing import Annotated
 
 import typer
 
-from coordinator.cli import demo, export, operations, report, running, searching, serving, why
+from coordinator.cli import (
+    analyze,
+    audit,
+    compare,
+    demo,
+    export,
+    operations,
+    report,
+    running,
+    searching,
+    serving,
+    why,
+)
 from coordinator.cli.output import say
 from webcore.errors import QuadrankError
 
@@ -29,6 +41,9 @@ app.command(cls=searching.SearchCommand)(searching.search)
 app.command()(serving.serve)
 app.command()(searching.evaluate)
 app.command()(why.why)
+app.command()(audit.audit)
+app.add_typer(analyze.app, name="analyze")
+app.command()(compare.compare)
 app.command()(export.export)
 app.command()(operations.status)
 app.command()(operations.snapshots)

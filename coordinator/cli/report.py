@@ -1,8 +1,13 @@
 """`quadrank report`."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
+from typer import Option
+
+from coordinator.cli.audit import CheckDocuments
 from coordinator.cli.options import DEFAULT_DATA, DEFAULT_TOP, Config, Data, Json, Snapshot, Top
+from webcore.errors import UsageError
 
 if TYPE_CHECKING:
     from coordinator.reading import SnapshotReader
@@ -10,6 +15,11 @@ if TYPE_CHECKING:
 
 def report(
     top: Top = DEFAULT_TOP,
+    html: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write one offline page with the audit and all analyses."),
+    ] = None,
+    check_documents: CheckDocuments = False,
     snapshot: Snapshot = None,
     as_json: Json = False,
     config: Config = None,
@@ -18,6 +28,17 @@ def report(
     """Show the pages per domain, how the ranking ended, and the best scores."""
     from coordinator.cli.summary import print_report
     from coordinator.cli.workspace import Workspace
+
+    if check_documents and html is None:
+        raise UsageError("--check-documents goes with --html FILE, or with: quadrank audit")
+    if html is not None:
+        from coordinator.cli.analysis.html_report import write_html_report
+        from coordinator.cli.analysis.source import opened
+
+        with opened(data, config, snapshot) as source:
+            write_html_report(source, html, top, check_documents)
+        if not as_json:
+            return
 
     async def show(reader: "SnapshotReader") -> None:
         print_report(reader.manifest, await reader.top(top), as_json)

@@ -27,12 +27,12 @@ def test_a_page_is_followed_by_redirect_address_or_content():
     new = {"http://a.test/r2": 0.5, "https://www.a.test/s/": 0.3, "http://a.test/c2": 0.2}
     (change,) = compare(
         [
-            version("1", old | {"http://a.test/q?id=1": 0.1}, digests={2: b"same"}),
+            version("1", old | {"http://a.test/q?id=1": 0.1}, digests={2: 7}),
             version(
                 "2",
                 new | {"http://a.test/q?id=2": 0.0},
                 leads_to={"http://a.test/r": 0},
-                digests={2: b"same"},
+                digests={2: 7},
             ),
         ],
         top=5,
@@ -49,6 +49,6 @@ def test_a_page_folded_into_the_home_page_is_not_the_home_pages_past():
 
 
 def test_content_that_several_pages_share_proves_no_move():
-    first = version("1", {"a": 0.5, "b": 0.5}, digests={0: b"empty", 1: b"empty"})
-    second = version("2", {"c": 1.0}, digests={0: b"empty"})
+    first = version("1", {"a": 0.5, "b": 0.5}, digests={0: 7, 1: 7})
+    second = version("2", {"c": 1.0}, digests={0: 7})
     assert compare([first, second], 5).changes[0].moved == []

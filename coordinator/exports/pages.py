@@ -1,16 +1,28 @@
 """A snapshot as tables, a shard at a time."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
-
 import numpy as np
 
+from coordinator.exports.anchors import anchor_texts
+from coordinator.exports.table import Row, Rows, Table
 from coordinator.reading import SnapshotReader
 from coordinator.tables import graph_table, url_table
 from webcore.arrays import owners_of
 from webcore.tables import ELSEWHERE, NONE, OUTCOMES, Flag, redirect_problem
 
-Row = tuple[str | int | float | None, ...]
-Rows = AsyncIterator[Iterable[Row]]
+
+def node_table(reader: SnapshotReader) -> Table:
+    names = {"url": str, "kind": str, "domain": str, "depth": int, "score": float}
+    return Table(names | {"in_degree": int, "out_degree": int, "title": str}, _nodes(reader))
+
+
+def link_table(reader: SnapshotReader, anchors: bool) -> Table:
+    names = ["source", "target", *["anchor"] * anchors]
+    return Table(dict.fromkeys(names, str), _links(reader, anchors))
+
+
+def outcome_table(reader: SnapshotReader) -> Table:
+    names = dict.fromkeys(["url", "outcome", "reason", "domain"], str)
+    return Table(names | {"depth": int, "status": int, "target": str}, _urls(reader))
 
 
 async def _nodes(reader: SnapshotReader) -> Rows:
@@ -32,7 +44,7 @@ async def _nodes(reader: SnapshotReader) -> Rows:
         )
 
 
-async def _links(reader: SnapshotReader) -> Rows:
+async def _links(reader: SnapshotReader, anchors: bool) -> Rows:
     names: list[str] = []
     for shard in reader.shards:
         urls, graph = await url_table(shard, "url"), await graph_table(shard, "row")
@@ -40,7 +52,8 @@ async def _links(reader: SnapshotReader) -> Rows:
     for shard in reader.shards:
         graph = await graph_table(shard, "base", "link_starts", "link_targets")
         ends = (owners_of(graph.link_starts) + graph.base[0], graph.link_targets)
-        yield zip(*(map(names.__getitem__, nodes.data) for nodes in ends), strict=True)
+        texts = [await anchor_texts(shard)] if anchors else []
+        yield zip(*(map(names.__getitem__, nodes.data) for nodes in ends), *texts, strict=True)
 
 
 async def _urls(reader: SnapshotReader) -> Rows:
@@ -75,13 +88,3 @@ def _with_flags(reason: str, flags: Flag) -> str:
     if Flag.KEPT in flags:
         reason = f"last good version kept: {reason}"
     return "; ".join(filter(None, ["noindex" if Flag.NOINDEX in flags else "", reason]))
-
-
-TABLES: dict[str, tuple[tuple[str, ...], Callable[[SnapshotReader], Rows]]] = {
-    "nodes": (
-        ("url", "kind", "domain", "depth", "score", "in_degree", "out_degree", "title"),
-        _nodes,
-    ),
-    "links": (("source", "target"), _links),
-    "urls": (("url", "outcome", "reason", "domain", "depth", "status", "target"), _urls),
-}

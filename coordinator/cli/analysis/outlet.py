@@ -1,0 +1,84 @@
+"""Where an analysis goes: tables or JSON on standard output, and figures in a folder."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from coordinator.cli.output import counted, print_json, print_line, print_table, say
+from linkanalysis.figures.chart import Chart, require_matplotlib, save
+from linkanalysis.powerlaws import TailFit, WholeFit
+from webcore.catalog import Manifest
+from webcore.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """Make it before the work, so that what cannot be drawn is refused at once."""
+
+    as_json: bool
+    plots: Path | None
+    snapshot: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.plots is not None:
+            require_matplotlib()
+            if self.plots.exists() and not self.plots.is_dir():
+                raise UsageError(f"{self.plots} is a file; give --plots a folder")
+
+    def about(self, manifest: Manifest) -> Self:
+        return replace(self, snapshot=manifest.number)
+
+    def send(
+        self,
+        found: msgspec.Struct,
+        print_tables: Callable[[], None],
+        charts: Callable[[], Sequence[Chart]],
+        **more: object,
+    ) -> None:
+        """`more` are further keys of the JSON."""
+        if self.plots is not None:
+            save(drawn := charts(), self.plots)
+            say(f"Drew {counted(len(drawn), 'figure')} in {self.plots}")
+        if self.as_json:
+            source = {} if self.snapshot is None else {"snapshot": self.snapshot}
+            print_json(source | more | msgspec.to_builtins(found))
+        else:
+            print_tables()
+
+
+class Figure(float):
+    """A number that a table shows in a given form, and still aligns as a number."""
+
+    form: str
+
+    def __format__(self, _: str) -> str:
+        return float.__format__(self, self.form)
+
+
+def figure(value: float | None, form: str) -> Figure | None:
+    if value is None:
+        return None
+    number = Figure(value)
+    number.form = form
+    return number
+
+
+def exponent(fit: WholeFit | TailFit) -> str:
+    return "-" if fit.alpha is None else f"{fit.alpha:.2f} ± {fit.sigma:.2f}"
+
+
+def print_section(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Nothing, if there are no rows."""
+    if rows := list(rows):
+        print_line()
+        if title:
+            print_line(title)
+        print_table(headings, rows)
+
+
+def print_rest(total: int, shown: int, indent: str = "") -> None:
+    if total > shown > 0:
+        print_line(f"{indent}and {total - shown:,} more; --top N or --json lists them")

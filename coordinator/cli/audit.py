@@ -1,0 +1,38 @@
+"""`quadrank audit`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from coordinator.cli.analyze import Plots, Rows
+from coordinator.cli.options import DEFAULT_DATA, Config, Data, Json, Snapshot
+
+CheckDocuments = Annotated[
+    bool,
+    Option("--check-documents", help="Test links to PDFs and other documents with HEAD requests."),
+]
+
+
+def audit(
+    domain: Annotated[
+        list[str] | None,
+        Option("--domain", metavar="NAME", help="Report only on this domain. Repeatable."),
+    ] = None,
+    check_documents: CheckDocuments = False,
+    top: Rows = 10,
+    plots: Plots = None,
+    snapshot: Snapshot = None,
+    as_json: Json = False,
+    config: Config = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """List what the owner of each domain should fix."""
+    from coordinator.cli.analysis.auditing import run_audit
+    from coordinator.cli.analysis.findings import show_audit
+    from coordinator.cli.analysis.outlet import Outlet
+    from coordinator.cli.analysis.source import opened
+
+    outlet = Outlet(as_json, plots)
+    with opened(data, config, snapshot) as source:
+        found = run_audit(source, source.graph(with_titles=True), check_documents, domain or ())
+    show_audit(found, top, source.manifest.corpus.source == "crawl", outlet.about(source.manifest))

@@ -1,0 +1,1 @@
+"""A snapshot as tables, and the file formats that they are written in."""

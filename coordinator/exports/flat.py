@@ -1,0 +1,49 @@
+"""The formats that hold one table: CSV, JSON Lines and Parquet."""
+
+import csv
+import io
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import BinaryIO
+
+import msgspec
+
+from coordinator.exports.table import Table
+from webcore.errors import UsageError
+from webcore.plaintext import spreadsheet_cell
+
+
+async def write_csv(file: BinaryIO, table: Table) -> None:
+    as_text = lru_cache(1 << 17)(spreadsheet_cell)  # a link's ends and words repeat
+    file.write(",".join(table.columns).encode() + b"\n")
+    async for rows in table.batches():
+        columns = zip(table.columns.values(), zip(*rows, strict=True), strict=True)
+        safe = [map(as_text, cells) if kind is str else cells for kind, cells in columns]
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(zip(*safe, strict=True))
+        file.write(text.getvalue().encode())
+
+
+async def write_json_lines(file: BinaryIO, table: Table) -> None:
+    record, encoder = msgspec.defstruct("Record", list(table.columns)), msgspec.json.Encoder()
+    async for rows in table.batches():
+        file.write(encoder.encode_lines([record(*row) for row in rows]))
+
+
+def require_pyarrow() -> None:
+    if find_spec("pyarrow") is None:
+        raise UsageError("Parquet needs PyArrow; install it with: pip install 'quadrank[parquet]'")
+
+
+async def write_parquet(file: BinaryIO, table: Table) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    kinds = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64()}
+    schema = pyarrow.schema([(name, kinds[kind]) for name, kind in table.columns.items()])
+    with pyarrow.parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+        async for rows in table.batches():
+            writer.write_table(pyarrow.table(list(zip(*rows, strict=True)), schema=schema))
+
+
+WRITERS = {"csv": write_csv, "jsonl": write_json_lines, "parquet": write_parquet}

@@ -1,0 +1,1 @@
+"""Every analysis of a snapshot, as one offline page."""
