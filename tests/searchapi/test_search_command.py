@@ -1,0 +1,121 @@
+"""`quadrank search` and `evaluate` on a small college, attached to the workers of its server."""
+
+import asyncio
+
+import pytest
+
+from coordinator.cli.workspace import Workspace
+from searchapi.searcher import Searcher
+from tests.support.cli import Quadrank
+from tests.support.webserver import Site, redirect
+from webcore.settings import SearchSettings
+
+MENU = "<ul><li><a href=/>Home</a><li><a href=/news>News</a><li><a href=/aid>Financial Aid</a></ul>"
+BODIES = {
+    "/": ("College", "<p>Welcome. Buy a <a href=/parking>parking permit</a>.<a href=/many></a>"),
+    "/news": ("News", "<p>The chemistry library has new parking.<a href=/old></a>"),
+    "/aid": ("Financial Aid", "<h1>Financial Aid</h1><p>Grants and loans for students."),
+    "/parking": ("Parking", "<h1>Parking</h1><p>Parking permits \x1b[2J cost money."),
+    "/many": ("Words", "<p>" + " ".join(f"zz{n}x" for n in range(5001))),
+    "/stars": ("Stars", "<p>Telescope images of a nebula.<a href=/comets></a>"),
+    "/comets": ("Comets", "<p>Telescope tracks beside the nebula."),
+}
+
+
+@pytest.fixture(scope="module")
+def college(tmp_path_factory):
+    pages = {path: f"<title>{title}</title>{MENU}{body}" for path, (title, body) in BODIES.items()}
+    quadrank = Quadrank(tmp_path_factory.mktemp("college"))
+    with Site(pages | {"/old": redirect("/stars")}) as site:
+        quadrank.configure(f'[[domain]]\nroot = "{site.url()}"\n[search]\ndeadline = 60\n')
+        with quadrank.serving("--serve", command="run") as server:
+            quadrank.site, quadrank.server = site, server
+            yield quadrank
+
+
+def titles(answer):
+    return [result["title"] for result in answer["results"]]
+
+
+def test_the_command_gives_the_same_answer_as_the_route(college):
+    answer = college.json("search", "the", "parking", "-chemistry", "--order", "relevance")
+    assert answer == college.server.json("/search", q="the parking -chemistry", order="relevance")
+    assert (titles(answer), answer["ignored"]) == (["Parking", "College"], ["the"])
+
+
+def test_results_are_printed_as_plain_text(college):
+    printed = college("search", "permits", "--explain").stdout
+    assert "1. Parking" in printed and college.site.url("/parking") in printed
+    assert "\x1b" not in printed and "1 result." in printed
+
+
+def test_a_word_in_every_menu_leads_to_its_own_page(college):
+    answer = college.server.json("/search", q="financial aid", order="relevance")
+    assert (answer["total"], titles(answer)[0]) == (len(BODIES), "Financial Aid")
+
+
+@pytest.mark.parametrize(
+    ("query", "offered"),
+    [
+        ("Chemsitry LIBRARY", "chemistry LIBRARY"),
+        ('"finacial aid" -lones', '"financial aid" -lones'),
+        ("chemsitry loans", None),
+        ("qqqqqq", None),
+        ("chemistry", None),
+    ],
+)
+def test_did_you_mean_offers_only_what_finds_something(college, query, offered):
+    assert college.server.json("/search", q=query)["did_you_mean"] == offered
+
+
+@pytest.mark.parametrize(
+    ("query", "said"), [("of the", "only stop words"), ("-aid", "leave out"), ("?!", "no word")]
+)
+def test_a_query_with_nothing_to_look_for_says_so(college, query, said):
+    answer = college.server.json("/search", q=query)
+    assert answer["total"] == 0 and said in answer["notice"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        ({"q": "x" * 501}, "500 characters"),
+        ({"q": "aid " * 33}, "32 words"),
+        ({"q": "zz*"}, "5,000 words"),
+        ({"q": "aid", "domain": "law"}, "no domain 'law'"),
+    ],
+)
+def test_a_limit_is_named(college, asked, said):
+    response = college.server.get("/search", **asked)
+    assert response.status == 400 and said in response.text
+
+
+def test_a_wrong_call_gets_one_line(college):
+    refusal = college("search", "aid", "--limit", "-10", status=2).stderr
+    assert refusal == "quadrank: limit must be a whole number from 1 to 100\n"
+
+
+def test_evaluate_scores_each_order(college):
+    url = college.site.url
+    rows = [("parking", "/parking"), ("images", "/old"), ("grants", "/gone"), ("grants", "/news")]
+    (college.folder / "queries.tsv").write_text("".join(f"{q}\t{url(path)}\n" for q, path in rows))
+    evaluation = college.json("evaluate", "queries.tsv")
+    assert [trial["places"] for trial in evaluation["trials"]] == [
+        {"pagerank": 3, "relevance": 1},
+        {"pagerank": 1, "relevance": 1},
+        {"pagerank": None, "relevance": None},
+    ]
+    mrr = {order: figures["mrr"] for order, figures in evaluation["orders"].items()}
+    assert mrr == pytest.approx({"pagerank": 4 / 9, "relevance": 2 / 3}, abs=1e-6)
+    assert evaluation["unknown"] == [url("/gone")]
+    assert "0.667" in college("evaluate", "queries.tsv").stdout
+
+
+def test_groups_of_pages_are_labelled_by_their_own_words(college):
+    async def label(endpoints, groups):
+        async with Searcher(endpoints, lambda: SearchSettings(deadline=60)) as searcher:
+            return await searcher.distinctive_terms(groups, 2)
+
+    groups = [[college.site.url("/stars"), college.site.url("/comets")], ["http://example.edu/"]]
+    with Workspace(college.data, None).connect() as endpoints:
+        assert asyncio.run(label(endpoints, groups)) == [["nebula", "telescope"], []]
