@@ -1,17 +1,18 @@
 """Which requests carry a domain's own headers and password."""
 
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from webcore.settings import Domain
 from webcore.urls import host_key
 
 
 class Credentials:
-    def __init__(self, domain: Domain, owns: Callable[[str], bool]) -> None:
+    def __init__(self, domain: Domain, owns: Callable[[str], bool], roots: Sequence[str]) -> None:
         self._domain = domain
         self._owns = owns
         self._own_hosts = {host_key(domain.root)}
+        self._others_hosts = {host_key(root) for root in roots if root != domain.root}
         self._headers = dict(domain.headers)
         if domain.basic_auth:
             secret = b64encode(":".join(domain.basic_auth).encode()).decode()
@@ -24,12 +25,13 @@ class Credentials:
         return self.for_site_file(url)
 
     def for_site_file(self, url: str) -> Mapping[str, str]:
-        """For robots.txt and sitemaps, which may lie outside a folder's scope."""
+        """robots.txt and sitemaps may lie outside the scope, on a host that is not shared."""
         if self._domain.root.startswith("https:") and not url.startswith("https:"):
             return {}
-        if host_key(url) in self._own_hosts or (self._owns(url) and self._was_configured(url)):
-            return self._headers
-        return {}
+        host = host_key(url)
+        has_host_alone = host in self._own_hosts and host not in self._others_hosts
+        is_own = has_host_alone or (self._owns(url) and self._was_configured(url))
+        return self._headers if is_own else {}
 
     def _was_configured(self, url: str) -> bool:
         """A root's redirect can move the scope to a stranger's host, but not the password."""

@@ -33,6 +33,7 @@ class _Health:
 
     strikes: int = 0
     mended: int = 0
+    rations: bool = False  # its 503s without Retry-After pass, so they come from a rate limiter
     verdict: Failure | None = None
     until: float = 0.0
     probing: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -90,7 +91,7 @@ class Fetcher:
         `server_backoff` is the first wait after an error status.
         """
         health = self._health[origin(url)]
-        was_sloppy = False
+        was_sloppy = was_busy = False
         for attempt in range(self._crawl.retries + 1):
             if health.strikes >= MAX_STRIKES:
                 await self._probe(origin(url), health)
@@ -99,10 +100,15 @@ class Fetcher:
             result = await self._attempt(url, headers, appetite, health, known)
             if not isinstance(result, Failure) or not result.retry:
                 health.mended += was_sloppy
+                health.rations |= was_busy
                 break
             was_sloppy |= result.sloppy
+            was_busy = result.status == 503 and result.pause is None
             if attempt < self._crawl.retries and result.pause is None:
-                await _back_off(server_backoff if result.status else FIRST_BACKOFF, attempt)
+                first = server_backoff if result.status else FIRST_BACKOFF
+                await _back_off(max(first, 2 * FIRST_BACKOFF) if was_busy else first, attempt)
+        else:
+            health.rations = False
         return result
 
     async def _attempt(
@@ -144,6 +150,10 @@ def _nothing_known() -> Reply | None:
 
 def _heed(result: Reply | Failure, pacer: Pacer, health: _Health) -> Reply | Failure:
     """Apply what an answer says about its host."""
+    is_busy = isinstance(result, Failure) and result.status == 503 and result.pause is None
+    if is_busy and health.rations:
+        pacer.slow_down(time.monotonic(), DEFAULT_PAUSE)
+        return result
     if isinstance(result, Reply) or not result.host_wide:
         health.strikes = 0
         pacer.recover()

@@ -45,7 +45,7 @@ class Visitor:
         self._selectors = domain.ignore_selectors
         self._token = product_token(crawl.user_agent)
         self._fetcher = Fetcher(crawl, domain, roots, want_baton)
-        self._credentials = Credentials(domain, owns)
+        self._credentials = Credentials(domain, owns, roots)
         self._permission = Permission(self._fetcher, self._credentials, self._token)
         ingredients = repr((READER_VERSION, self._token, list(self._selectors)))
         self.recipe = hashlib.sha256(ingredients.encode()).hexdigest()[:8]

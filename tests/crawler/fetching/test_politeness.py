@@ -157,9 +157,16 @@ class TestPatience:
             visit_one(site, retries=1)
         assert site.paths.count("/") == 2
 
+    def test_a_host_whose_bare_503s_pass_is_slowed_by_them(self, monkeypatch):
+        monkeypatch.setattr("crawler.fetch.DEFAULT_PAUSE", 0.3)
+        with Site({path: in_turn(status(503), "<p>Hello") for path in ("/a", "/b")}) as site:
+            assert {visit.outcome for visit, _ in visit_each(site, "/a", "/b")} == {Outcome.PAGE}
+        assert site.log[-1].time - site.log[-2].time >= 0.3
+
+    @pytest.mark.parametrize("code", [500, 503])
     @asynchronous
-    async def test_a_url_that_always_fails_does_not_slow_its_host(self):
-        with Site({"/": status(500)}) as site:
+    async def test_a_url_that_always_fails_does_not_slow_its_host(self, code):
+        with Site({"/": status(code)}) as site:
             async with lone_visitor(site.url()) as visitor:
                 await visitor.visit(site.url())
                 pacer = visitor._fetcher.host(f"127.0.0.1:{site.port}").pacer
