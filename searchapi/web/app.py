@@ -19,15 +19,18 @@ def create_app(searcher: Searcher, settings: Callable[[], SearchSettings]) -> AS
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,  # its redirect would lose a proxy's path prefix
-        exception_handlers={404: _no_such_route},
+        exception_handlers={404: _no_such_route, Refusal: _failure, Exception: _failure},
     )
     for routes in (api, pages, assets):
         app.include_router(routes.router)
-    app.state.service = service = Service(searcher, settings)
-    app.add_middleware(Envelope, service)
     app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
-    return app
+    shortcuts = {"/search": api.search, "/suggest": api.suggest}
+    return Envelope(app, Service(searcher, settings), shortcuts)
 
 
 async def _no_such_route(request: Request, error: Exception) -> Response:
     return Refusal(404, "there is no such route; /docs lists them").response()
+
+
+async def _failure(request: Request, error: Exception) -> Response:
+    return Refusal.of(error).response()

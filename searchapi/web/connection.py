@@ -1,7 +1,8 @@
-"""uvicorn's HTTP connection, with the bounds on a request's head that httptools lacks."""
+"""uvicorn's HTTP connection, with bounds on a request's head, and one write for an answer."""
 
 import asyncio
 from http import HTTPStatus
+from typing import cast
 from urllib.parse import quote_from_bytes
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -21,12 +22,34 @@ def _with_ascii_url(request: bytes) -> bytes:
     return quote_from_bytes(line, safe=bytes(range(128))).encode() + end + rest
 
 
+class _WholeAnswers:
+    """Holds an answer's head until its body is there: one packet is cheaper than two."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._held: list[bytes] = []
+        self.write = self._held.append
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
+
+    def flush(self) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(b"".join(self._held))
+        self._held.clear()
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+
 class BoundedConnection(HttpToolsProtocol):
     _head_bytes: int | None = 0  # None while a body is read
     _head_timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._answers = _WholeAnswers(transport)
         self._start_timer()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -54,11 +77,16 @@ class BoundedConnection(HttpToolsProtocol):
         self._head_bytes = None
         self._stop_timer()
         super().on_headers_complete()
+        self.cycle.transport = cast(asyncio.Transport, self._answers)
 
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         self._stop_timer()
         super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self._answers.flush()
+        super().on_response_complete()
 
     def send_400_response(self, msg: str) -> None:
         self._refuse(_MALFORMED)

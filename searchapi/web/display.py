@@ -53,8 +53,8 @@ def day(moment: str) -> str:
 
 
 def sentence(line: str) -> str:
-    """A one-line message as a page shows it."""
-    return line[:1].upper() + line[1:] + ("" if line.endswith((".", "?")) else ".")
+    """A one-line message as a page shows it. A full stop would spoil a closing command."""
+    return line[:1].upper() + line[1:]
 
 
 def code_spans(text: str) -> Markup:

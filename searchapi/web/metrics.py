@@ -9,6 +9,7 @@ from prometheus_client import (
     Counter,
     Histogram,
     ProcessCollector,
+    disable_created_metrics,
     generate_latest,
 )
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -27,6 +28,7 @@ class Metrics(Collector):
     """Counts requests as they happen, and reads the cluster's state when it is scraped."""
 
     def __init__(self, searcher: Searcher, admissions: Sequence[Admission]) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._searcher = searcher
         self._admissions = admissions
         self._registry = registry = CollectorRegistry()
@@ -45,12 +47,16 @@ class Metrics(Collector):
         )
         for admission in admissions:
             self.partial_answers.labels(admission.work)
+        self._series: dict[tuple[str, int], tuple[Counter, Histogram]] = {}  # `labels` is slow
         ProcessCollector(registry=registry)
         registry.register(self)
 
     def observe(self, route: str, status: int, seconds: float) -> None:
-        self._requests.labels(route, status).inc()
-        self._seconds.labels(route).observe(seconds)
+        if (key := (route, status)) not in self._series:
+            self._series[key] = self._requests.labels(route, status), self._seconds.labels(route)
+        requests, durations = self._series[key]
+        requests.inc()
+        durations.observe(seconds)
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)

@@ -18,11 +18,11 @@ router = APIRouter(include_in_schema=False)
 @router.get("/")
 async def search_page(request: Request) -> Response:
     service = service_of(request)
-    asked = PageParameters()
+    asked = None
     try:
         asked = read(request, PageParameters)
         manifest = service.manifest()
-        if not asked.q.strip():
+        if not asked.q:
             return render(request, "home.html", asked=asked, manifest=manifest)
         question = Question(
             query=asked.q,
@@ -34,6 +34,7 @@ async def search_page(request: Request) -> Response:
         answer = await service.search(question)
         return render(request, "results.html", asked=asked, manifest=manifest, answer=answer)
     except Refusal as refusal:
+        asked = asked or PageParameters(q=request.query_params.get("q", ""))
         return render(request, "refusal.html", refusal, asked=asked)
 
 

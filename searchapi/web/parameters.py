@@ -10,11 +10,15 @@ from starlette.requests import Request
 
 from searchapi.answers import MAX_LIMIT, MAX_OFFSET, MAX_SUGGESTIONS, MAX_TOP
 from searchapi.web.problems import Refusal
+from webcore.query.syntax import MAX_QUERY_LENGTH
 from webcore.settings import Order
 
 MAX_PARAMETERS = 500
 RESULTS_PER_PAGE = 10
 MAX_PAGE = MAX_OFFSET // RESULTS_PER_PAGE + 1
+
+# Only for the schema: the query's reader holds this limit, and words the refusal.
+_QUERY_LENGTH = Meta(extra_json_schema={"maxLength": MAX_QUERY_LENGTH})
 
 Domains = Annotated[
     tuple[str, ...],
@@ -35,6 +39,7 @@ class SearchParameters(Struct, frozen=True):
             '`"a phrase"`, `-word`, `one OR other`, `prefix*` and `site:name`.',
             examples=["research"],
         ),
+        _QUERY_LENGTH,
     ]
     order: Annotated[
         Order, Meta(description="By descending PageRank, or by text match blended with it.")
@@ -47,7 +52,9 @@ class SearchParameters(Struct, frozen=True):
 
 
 class SuggestParameters(Struct, frozen=True):
-    q: Annotated[str, Meta(description="What has been typed so far.", examples=["res"])] = ""
+    q: Annotated[
+        str, Meta(description="What has been typed so far.", examples=["res"]), _QUERY_LENGTH
+    ] = ""
     limit: Annotated[int, Meta(ge=1, le=MAX_SUGGESTIONS, description="How many to return.")] = 8
     domain: Domains = ()
 
@@ -117,7 +124,8 @@ def read(request: Request, declaration: type[Declaration]) -> Declaration:
         raise Refusal(400, f"there are over {MAX_PARAMETERS} parameters; send fewer") from None
     given: dict[str, list[str]] = {}
     for name, value in pairs:
-        given.setdefault(name, []).append(value)
+        if not value.isspace():
+            given.setdefault(name, []).append(value)
     values = {}
     for parameter in parameters_of(declaration):
         if parameter.name in given:

@@ -20,12 +20,14 @@ Code = Literal[
     "not_ready",
     "overloaded",
     "unavailable",
+    "internal",
 ]
 _CODES: dict[int, Code] = {
     400: "bad_request",
     404: "not_found",
     405: "method_not_allowed",
     431: "too_large",
+    500: "internal",
     503: "unavailable",
 }
 
@@ -56,7 +58,7 @@ class Refusal(Exception):
             log.warning("the index did not answer", extra={"fields": {"cause": str(error)}})
             return cls(503, "the index did not answer; try again in a moment")
         log.error("a request failed", exc_info=error)
-        return cls(503, "the search failed unexpectedly; the server's log has the cause")
+        return cls(500, "the request failed unexpectedly; the server's log has the cause")
 
     @property
     def headers(self) -> dict[str, str]:

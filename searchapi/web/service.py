@@ -71,5 +71,5 @@ class Service:
 
 def service_of(request: Request) -> Service:
     """Cheaper by far than a FastAPI dependency, which is solved anew for every request."""
-    service: Service = request.app.state.service
+    service: Service = request.scope["service"]
     return service
