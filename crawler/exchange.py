@@ -18,9 +18,9 @@ from crawler.resolver import AddressRefused
 from webcore.records import Outcome
 from webcore.urls import origin
 
-_REDIRECTS = (301, 302, 303, 307, 308)
-_NO_CONTENT = (204, 205)
-_SNIFFED_BYTES = 1024
+REDIRECTS = (301, 302, 303, 307, 308)
+NO_CONTENT = (204, 205)
+SNIFFED_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -77,17 +77,17 @@ async def _receive(
     status, headers = response.status, response.headers
     if status == 304:
         return Reply(status, headers)
-    if status in _REDIRECTS:
+    if status in REDIRECTS:
         return _redirect(url, response)
-    if not 200 <= status < 300 or status in _NO_CONTENT:
+    if not 200 <= status < 300 or status in NO_CONTENT:
         pause = retry_after(headers.get("Retry-After", ""), headers.get("Date", ""))
         return failures.of_status(status, pause, DEFAULT_PAUSE)
     if appetite.method == "HEAD":
         return Reply(status, headers)
     body = Body(",".join(headers.getall("Content-Encoding", ())), appetite.limit)
     if appetite.accepts:
-        await _read(response, body, _SNIFFED_BYTES)
-        if not appetite.accepts(content_type(headers), body.content()[:_SNIFFED_BYTES]):
+        await _read(response, body, SNIFFED_BYTES)
+        if not appetite.accepts(content_type(headers), body.content()[:SNIFFED_BYTES]):
             return Reply(status, headers)
     await _read(response, body, appetite.limit + 1)
     return Reply(status, headers, body.content(), body.overflowed)

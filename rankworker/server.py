@@ -20,6 +20,7 @@ from rankworker.services.building import BuildingService
 from rankworker.services.crawling import CrawlingService
 from rankworker.services.custody import CustodyService
 from rankworker.services.gate import Gate
+from rankworker.services.importing import ImportingService
 from rankworker.services.reading import ReadingService
 from rankworker.services.searching import SearchingService
 from rankworker.shelf import Shelf
@@ -28,6 +29,7 @@ from webcore.settings import Credentials
 from webcore.stubs.building_pb2_grpc import add_BuildingServicer_to_server
 from webcore.stubs.crawling_pb2_grpc import add_CrawlingServicer_to_server
 from webcore.stubs.custody_pb2_grpc import add_CustodyServicer_to_server
+from webcore.stubs.importing_pb2_grpc import add_ImportingServicer_to_server
 from webcore.stubs.reading_pb2_grpc import add_ReadingServicer_to_server
 from webcore.stubs.searching_pb2_grpc import add_SearchingServicer_to_server
 from webcore.wire.protocol import SERVER_OPTIONS, read_credential
@@ -90,6 +92,7 @@ def _add_services(server: grpc.aio.Server, data: DataFolder, folder_id: str) -> 
     lease, shelf = Lease(), Shelf(data)
     add_CustodyServicer_to_server(CustodyService(data, folder_id, lease, shelf), server)
     add_CrawlingServicer_to_server(CrawlingService(data, lease), server)
+    add_ImportingServicer_to_server(ImportingService(data, lease), server)
     add_BuildingServicer_to_server(BuildingService(data, lease), server)
     add_ReadingServicer_to_server(ReadingService(shelf), server)
     add_SearchingServicer_to_server(SearchingService(shelf.index), server)

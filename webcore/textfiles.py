@@ -14,7 +14,6 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
 )
 _OFFICE_FILE = "an office file such as .xlsx or .docx; save it as CSV or plain text"
 _NOT_TEXT = (
@@ -40,9 +39,8 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
             data = file.read(max_bytes + 1)
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}; check the path") from None
-    for signature, advice in _NOT_TEXT:
-        if data.startswith(signature):
-            raise UsageError(f"{name} is {advice}")
+    if advice := not_text(data):
+        raise UsageError(f"{name} is {advice}")
     if len(data) > max_bytes:
         raise UsageError(f"{name} is over the limit of {max_bytes:,} bytes; is it the right file?")
     text = decode_text(data).rstrip("\0")
@@ -51,15 +49,27 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
     return text
 
 
-def _decode(data: bytes) -> str:
+def not_text(data: bytes) -> str:
+    """What a file that starts with `data` is instead, and what to do, if that is known."""
+    return next((advice for signature, advice in _NOT_TEXT if data.startswith(signature)), "")
+
+
+def wide_encoding(data: bytes) -> str:
+    """The name of the UTF-16 or UTF-32 that `data` starts in, or nothing."""
     for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
-            return data.decode(encoding, "replace")
+            return encoding
     # In UTF-16, every other byte of Latin text is zero.
     start = data[:512]
     even, odd = start[0::2].count(0), start[1::2].count(0)
     if abs(even - odd) > len(start) // 4:
-        return data.decode("utf-16-be" if even > odd else "utf-16-le", "replace")
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return ""
+
+
+def _decode(data: bytes) -> str:
+    if encoding := "utf-8" if data.startswith(codecs.BOM_UTF8) else wide_encoding(data):
+        return data.decode(encoding, "replace")
     try:
         return data.decode("utf-8")
     except UnicodeDecodeError:

@@ -14,6 +14,7 @@ from coordinator.cli import (
     compare,
     demo,
     export,
+    importing,
     operations,
     report,
     running,
@@ -44,6 +45,7 @@ app.command()(why.why)
 app.command()(audit.audit)
 app.add_typer(analyze.app, name="analyze")
 app.command()(compare.compare)
+app.command("import")(importing.import_)
 app.command()(export.export)
 app.command()(operations.status)
 app.command()(operations.snapshots)

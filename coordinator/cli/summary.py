@@ -9,7 +9,7 @@ from webcore.graph_talk import Node
 _MAX_DOMAINS = 300  # rows of the table; an import can have many thousands
 
 
-def print_report(manifest: Manifest, top: Sequence[Node], as_json: bool) -> None:
+def print_report(manifest: Manifest, top: Sequence[Node], as_json: bool, **more: object) -> None:
     domains = manifest.corpus.domains
     if as_json:
         best = [
@@ -17,7 +17,7 @@ def print_report(manifest: Manifest, top: Sequence[Node], as_json: bool) -> None
             | {"title": n.title, "domain": domains[n.domain].name}
             for n in top
         ]
-        print_json(snapshot_facts(manifest) | {"domains": domains, "top": best})
+        print_json(snapshot_facts(manifest) | {"domains": domains, "top": best} | more)
         return
     print_domains(manifest.corpus)
     print_line()

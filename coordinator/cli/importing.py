@@ -1,0 +1,95 @@
+"""`quadrank import`."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coordinator.cli import options as o
+from coordinator.cli.output import say
+
+if TYPE_CHECKING:
+    from coordinator.importing.job import Import
+    from coordinator.tenure import Coordinator
+    from webcore.catalog import Manifest
+    from webcore.graph_talk import Node
+    from webcore.wire.cluster import Endpoints
+
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        "--columns", metavar="FROM,TO", help="An edge list's two columns, by heading or number."
+    ),
+]
+
+
+def import_(
+    patterns: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="WARC or ARC files; or edge lists, GML, GraphML or Parquet. Globs and folders too.",
+        ),
+    ],
+    label: o.Label = "",
+    publish: Annotated[
+        bool, typer.Option("--publish", help="Serve it even in place of a crawl.")
+    ] = False,
+    columns: Columns = None,
+    damping: o.Damping = None,
+    rounds: o.Rounds = None,
+    sweeps: o.Sweeps = None,
+    top: Annotated[
+        int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="How many scores to list.")
+    ] = 10,
+    shards: Annotated[
+        int | None,
+        typer.Option(min=1, max=o.MAX_WORKERS, metavar="N", help="By default, chosen by size."),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, max=o.MAX_WORKERS, metavar="N", help="Local workers, at most."),
+    ] = None,
+    as_json: o.Json = False,
+    config: o.Config = None,
+    data: o.Data = o.DEFAULT_DATA,
+) -> None:
+    """Rank web archives or a graph file as a snapshot."""
+    import asyncio
+
+    from coordinator.cli.files import Files
+    from coordinator.cli.progress import progress_display
+    from coordinator.cli.summary import print_report
+    from coordinator.cli.workspace import Workspace
+    from coordinator.importing.job import Import
+    from coordinator.local import DEFAULT_WORKERS
+    from crawler.graphfiles import headings
+    from crawler.inputs import find_inputs
+
+    workspace = Workspace(data, config, strict=True)
+    settings = workspace.rank_with(damping, rounds, sweeps)
+    files = Files(find_inputs(patterns), headings.Columns.typed(columns) if columns else None)
+    files.announce()
+    room = len(settings.cluster.workers) or workers or min(os.cpu_count() or 1, DEFAULT_WORKERS)
+    shards = shards or files.shards_for(room)
+    job = Import(files, shards, settings, progress_display(), label, publish)
+    with (
+        workspace.connect(min(room, shards), writing=True) as endpoints,
+        workspace.holding(endpoints, "import", job.observer) as coordinator,
+    ):
+        manifest, best = asyncio.run(_run(job, coordinator, endpoints, top))
+    print_report(manifest, best, as_json, published=job.published, **files.damage_facts())
+    if not job.published:
+        number = manifest.number
+        say(f"The crawl is still served. Use --snapshot {number}, or: quadrank rollback {number}")
+    raise typer.Exit(files.confess())
+
+
+async def _run(
+    job: "Import", coordinator: "Coordinator", endpoints: "Endpoints", top: int
+) -> "tuple[Manifest, list[Node]]":
+    from coordinator.reading import reading
+
+    manifest = await coordinator.run(job)
+    async with reading(endpoints, manifest.number) as reader:
+        return manifest, await reader.top(top)

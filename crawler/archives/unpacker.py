@@ -1,0 +1,118 @@
+"""An archive's bytes, plain or in gzip members, with positions to come back to."""
+
+import os
+import zlib
+from typing import BinaryIO, NamedTuple
+
+_MEMBER_START = b"\x1f\x8b\x08"
+_GZIP = 16 + zlib.MAX_WBITS
+_READ = 16 << 10  # small, because zlib copies whatever input follows the end of a member
+_PIECE = 256 << 10
+
+
+class Position(NamedTuple):
+    offset: int = 0  # in the file; with gzip, of a member
+    within: int = 0  # among that member's inflated bytes
+
+
+class Unpacker:
+    """Raises EOFError where a member is cut short, and zlib.error where it is damaged."""
+
+    def __init__(self, file: BinaryIO, gzipped: bool) -> None:
+        self._file, self.gzipped = file, gzipped
+        self._size = file.seek(0, os.SEEK_END)
+        self._start(0)
+
+    @property
+    def position(self) -> Position:
+        used = self._before + self._used
+        return Position(self._offset, used) if self.gzipped else Position(self._offset + used)
+
+    def seek(self, position: Position) -> None:
+        here = self.position
+        if here.offset != position.offset or here.within > position.within:
+            self._start(position.offset)
+        self.read(position.within - self.position.within, keep=0)
+
+    def read(self, size: int, keep: int) -> tuple[bytes, int]:
+        """Pass `size` bytes. Returns the first `keep`, and how many the file was too short by."""
+        pieces = []
+        while size and self.has_more():
+            step = min(size, len(self._buffer) - self._used)
+            if keep > 0:
+                pieces.append(self._buffer[self._used : self._used + min(step, keep)])
+            self._used, size, keep = self._used + step, size - step, keep - step
+        return b"".join(pieces), size
+
+    def readline(self, limit: int) -> bytes:
+        line = b""
+        while len(line) < limit and not line.endswith(b"\n") and self.has_more():
+            most = min(self._used + limit - len(line), len(self._buffer))
+            end = self._buffer.find(b"\n", self._used, most) + 1 or most
+            line, self._used = line + self._buffer[self._used : end], end
+        return line
+
+    def pass_line_ends(self) -> int:
+        """Within this member, whose checksum is thus tested if it has nothing more."""
+        count = 0
+        while self.member_has_more() and self._buffer[self._used] in b"\r\n":
+            count, self._used = count + (self._buffer[self._used] == 10), self._used + 1
+        return count
+
+    def goes_on_with(self, prefix: bytes) -> bool:
+        """As far as it has been read."""
+        return prefix.startswith(self._buffer[self._used : self._used + len(prefix)])
+
+    def has_more(self) -> bool:
+        while not self.member_has_more():
+            if not self.gzipped:
+                return False
+            following = self._file.tell() - len(self._inflater.unused_data)
+            if following >= self._size:
+                return False
+            self._start(following)
+        return True
+
+    def member_has_more(self) -> bool:
+        while self._used == len(self._buffer):
+            if self.gzipped and self._inflater.eof:
+                return False
+            piece = self._inflate() if self.gzipped else self._file.read(_PIECE)
+            self._before, self._buffer, self._used = self._before + self._used, piece, 0
+            if not (piece or self.gzipped):
+                return False
+        return True
+
+    def find_member(self, offset: int) -> bool:
+        """Go to the first intact start of a member from `offset` on, if there is one."""
+        while True:
+            self._file.seek(offset)
+            window = self._file.read(_PIECE)
+            found = window.find(_MEMBER_START)
+            if found < 0:
+                if len(window) < _PIECE:
+                    return False
+                offset += _PIECE - len(_MEMBER_START)
+                continue
+            self._file.seek(offset + found)
+            try:
+                if zlib.decompressobj(_GZIP).decompress(self._file.read(4096), 16):
+                    self._start(offset + found)
+                    return True
+            except zlib.error:
+                pass
+            offset += found + 1
+
+    def _start(self, offset: int) -> None:
+        self._file.seek(offset)
+        self._offset, self._before, self._used = offset, 0, 0
+        self._buffer = self._input = b""
+        self._inflater = zlib.decompressobj(_GZIP)
+
+    def _inflate(self) -> bytes:
+        data = self._input or self._file.read(_READ)
+        piece = self._inflater.decompress(data, _PIECE)
+        self._input = self._inflater.unconsumed_tail
+        if not (data or piece or self._inflater.eof):
+            raise EOFError
+        return piece
