@@ -35,7 +35,9 @@ def comparable(url: str) -> str | None:
         return None
     port = port or {"http": 80, "https": 443}[parts.scheme]
     query = "&".join(pair for pair in parts.query.split("&") if not TRACKING.match(pair))
-    return unquote(f"{parts.scheme}://{parts.hostname}:{port}{parts.path or '/'}?{query}")
+    # urljoin leaves the dot segments of an absolute link in place.
+    path = urljoin("/", parts.path) if "/../" in parts.path else parts.path
+    return unquote(f"{parts.scheme}://{parts.hostname}:{port}/{path.removeprefix('/')}?{query}")
 
 
 def reference_links(url: str, body: bytes) -> dict[tuple[str, bool], str]:
@@ -77,12 +79,16 @@ def differences(url: str, body: bytes) -> tuple[int, list[tuple[str, str]]]:
     return len(ours.keys() & theirs.keys()), found
 
 
+def is_page(path: Path) -> bool:
+    return path.suffix in (".htm", ".html") and path.is_file()
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description="Compare links with an independent reading.")
     parser.add_argument("folder", type=Path)
     parser.add_argument("base_url")
     arguments = parser.parse_args()
-    files = sorted(path for path in arguments.folder.rglob("*.htm*") if path.suffix[1:4] == "htm")
+    files = sorted(filter(is_page, arguments.folder.rglob("*.htm*")))
     if not files:
         parser.error(f"no HTML files below {arguments.folder}")
     warnings.simplefilter("ignore")  # BeautifulSoup remarks on every XHTML file
@@ -96,7 +102,8 @@ def main() -> int:
             examples[kind].append(f"{url} -> {target!r}")
     print(f"{len(files):,} files, {agreed:,} links agree")
     for kind, lines in sorted(examples.items()):
-        print(f"{len(lines):,} {kind}", *lines[:10], sep="\n    ")
+        shown = lines if UNEXPLAINED in kind else lines[:3]
+        print(f"{len(lines):,} {kind}", *shown, sep="\n    ")
     return int(any(UNEXPLAINED in kind for kind in examples))
 
 

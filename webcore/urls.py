@@ -36,9 +36,8 @@ _SESSION_SUFFIX = re.compile(r";(?:jsessionid|phpsessid)=[^/;?&]*", re.IGNORECAS
 # An escape, or a stray % that would turn into one if the escape after it were decoded.
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|%(?=[0-9A-Fa-f]?%(?:3[0-9]|[46][1-6]))")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _CHARACTER_REFERENCE = re.compile(rb"&#(\d+);")
-_RAW_IN_QUERY = "!$%&()*+,/:;=?@[\\]^`{|}"
+_LEFT_TO_THE_PARSER = bytes(range(128)).replace(b"#", b"")
 _QUERIES_IN_UTF8 = frozenset({"utf-8", "utf-16le", "utf-16be", "replacement"})
 _TYPED_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 # A path, an e-mail address, a scheme without its colon, or two schemes.
@@ -89,16 +88,14 @@ def _respell_escape(found: re.Match[str]) -> str:
 
 
 def _encode_query(href: str, label: str) -> str:
-    before, mark, query = href.partition("#")[0].partition("?")
+    address, fragment_mark, _ = href.partition("#")
+    before, mark, query = address.partition("?")
     encoding = webencodings.lookup(label) if mark else None
     if encoding is None or encoding.name in _QUERIES_IN_UTF8:
         return href
-
-    def escape(found: re.Match[str]) -> str:
-        raw = encoding.codec_info.encode(found[0], "xmlcharrefreplace")[0]
-        return quote(_CHARACTER_REFERENCE.sub(rb"%26%23\1%3B", raw), _RAW_IN_QUERY)
-
-    return f"{before}?{_NON_ASCII.sub(escape, query)}"
+    raw = encoding.codec_info.encode(query, "xmlcharrefreplace")[0]
+    raw = _CHARACTER_REFERENCE.sub(rb"%26%23\1%3B", raw)
+    return f"{before}?{quote(raw, _LEFT_TO_THE_PARSER)}{fragment_mark}"
 
 
 def typed_url(text: str) -> str:

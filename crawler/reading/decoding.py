@@ -9,6 +9,7 @@ from crawler.reading.syntax import ATTRIBUTE, ATTRIBUTES, BOGUS_COMMENT, COMMENT
 
 DECLARATION_WINDOW = 64 * 1024  # bytes searched for a meta tag
 _GUESS_WINDOW = 16 * 1024
+_EARLY_TAGS = 12  # past these, it pays to look whether a declaration follows at all
 
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -58,11 +59,20 @@ def to_utf8(body: bytes, content_type: str, xml: bool = False) -> tuple[bytes, s
 def _transcode(body: bytes, name: str) -> bytes:
     if name == "replacement":
         return "\ufffd".encode()
+    if name == "utf-8" and _is_utf8(body):
+        return body
     codec = (webencodings.lookup(name) or webencodings.UTF8).codec_info
     if name in _WIDER_CODECS:
         codec = codecs.lookup(_WIDER_CODECS[name])
-    text = codec.decode(body, "replace")[0]
-    return body if name == "utf-8" and "\ufffd" not in text else text.encode(errors="replace")
+    return codec.decode(body, "replace")[0].encode(errors="replace")
+
+
+def _is_utf8(body: bytes) -> bool:
+    try:
+        body.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _named(label: bytes) -> str | None:
@@ -83,8 +93,10 @@ def _declared(start: bytes, xml: bool) -> str | None:
 
 
 def _declared_in_meta(start: bytes) -> str | None:
-    last_mention = start.lower().rfind(b"charset")
-    for tag in _MARKUP.finditer(start):
+    last_mention = len(start)
+    for count, tag in enumerate(_MARKUP.finditer(start)):
+        if count == _EARLY_TAGS:
+            last_mention = start.lower().rfind(b"charset")
         if tag.start() > last_mention:
             break
         if tag[1] is None:
@@ -108,6 +120,8 @@ def _unquoted(value: bytes) -> bytes:
 def _guess(body: bytes) -> str:
     if body.isascii():
         return "iso-2022-jp" if b"\x1b$B" in body else "windows-1252"
+    if _is_utf8(body):
+        return "utf-8"
     text = body.decode(errors="replace")
     bad = text.count("\ufffd") - body.count("\ufffd".encode())
     good = len(text) - len(text.encode("ascii", "ignore")) - bad

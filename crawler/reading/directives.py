@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from selectolax.lexbor import LexborNode
 
+from crawler.reading.limits import MAX_KEYWORDS_LENGTH
+
 _DIRECTIVE = re.compile(r"[\w-]+")
 _SETTING = re.compile(r"preview\s*+:\s*+none")
 _NAME_AND_COLON = re.compile(r"\s*+([\w*-]++)\s*+:")
@@ -19,7 +21,7 @@ def robots_directives(metas: Iterable[LexborNode], headers: Iterable[str], agent
     us = {"robots", "*", agent.partition("/")[0].lower()}
     values = list(headers)
     for meta in metas:
-        attributes = meta.attrs
+        attributes = meta.attributes
         name = (attributes.get("name") or attributes.get("http-equiv") or "").strip().lower()
         if name in us or name == "x-robots-tag":
             values.append(attributes.get("content") or "")
@@ -29,7 +31,7 @@ def robots_directives(metas: Iterable[LexborNode], headers: Iterable[str], agent
 
 def _addressed_to(us: set[str], value: str) -> Iterable[str]:
     for_us = True
-    for part in value.lower().split(","):
+    for part in value[:MAX_KEYWORDS_LENGTH].lower().split(","):
         named = _NAME_AND_COLON.match(part)
         if named and named[1] not in _TAKE_A_VALUE:
             for_us = named[1] in us

@@ -7,8 +7,13 @@ MAX_REOPENED_BYTES = 200_000_000  # the parser's copies of unclosed formatting e
 MAX_ATTRIBUTES = 1_000  # of one tag
 MAX_PAGE_ATTRIBUTES = 2_000_000
 MAX_BASE_LENGTH = 16_384
+MAX_BLOCKS = 1_000_000  # of text; a form feed parts them as a tag does
 MAX_LINKS = 100_000
 MAX_LINK_CHARACTERS = 50_000_000  # of all addresses, and of all text inside links
+
+# These cut a value short, and the page is still read.
+MAX_HREF_LENGTH = 65_536  # far past the limit for a URL, so its target is refused
+MAX_KEYWORDS_LENGTH = 4_096  # of a rel attribute or of robots directives
 
 
 class LimitExceeded(Exception):

@@ -4,7 +4,12 @@ from collections.abc import Iterable
 
 from selectolax.lexbor import LexborNode
 
-from crawler.reading.limits import MAX_LINK_CHARACTERS, MAX_LINKS, LimitExceeded
+from crawler.reading.limits import (
+    MAX_KEYWORDS_LENGTH,
+    MAX_LINK_CHARACTERS,
+    MAX_LINKS,
+    LimitExceeded,
+)
 from crawler.reading.resolver import Resolver
 from crawler.reading.text import collapse
 from webcore.records import Links
@@ -30,14 +35,14 @@ def read_links(
     unfollowed: dict[str, None] = {}
     known = resolver.known
     for element in elements:
-        attributes = element.attrs
+        attributes = element.attributes
         href = attributes.get("href")
         if href is None and (href := _other_address(element)) is None:
             continue
         target = known.get(href) or resolver.resolve(href)
         if target is None or target == url:
             continue
-        if "rel" in attributes and _is_unfollowed(attributes.get("rel") or ""):
+        if "rel" in attributes and _is_unfollowed(attributes["rel"] or ""):
             unfollowed[target] = None
             continue
         text = element.text_lexbor()
@@ -65,7 +70,7 @@ def _check(allowance: int) -> None:
 
 
 def _other_address(element: LexborNode) -> str | None:
-    attributes = element.attrs
+    attributes = element.attributes
     if element.tag in ("frame", "iframe"):
         source = attributes.get("src")
         return source if source and source.strip() and "srcdoc" not in attributes else None
@@ -73,7 +78,7 @@ def _other_address(element: LexborNode) -> str | None:
 
 
 def _is_unfollowed(rel: str) -> bool:
-    return not _UNFOLLOWED.isdisjoint(rel.lower().replace(",", " ").split())
+    return not _UNFOLLOWED.isdisjoint(rel[:MAX_KEYWORDS_LENGTH].lower().replace(",", " ").split())
 
 
 def _anchor(text: str) -> str:
@@ -91,6 +96,6 @@ def _remember_anchor(text: str) -> str:
 
 def _label(element: LexborNode) -> str:
     """What stands in for the text of a link that has none."""
-    attributes = (element.css_first('img[alt]:not([alt=""])') or element).attrs
+    attributes = (element.css_first('img[alt]:not([alt=""])') or element).attributes
     label = attributes.get("alt") or attributes.get("aria-label") or attributes.get("title") or ""
     return _anchor(label[:_LONGEST_REMEMBERED])

@@ -39,9 +39,12 @@ _TEXT = rb"(?:[^<]++|<span%s[^<]*+</span>)*+" % _PLAIN
 _NOT_PLAINLY_CLOSED = re.compile(
     rb"(<(%s)(?=[\s/>])(?!%s%s</\2>)%s)" % (b"|".join(sorted(_PILING)), _PLAIN, _TEXT, ATTRIBUTES)
 )
-_LEAF = rb"<(span|a|code|em|strong)%s%s</\1>" % (_PLAIN, _TEXT)
+_LEAF = b"|".join(
+    rb"<%s%s%s</%s>" % (name, _PLAIN, _TEXT, name) for name in b"span a code em strong".split()
+)
 _TOKEN = re.compile(
-    rb"%s|<(/?)(%s)(%s)|%s|%s" % (_LEAF, TAG_NAME, ATTRIBUTES, COMMENT, BOGUS_COMMENT)
+    rb"[^<]*+(?:((?:(?:%s)[^<]*+)++)|<(/?)(%s)(%s)|%s|%s|<)"
+    % (_LEAF, TAG_NAME, ATTRIBUTES, COMMENT, BOGUS_COMMENT)
 )
 _END_OF_RAW_TEXT = {
     name: re.compile(rb"</%s[\s/>]" % name)
@@ -75,11 +78,11 @@ def _follow(source: bytes) -> None:
     elements = OpenElements()
     root_attributes: set[bytes] = set()
     position = page_attributes = 0
-    while token := _TOKEN.search(source, position):
+    while token := _TOKEN.match(source, position):
         position = token.end()
-        leaf, closing, name, attributes = token.groups()
-        if leaf:
-            elements.leaf()
+        leaves, closing, name, attributes = token.groups()
+        if leaves:
+            elements.leaves(leaves.count(b"</"))
         elif closing:
             elements.end(name)
         elif name in _ROOTS:

@@ -3,7 +3,13 @@
 from collections import defaultdict
 from itertools import takewhile
 
-from crawler.reading.limits import MAX_NESTING, MAX_NESTING_WORK, MAX_REOPENED_BYTES, LimitExceeded
+from crawler.reading.limits import (
+    MAX_ATTRIBUTES,
+    MAX_NESTING,
+    MAX_NESTING_WORK,
+    MAX_REOPENED_BYTES,
+    LimitExceeded,
+)
 from crawler.reading.syntax import BLOCKS, FORMATTING, HEADINGS, VOID, names
 
 KEPT_ALIKE = 3  # the parser reopens no more than three equal formatting elements
@@ -27,8 +33,8 @@ _LEAVES_FOREIGN = (
     HEADINGS
     | (FORMATTING - {b"a"})
     | names(
-        "blockquote br center dd div dl dt embed hr img li listing menu meta ol p pre ruby span sub sup "
-        "table ul var"
+        "blockquote br center dd div dl dt embed hr img li listing menu meta ol p pre ruby "
+        "span sub sup table ul var"
     )
 )
 # What a start tag closes by itself.
@@ -43,7 +49,7 @@ _REMOVED = b""  # stands in the stack for an element that was closed under other
 
 def copy_size(attributes: bytes) -> int:
     """The bytes that the parser needs for one more copy of an element."""
-    return _NODE_BYTES * (1 + len(attributes.split())) + len(attributes)
+    return _NODE_BYTES * (1 + len(attributes.split(maxsplit=MAX_ATTRIBUTES))) + len(attributes)
 
 
 class OpenElements:
@@ -71,9 +77,9 @@ class OpenElements:
     def _in_foreign_content(self) -> bool:
         return self._has_foreign() and max(map(self._innermost, _FOREIGN)) > self._specials[-1]
 
-    def leaf(self) -> None:
-        """An inline element that holds only text and spans, with its end tag."""
-        self._advance()
+    def leaves(self, count: int) -> None:
+        """Inline elements in a row that hold only text and spans, with their end tags."""
+        self._advance(count)
 
     def start(self, name: bytes, attributes: bytes) -> None:
         self._advance()
@@ -105,7 +111,7 @@ class OpenElements:
         self._advance()
         self._close(max(HEADINGS, key=self._innermost) if name in HEADINGS else name)
 
-    def _advance(self) -> None:
+    def _advance(self, tags: int = 1) -> None:
         """What the parser does at every tag: it reopens what was cut off, and searches."""
         unclosed = self._unclosed[-1]
         if unclosed.cut_off:
@@ -115,7 +121,7 @@ class OpenElements:
             for name in unclosed.cut_off:
                 self._push(name, is_special=False)
             unclosed.cut_off = []
-        self._work += len(self._stack) + self._doubtful + unclosed.count * _FORMATTING_WORK
+        self._work += tags * (len(self._stack) + self._doubtful + unclosed.count * _FORMATTING_WORK)
         if self._work > MAX_NESTING_WORK:
             raise LimitExceeded("too many tags are nested too deep")
 

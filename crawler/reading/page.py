@@ -97,7 +97,9 @@ def _parse(source: bytes, scripting: bool = False) -> LexborHTMLParser:
 
 
 def _select(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:
-    return tree.css(selector) if selector else []
+    if not selector:
+        return []
+    return tree.css(selector) if "," in selector else tree.tags(selector)  # the quicker walk
 
 
 def _departures(

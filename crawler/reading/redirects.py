@@ -57,7 +57,7 @@ def by_header(refresh: str, url: str) -> Iterator[Departure]:
 
 def by_meta(metas: Iterable[LexborNode], resolver: Resolver) -> Iterator[Departure]:
     for meta in metas:
-        if (meta.attrs.get("http-equiv") or "").strip().lower() == "refresh":
+        if (meta.attributes.get("http-equiv") or "").strip().lower() == "refresh":
             yield from _by_refresh(meta.attrs.get("content") or "", resolver)
 
 
@@ -73,7 +73,8 @@ def _by_refresh(content: str, resolver: Resolver) -> Iterator[Departure]:
 
 
 def by_script(tree: LexborHTMLParser, resolver: Resolver) -> Iterator[Departure]:
-    if not _MAY_NAVIGATE.search(tree.raw_html):
+    first_mention = tree.raw_html.find(b"location")  # quicker than the pattern's own search
+    if first_mention < 0 or not _MAY_NAVIGATE.search(tree.raw_html, first_mention):
         return
     automatic = [script.text() for script in tree.css("script:not([src])") if _runs(script)]
     on_demand = []

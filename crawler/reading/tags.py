@@ -43,12 +43,16 @@ _KEY_OF_KIND = np.array([*_KNOWN, 0], np.uint64)
 _IS_BLOCK = np.isin(np.arange(_UNKNOWN + 1), [_KINDS[name] for name in BLOCKS])
 
 
+def check_tag_count(source: bytes) -> None:
+    if len(source) > MAX_TAGS and source.count(b"<") > MAX_TAGS:
+        raise LimitExceeded(f"more than {MAX_TAGS:,} tags")
+
+
 class Tags:
     """A census of the tags in valid UTF-8."""
 
     def __init__(self, source: bytes) -> None:
-        if len(source) > MAX_TAGS and source.count(b"<") > MAX_TAGS:
-            raise LimitExceeded(f"more than {MAX_TAGS:,} tags")
+        check_tag_count(source)
         self.source = source
         self._padded = bytearray(source)
         self._padded += b" " * (_WIDTH + 2)

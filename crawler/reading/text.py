@@ -1,10 +1,12 @@
 """A page's visible text, in blocks."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from crawler.reading.limits import MAX_BLOCKS, LimitExceeded
 from crawler.reading.tags import BLOCK_BREAK, without_block_breaks
 from webcore.errors import UsageError
 from webcore.plaintext import printable
@@ -13,6 +15,8 @@ from webcore.records import Text
 MAX_TITLE_LENGTH = 1000
 
 _TITLES_TRIED = 100
+_SPLIT_AT_ONCE = 200_000  # characters; as a list of words, text takes twenty times the memory
+_PIECE = re.compile(rf".{{1,{_SPLIT_AT_ONCE}}}\S*", re.DOTALL)
 _HIDDEN = "[hidden]"
 # The parser lets no NUL through, so a page cannot forge these.
 _MARK = "\0"
@@ -21,7 +25,21 @@ _HEADING_START, _HEADING_END = f"{_MARK}+", f"{_MARK}-"
 
 def collapse(text: str) -> str:
     """`text` with single spaces, and without the invisible characters that stand inside words."""
-    return " ".join(_without_invisibles(text).split())
+    return _single_spaced(_without_invisibles(text))
+
+
+def _single_spaced(text: str) -> str:
+    if len(text) <= _SPLIT_AT_ONCE:
+        return " ".join(text.split())
+    pieces = (" ".join(piece[0].split()) for piece in _PIECE.finditer(text))
+    return " ".join(filter(None, pieces))
+
+
+def _blocks(text: str) -> Iterable[str]:
+    raw = text.split(BLOCK_BREAK)
+    if len(text) > _SPLIT_AT_ONCE:
+        return filter(None, map(_single_spaced, raw))
+    return map(" ".join, filter(None, map(str.split, raw)))  # no Python step for each
 
 
 def _without_invisibles(text: str) -> str:
@@ -74,15 +92,16 @@ def read_text(
         heading.insert_after(_HEADING_END)
     for node in ignored:
         node.decompose(recursive=False)
+    text = _without_invisibles(f"={body.text_lexbor()}")
+    if len(text) > MAX_BLOCKS and text.count(BLOCK_BREAK) > MAX_BLOCKS:
+        raise LimitExceeded(f"more than {MAX_BLOCKS:,} blocks of text")
     blocks: list[str] = []
     positions: list[int] = []
     open_headings = 0
-    for part in _without_invisibles(f"={body.text_lexbor()}").split(_MARK):
+    for part in text.split(_MARK):
         open_headings += (part[0] == "+") - (part[0] == "-")
         first = len(blocks)
-        # All the blocks at once, so that none costs a Python step.
-        if joined := _MARK.join(filter(None, map(str.strip, part[1:].split(BLOCK_BREAK)))):
-            blocks += " ".join(joined.split()).split(_MARK)
+        blocks += _blocks(part[1:])
         if open_headings:
             positions += range(first, len(blocks))
     return Text(title, blocks, positions)

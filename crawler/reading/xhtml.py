@@ -6,7 +6,9 @@ An XML parser would give up at the first error or undeclared entity, and real pa
 import html
 import re
 
+from crawler.reading.scripts import MAX_SCRIPT_LENGTH
 from crawler.reading.syntax import ATTRIBUTES, COMMENT, TAG_NAME, VOID
+from crawler.reading.tags import check_tag_count
 
 _CDATA = rb"<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)"
 _MARKUP = re.compile(
@@ -22,6 +24,7 @@ _PREFIX = re.compile(rb"""xmlns:(\w++)\s*+=\s*+["']http://www\.w3\.org/1999/xhtm
 
 def as_html(source: bytes) -> bytes:
     """Close self-closed elements, open CDATA sections, and drop the XHTML namespace's prefix."""
+    check_tag_count(source)
     declared = _PREFIX.search(source)
     prefix = declared[1] + b":" if declared else b""
 
@@ -29,7 +32,8 @@ def as_html(source: bytes) -> bytes:
         if found["cdata"]:
             return found["cdata"].replace(b"&", b"&amp;").replace(b"<", b"&lt;")
         if found["code"] is not None:
-            return b"<script%s>%s</script>" % (found["script"], _CODE.sub(_literal, found["code"]))
+            code = found["code"] if len(found["code"]) <= MAX_SCRIPT_LENGTH else b""
+            return b"<script%s>%s</script>" % (found["script"], _CODE.sub(_literal, code))
         if found["name"] is None:
             return b""
         name, attributes = found["name"].removeprefix(prefix), found["attributes"]

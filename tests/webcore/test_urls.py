@@ -53,6 +53,8 @@ def test_one_spelling(href, expected):
         ("latin1", "한", "%26%2354620%3B"),
         ("euc-kr", "한", "%C7%D1"),
         ("shift_jis", "ア", "%83A"),
+        ("iso-2022-jp", "ぃa", "%1B$B$%23%1B(Ba"),
+        ("latin1", "é\n &a=%2C ", "%E9%20&a=%2C%20"),
         ("utf-16", "é", "%C3%A9"),
     ],
 )
@@ -147,4 +149,5 @@ def test_documents_are_known_by_the_ending_of_the_path():
 
 def test_https_names_twins_and_then_the_shortest():
     ordered = ["https://a.test/?a", "https://a.test/?b", "https://www.a.test/", "http://a.test/"]
-    assert sorted(reversed(ordered), key=urls.naming_order) == ordered
+    mixed = [ordered[place] for place in (3, 1, 2, 0)]
+    assert sorted(mixed, key=urls.naming_order) == ordered

@@ -1,4 +1,5 @@
 import random
+import shutil
 import subprocess
 import sys
 
@@ -39,8 +40,12 @@ COSTLY = {
     ),
     "tags": (lambda: "<p>x" * 2_000_000, "1,000,000 tags"),
     "all attributes": (lambda: f"<br {'a ' * 400}>" * 5001, "2,000,000 attributes"),
+    "tags in XHTML": (lambda: "<?xml ?>" + "<br/>" * 3_000_000, "1,000,000 tags"),
+    "form feeds": (lambda: "ab\f" * 5_000_000, "1,000,000 blocks"),
     "links in links": (lambda: "<a href=x><object>" * 900 + "x" * 10**6, "links hold"),
 }
+LONG_VALUES = ["", "<title>", "<a href=x>", '<b title="', '<a href=x rel="', '<a href="?']
+LONG_VALUES += ['<meta name=robots content="', '<meta http-equiv=refresh content="60;?']
 
 UNDER_A_MEMORY_CAP = """
 import pathlib, resource, sys
@@ -58,14 +63,42 @@ for name in sys.argv[1:]:
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
-def test_costly_pages_are_refused_under_a_memory_cap(tmp_path):
-    for name, (make, _) in COSTLY.items():
-        (tmp_path / name).write_text(make())
-    command = [sys.executable, "-c", UNDER_A_MEMORY_CAP, *(tmp_path / name for name in COSTLY)]
-    reasons = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    for (name, (_, expected)), reason in zip(COSTLY.items(), reasons.splitlines(), strict=True):
+@pytest.fixture
+def read_capped(tmp_path):
+    if sys.platform != "linux":
+        pytest.skip("the memory cap needs Linux")
+
+    def read(pages):
+        for number, page in enumerate(pages):
+            (tmp_path / f"{number:03}").write_text(page)
+        command = [sys.executable, "-c", UNDER_A_MEMORY_CAP, *sorted(tmp_path.iterdir())]
+        done = subprocess.run(command, capture_output=True, text=True)
+        shutil.rmtree(tmp_path)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.splitlines()
+
+    return read
+
+
+def test_costly_pages_are_refused_under_a_memory_cap(read_capped):
+    reasons = read_capped(make() for make, _ in COSTLY.values())
+    for (name, (_, expected)), reason in zip(COSTLY.items(), reasons, strict=True):
         assert expected in reason, name
+
+
+def test_millions_of_words_are_read_under_a_memory_cap(read_capped):
+    pages = (start + "ab &," * 10 + "ab " * 4_000_000 + '">' for start in LONG_VALUES)
+    assert read_capped(pages) == ["read"] * len(LONG_VALUES)
+
+
+def test_the_most_links_are_read_under_a_memory_cap(read_capped):
+    assert read_capped([numbered("<a href=p#>#</a>", limits.MAX_LINKS)]) == ["read"]
+
+
+def test_a_long_block_keeps_its_words_whole():
+    words = [f"w{number}" for number in range(100_000)]
+    body = " \n".join(words) + " " * 500_000 + "end<p>next"
+    assert read_page(URL, body.encode()).page.text.blocks == [" ".join([*words, "end"]), "next"]
 
 
 @pytest.mark.parametrize(

@@ -90,13 +90,14 @@ def test_robots_directives(meta, headers, noindex, nofollow):
 
 def test_remembered_answers_equal_fresh_ones_in_any_thread(monkeypatch):
     monkeypatch.setattr("crawler.reading.resolver._REMEMBERED_BYTES", 50_000)
-    pieces = ["", " ", "\n", "?", "#", "http:", "ht\ttp:", "https:", "a", "/", ".", "é"]
+    pieces = ["", " ", "\n", "?", "#", "http:", "ht\ttp:", "https:", "a", "/", ".", "é", "../"]
     bases = [f"{SITE}/d/{name}" for name in ("", "a", "b?c=/d/")] + ["https://a.test/d/a"]
+    bases += [f"{SITE}/", f"{SITE}/d//e/f"]
 
     def check(seed):
         choose = random.Random(seed)
         for _ in range(3000):
-            href = "".join(choose.choices(pieces, k=choose.randrange(4)))
+            href = "".join(choose.choices(pieces, k=choose.randrange(6)))
             base, encoding = choose.choice(bases), choose.choice(["utf-8", "windows-1252"])
             assert Resolver(base, None, encoding).resolve(href) == canonical(href, base, encoding)
 

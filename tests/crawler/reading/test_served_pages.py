@@ -111,6 +111,14 @@ def test_robots_directives(site, answer):
     assert (visit.noindex, page.links.urls, page.links.unfollowed) == (True, [], [site.url("/x")])
 
 
+@pytest.mark.parametrize("length", [5_000, 1_000_000])
+def test_a_link_that_is_too_long_is_refused_alone(site, length):
+    site.pages.update({"/": f"<a href=/{'y' * length}>y</a><a href=/x>x</a>", "/x": "Fine"})
+    long, fine = (visit for visit, _ in visit_each(site, *visit_one(site)[1].links.urls))
+    assert [long.outcome, fine.outcome] == ["refused", "page"]
+    assert "4,096 characters" in long.reason
+
+
 def test_what_cannot_be_read_has_its_own_outcome(site):
     site.pages.update({"/pdf": b"%PDF-1.4\n", "/deep": "<div>" * 50_000, "/": "Fine"})
     pdf, deep, fine = (visit for visit, _ in visit_each(site, "/pdf", "/deep", "/"))
