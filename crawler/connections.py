@@ -49,7 +49,7 @@ class Dialler:
         self._resolver = resolver
         self._proxy = domain.proxy or None
         self._tls = _trusting(domain) if domain.ca_pem else True
-        self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+        self.cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
         self._headers = {
             "User-Agent": crawl.user_agent,
             "Accept": _ACCEPT,
@@ -71,7 +71,7 @@ class Dialler:
             connector=connector,
             proxy=self._proxy,
             headers=self._headers,
-            cookie_jar=self._cookies,
+            cookie_jar=self.cookies,
             auto_decompress=False,
             timeout=aiohttp.ClientTimeout(),
             max_line_size=MAX_HEADER_BYTES,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from crawler.connections import Connections, Dialler
+from crawler.cookies import SharedCookies
 from crawler.exchange import Appetite, Reply, exchange
 from crawler.failures import Failure
 from crawler.hosts import Host
@@ -55,6 +56,7 @@ class Fetcher:
         want_baton: Callable[[str], None],
     ) -> None:
         self._crawl = crawl
+        self._domain = domain
         self._want_baton = want_baton
         self._resolver = GuardedResolver(crawl, roots)
         self._dialler = Dialler(crawl, domain, self._resolver)
@@ -67,7 +69,10 @@ class Fetcher:
             if rate is None:
                 rate = 0 if self._resolver.is_loopback(name) else DEFAULT_RATE
             connections = Connections(self._dialler, limit)
-            self._hosts[name] = Host(name, Pacer(rate, limit), connections, self._want_baton)
+            cookies = SharedCookies(self._domain.name, self._dialler.cookies)
+            self._hosts[name] = Host(
+                name, Pacer(rate, limit), connections, cookies, self._want_baton
+            )
         return self._hosts[name]
 
     async def close(self) -> None:
@@ -126,6 +131,8 @@ class Fetcher:
                     result = await exchange(
                         host.connections, url, headers, appetite, self._crawl.timeout
                     )
+                    if isinstance(result, Reply):
+                        host.cookies.note(url, result.headers.getall("Set-Cookie", ()))
                     return _heed(result, host.pacer, health)
                 finally:
                     host.leave()

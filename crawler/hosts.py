@@ -10,6 +10,7 @@ from enum import Enum, auto
 import msgspec
 
 from crawler.connections import Connections
+from crawler.cookies import CookieNotes, SharedCookies
 from crawler.pacing import PaceNotes, Pacer
 from crawler.robots import RobotsFile
 from webcore.records import Baton
@@ -28,6 +29,7 @@ class _State(Enum):
 class _Notes(msgspec.Struct, frozen=True):
     pace: PaceNotes
     robots: dict[str, tuple[RobotsFile, float]]  # with the seconds for which each stays fresh
+    cookies: CookieNotes
 
 
 class _Waiter(msgspec.Struct, frozen=True):
@@ -37,11 +39,17 @@ class _Waiter(msgspec.Struct, frozen=True):
 
 class Host:
     def __init__(
-        self, name: str, pacer: Pacer, connections: Connections, want_baton: Callable[[str], None]
+        self,
+        name: str,
+        pacer: Pacer,
+        connections: Connections,
+        cookies: SharedCookies,
+        want_baton: Callable[[str], None],
     ) -> None:
         self.name = name
         self.pacer = pacer
         self.connections = connections
+        self.cookies = cookies
         self._want_baton = want_baton
         self._robots: dict[str, tuple[RobotsFile, float]] = {}  # by URL, with the time of expiry
         self._state = _State.ELSEWHERE
@@ -83,6 +91,7 @@ class Host:
         if baton.notes:
             notes = msgspec.msgpack.decode(baton.notes, type=_Notes)
             self.pacer.adopt(notes.pace, self._granted_at)
+            self.cookies.adopt(notes.cookies)
             for url, (file, lifetime) in notes.robots.items():
                 self.note_robots_file(url, file, lifetime)
         self._advance()
@@ -101,7 +110,8 @@ class Host:
             self._advance()
         now = time.monotonic()
         robots = {url: (file, expiry - now) for url, (file, expiry) in self._robots.items()}
-        return Baton(self.name, msgspec.msgpack.encode(_Notes(self.pacer.notes(now), robots)))
+        notes = _Notes(self.pacer.notes(now), robots, self.cookies.notes)
+        return Baton(self.name, msgspec.msgpack.encode(notes))
 
     async def close(self) -> None:
         if self._alarm:

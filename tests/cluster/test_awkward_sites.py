@@ -12,6 +12,7 @@ from tests.support.cli import Quadrank
 from tests.support.webserver import Site, plain, raw, redirect, status
 
 TRAP_LIMIT, CAP = 20, 7
+ROOMS = [f"/room{n}" for n in range(12)]
 LOGIN = "Basic " + b64encode(b"ann:sesame").decode()
 
 
@@ -25,7 +26,8 @@ def behind_cookie(name, page, setter):
 
 def bouncing():
     return {
-        "/": behind_cookie("door", links("/inner", "/loop", "/chain/0"), "/door"),
+        "/": behind_cookie("door", links("/inner", "/loop", "/chain/0", *ROOMS), "/door"),
+        **{room: behind_cookie("door", f"<p>{room}", "/door") for room in ROOMS},
         "/door": redirect("/", headers={"Set-Cookie": "door=1"}),
         "/inner": behind_cookie("hall", links("/beyond"), "/hall"),
         "/hall": redirect("/inner", headers={"Set-Cookie": "hall=1"}),
@@ -74,11 +76,12 @@ def with_login(page):
 
 
 def half_private(public, inner):
+    cookie = {"Set-Cookie": "staff=1; Path=/"}
     return {
         "/staff/": with_login(links("pay", "away", "next-door", "/open/", public.url("/linked"))),
         "/staff/pay": with_login("<p>Pay"),
-        "/staff/away": redirect(public.url("/redirected"), headers={"Set-Cookie": "staff=1"}),
-        "/staff/next-door": redirect("/open/redirected"),
+        "/staff/away": redirect(public.url("/redirected"), headers=cookie),
+        "/staff/next-door": redirect("/open/redirected", headers=cookie),
         "/open/": links("/staff/linked"),
         "/open/redirected": "<p>Open",
         "/staff/linked": with_login("<p>Linked from outside"),
@@ -132,6 +135,10 @@ def outcomes(run, site, *paths):
 
 def test_cookie_bounces_arrive(run):
     assert outcomes(run, run.bouncing, "/", "/inner", "/beyond") == ["page"] * 3
+
+
+def test_all_shards_of_a_domain_have_its_cookies(run):
+    assert set(outcomes(run, run.bouncing, *ROOMS)) == {"page"}
 
 
 def test_loops_and_long_chains_end_with_a_reason(run):

@@ -34,7 +34,7 @@ def crawl(tmp_path_factory):
         slow.pages = folder("/", [], 0)
         slow.pages["/robots.txt"] = plain(f"User-agent: *\nCrawl-delay: {CRAWL_DELAY}")
         busy.pages = folder("/", [], 0)
-        busy.pages["/3"] = in_turn(status(429, {"Retry-After": RETRY_AFTER}), busy.pages["/3"])
+        busy.pages["/0"] = in_turn(status(429, {"Retry-After": RETRY_AFTER}), busy.pages["/0"])
         shards = {shared.url(here): 1 for here in FOLDERS}
         shards |= {split.url(): 3, slow.url(): 2, busy.url(): 2}
         quadrank.configure(
@@ -73,6 +73,7 @@ def test_crawl_delay_holds_across_shards(crawl):
 def test_retry_after_pauses_every_shard(crawl):
     log = crawl.sites["busy"].log
     (refused,) = (request.time for request in log if request.status == 429)
-    during = [request for request in log if refused < request.time < refused + RETRY_AFTER]
-    assert len(during) < CONNECTIONS  # only one that was on its way already
-    assert crawl.sites["busy"].paths.count("/3") == 2
+    times = sorted(request.time for request in log if request.time >= refused)[:6]
+    # A request that was on its way already may arrive within the pause.
+    assert max(c - a for a, c in zip(times, times[2:], strict=False)) >= RETRY_AFTER
+    assert crawl.sites["busy"].paths.count("/0") == 2

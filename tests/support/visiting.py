@@ -32,7 +32,7 @@ class Referee:
 
         visitor = Visitor(
             CrawlSettings(**crawl),
-            Domain("site", root, **(domain or {})),
+            Domain(root, root, **(domain or {})),
             roots or [root],
             owns or (lambda url: url.startswith(root)),
             want_baton,

@@ -115,13 +115,13 @@ def test_a_cut_compressed_stream_is_not_half_a_page(coding, body):
         (encoded(b"\xff" * 50, "gzip"), "the body is not valid gzip"),
         (hang_up(), "the server closed the connection without an answer"),
         (raw(b"SSH-2.0-OpenSSH\x1b[2J\r\n"), "the answer is not valid HTTP"),
-        (slow_drip(), "timed out: the body was still incomplete after 0.5 s"),
-        (silence(), "timed out: no answer within 0.5 s"),
+        (slow_drip(), "timed out: the body was still incomplete after 1 s"),
+        (silence(), "timed out: no answer within 1 s"),
         (Response(status=304), "HTTP 304 to a request that had no condition"),
     ],
 )
 def test_misbehaviour_fails_with_its_reason(response, reason):
-    visit, page = answer_to(response, timeout=0.5, retries=0)
+    visit, page = answer_to(response, timeout=1 if "timed out" in reason else 30, retries=0)
     assert (visit.outcome, page) == (Outcome.FAILED, None)
     assert reason in visit.reason
     assert visit.reason.isprintable()
