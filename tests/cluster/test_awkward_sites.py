@@ -103,7 +103,7 @@ def run(tmp_path_factory):
         s.shared.pages = half_private(s.public, s.inner)
         s.public.pages = {"*": lambda request: f"<p>{request.path}"}
         domains = {
-            "bouncing": (s.bouncing.url(), "shards = 2"),
+            "bouncing": (s.bouncing.url(), "shards = 4"),
             "mapped": (s.mapped.url(), "sitemaps = true"),
             "endless": (s.endless.url(), ""),
             "capped": (s.capped.url(), f"max_pages = {CAP}"),
