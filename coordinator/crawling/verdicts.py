@@ -37,7 +37,8 @@ class Standing:
         """Says so if the domain has lost half its pages, and more than one."""
         before = self.last.pages if self.last and self.same_reach else 0
         if 2 * pages <= before and before - pages > 1:
-            return f"it has {pages} pages where it had {before} (--force accepts that)"
+            left = "1 page" if pages == 1 else f"{pages} pages"
+            return f"it has {left} where it had {before} (--force accepts that)"
         return ""
 
 
