@@ -66,6 +66,7 @@ def test_planted_groups_are_found():
 @pytest.mark.parametrize("seed", range(30))
 def test_curvature_agrees_with_networkx(seed, monkeypatch):
     monkeypatch.setattr(triangles, "BLOCK_WORK", [1 << 20, 150][seed % 2])
+    monkeypatch.setattr(triangles, "MAX_CORE", [0, 9, 1000][seed % 3])
     graph = random_graph(seed)
     landscape, found, views = Landscape.of(graph), curvature_of(graph, anchor=0), three_views(graph)
     near = [graph.names[0], *views[0][graph.names[0]]]
@@ -91,6 +92,13 @@ def test_groups_are_the_components_that_networkx_finds(seed):
     regions = nx.connected_components(nx.Graph([e for e in co_links.edges if curved(*e)]))
     expected = sorted(sorted(region) for region in regions if len(region) >= 3)
     assert sorted(group.members for group in curvature_of(graph, threshold).groups) == expected
+
+
+def test_a_dense_core_of_several_words_agrees_with_networkx():
+    reference = nx.compose(nx.gnp_random_graph(200, 0.4, 1), nx.barabasi_albert_graph(900, 3, 1))
+    graph = graph_of((str(a), str(b)) for a, b in reference.edges)
+    corners = nx.triangles(reference)
+    assert Landscape.of(graph).full.triangles.tolist() == [corners[int(n)] for n in graph.names]
 
 
 def test_one_co_link_does_not_fuse_two_groups():
