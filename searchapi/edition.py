@@ -14,6 +14,10 @@ from webcore.terms.tokeniser import stop_list
 _NAMES_SHOWN = 10
 
 
+class UnknownDomainError(UsageError):
+    """The snapshot has no domain of that name."""
+
+
 @dataclass(eq=False)
 class Shard:
     name: str
@@ -45,7 +49,8 @@ class Edition:
             if number is None:
                 known = ", ".join(self.domains[:_NAMES_SHOWN])
                 known += ", …" if len(self.domains) > _NAMES_SHOWN else ""
-                raise UsageError(f"there is no domain '{printable(name[:80])}'; there are: {known}")
+                shown = printable(name[:80])
+                raise UnknownDomainError(f"there is no domain '{shown}'; there are: {known}")
             numbers.append(number)
         return tuple(dict.fromkeys(numbers))
 

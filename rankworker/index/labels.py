@@ -1,73 +1,80 @@
 """The names that pages go by: their titles, headings, file names and the text of links to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from itertools import chain
 from urllib.parse import unquote
 
 import numpy as np
 
-from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, TITLE, Blocks, IndexPage
+from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, Blocks, IndexPage
 from rankworker.index.postings import MAX_ANCHORS, log_count, page_type
-from webcore.arrays import Array, owners_of
-from webcore.terms.labels import label_key, title_keys
+from webcore.arrays import Array, Ints, owners_of
+from webcore.terms.labels import NO_WORDS, label_keys, title_keys
 from webcore.urls import twin_key
 
 # A label's `strength` byte is its source, and below that a level from 0 to MAX_LEVEL.
 FROM_TITLE, FROM_HEADING, FROM_URL, FROM_ANCHOR = (source << 4 for source in range(4))
 MAX_LEVEL = MAX_ANCHORS
 
+MAX_PAGES = 1 << 24  # in a shard
 
-def label_columns(pages: Sequence[IndexPage], blocks: Blocks, weights: Array) -> dict[str, Array]:
-    """Rows of key, page and strength, in that order."""
+
+def label_columns(
+    pages: Sequence[IndexPage], blocks: Blocks, weights: Array, stop: frozenset[str]
+) -> dict[str, Array]:
+    """Rows of key, page and strength, sorted in that order."""
+    keys_of = lru_cache(1 << 14)(partial(label_keys, stop=stop))
+
+    def pairs(texts: Iterable[str]) -> Array:
+        return np.fromiter(chain.from_iterable(map(keys_of, texts)), np.uint32).reshape(-1, 2)
+
     numbers = np.arange(len(pages))
-    named = np.flatnonzero((blocks.kinds == HEADING) & (weights > TEMPLATE_WEIGHT))
-    block_keys = np.zeros(len(weights), np.uint32)
-    block_keys[named] = [label_key(blocks.texts[block]) for block in named.tolist()]
-    headed = np.flatnonzero(block_keys[blocks.of_pages])
+    levels = weights.astype(np.int32) * MAX_LEVEL // FULL_WEIGHT
+    is_name = (blocks.kinds == HEADING) & (weights > TEMPLATE_WEIGHT)
+    headed = np.flatnonzero(is_name[blocks.of_pages])
     headings = blocks.of_pages[headed]
-    levels = (weights.astype(np.int32) * MAX_LEVEL // FULL_WEIGHT).astype(np.uint8)
-
     title_blocks = blocks.of_pages[blocks.page_starts[:-1]]
-    assert (blocks.kinds[title_blocks] == TITLE).all()
-    titles = [title_keys(blocks.texts[block]) for block in title_blocks.tolist()]
+    titles = [title_keys(blocks.texts[block], stop) for block in title_blocks.tolist()]
     titled = np.repeat(numbers, [len(keys) for keys in titles])
-    linked = np.repeat(numbers, [len(page.anchors) for page in pages])
-    linking = np.array([count for page in pages for _, count in page.anchors], np.int64)
-
+    linking = np.fromiter((count for page in pages for _, count in page.anchors), np.int64)
     sources = [
-        (
-            block_keys[headings],
+        _rows(
+            pairs(map(blocks.texts.__getitem__, headings.tolist())),
             owners_of(blocks.page_starts)[headed],
             FROM_HEADING | levels[headings],
         ),
-        (
-            [key for keys in titles for key in keys],
+        _rows(
+            np.fromiter(chain.from_iterable(titles), np.uint32).reshape(-1, 1),
             titled,
             FROM_TITLE | levels[title_blocks[titled]],
         ),
-        (
-            [label_key(_file_name(page.url)) for page in pages],
+        _rows(
+            pairs(_file_name(page.url) for page in pages),
             numbers,
             np.full(len(pages), FROM_URL | MAX_LEVEL),
         ),
-        (
-            [label_key(text) for page in pages for text, _ in page.anchors],
-            linked,
+        _rows(
+            pairs(text for page in pages for text, _ in page.anchors),
+            np.repeat(numbers, [len(page.anchors) for page in pages]),
             FROM_ANCHOR | log_count(linking),
         ),
     ]
-    keys, owners, strengths = (
-        np.concatenate([np.asarray(part, dtype) for part in column])
-        for column, dtype in zip(
-            zip(*sources, strict=True), (np.uint32, page_type(len(pages)), np.uint8), strict=True
-        )
-    )
-    order = np.lexsort((strengths, owners, keys))
-    order = order[keys[order] != 0]  # the key of a text with no words
+    rows = np.sort(np.concatenate(sources))
+    strongest = np.append(rows[1:] >> 4 != rows[:-1] >> 4, True)[: len(rows)]  # of each source
+    rows = rows[strongest & (rows >> 32 != NO_WORDS)]
     return {
-        "label_keys": keys[order],
-        "label_pages": owners[order],
-        "label_strengths": strengths[order],
+        "label_keys": (rows >> 32).astype(np.uint32),
+        "label_pages": ((rows >> 8) % MAX_PAGES).astype(page_type(len(pages))),
+        "label_strengths": rows.astype(np.uint8),
     }
+
+
+def _rows(keys: Array, pages: Ints, strengths: Ints) -> Array:
+    """One integer for each key of each text."""
+    rest = (pages.astype(np.int64) << 8 | strengths).astype(np.uint64)
+    rows: Array = keys.astype(np.uint64) << 32 | rest[:, None]
+    return rows.ravel()
 
 
 def _file_name(url: str) -> str:

@@ -12,7 +12,7 @@ from webcore.arrays import Ints, spans, starts_of
 from webcore.terms.tokeniser import chunks, read_chunk
 
 _BATCH_CHARACTERS = 1 << 20
-_DIVIDER = "\n"  # the chunk between two texts
+_DIVIDER = "\0"  # the chunk between two texts
 
 
 class Tokens(NamedTuple):
@@ -36,8 +36,8 @@ class Lexicon:
     def __init__(self, stop: frozenset[str]) -> None:
         self.terms: dict[str, int] = defaultdict(count().__next__)
         self._stop = stop
-        self._chunks: dict[str, int] = defaultdict(count().__next__)
-        self._divider = self._chunks[_DIVIDER]
+        self._chunks: dict[bytes, int] = defaultdict(count().__next__)
+        self._divider = self._chunks[_DIVIDER.encode()]
         # By chunk: its number of words, and where its terms and their offsets are.
         self._widths, self._starts = array("i"), array("q", [0])
         self._terms, self._offsets = array("i"), array("i")
@@ -68,8 +68,8 @@ class Lexicon:
         return Tokens(terms, positions, np.concatenate(term_ends), np.concatenate(word_ends))
 
     def _cut(self, texts: Sequence[str]) -> Ints:
-        joined = f" {_DIVIDER} ".join([*(text.replace(_DIVIDER, " ") for text in texts), ""])
-        pieces = chunks(joined[:-1])
+        joined = f" {_DIVIDER} ".join([*(text.replace(_DIVIDER, ",") for text in texts), ""])
+        pieces = chunks(joined)
         return np.fromiter(map(self._chunks.__getitem__, pieces), np.int32, len(pieces))
 
     def _read_new_chunks(self) -> None:

@@ -97,6 +97,10 @@ def page_type(pages: int) -> type[np.unsignedinteger]:
     return np.uint16 if pages < 1 << 16 else np.uint32
 
 
+def narrow(starts: Ints) -> Ints:
+    return starts.astype(np.int32) if starts[-1] < 2**31 else starts
+
+
 def _sum_by_key(keys: Ints, values: Ints) -> tuple[Array, Array]:
     row_bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + row_bits < 64:

@@ -17,6 +17,7 @@ from webcore.query.tree import Sites, address_key
 
 _LAST_CHARACTER = "\U0010ffff"
 _SIGNPOST_STEP = 64
+_HIDDEN_LISTS = 4  # remembered, since searchers with different configs may share a worker
 
 
 class Index:
@@ -48,33 +49,48 @@ class Index:
         self.holder_starts = columns["holder_starts"]
         self.holders = columns["holders"]  # the pages that have each block
         self.page_block_starts = columns["page_block_starts"]
-        self.page_blocks = columns["page_blocks"]
+        self.page_blocks = columns["page_blocks"]  # those that a snippet may quote
         self.texts = BlockTexts(columns)
 
-        self.label_keys = columns["label_keys"]
+        self._label_keys = columns["label_keys"].data
         self.label_pages = columns["label_pages"]
         self.label_strengths = columns["label_strengths"]
 
-        self.domain_numbers: list[int] = np.unique(self.domains).tolist()
+        self.domain_numbers: list[int] = np.flatnonzero(np.bincount(self.domains)).tolist()
         self.all_pages: Ints = np.arange(len(scores), dtype=self.posting_pages.dtype)
-        self._signposts = self.terms[::_SIGNPOST_STEP]
-        self._visible: tuple[tuple[str, ...], Mask | None] = ((), None)
+        self._term_data, self._term_starts = self.terms.data.data, self.terms.starts.data
+        self._signposts = [term.encode() for term in self.terms[::_SIGNPOST_STEP]]
+        self._visible: dict[tuple[str, ...], Mask | None] = {}
 
     def term_range(self, text: str, prefix: bool = False) -> range:
         """The number of the term `text`, or those of all terms that begin with it."""
-        first = self._place_of(text)
+        first, found = self._place_of(text.encode())
         if prefix:
-            return range(first, self._place_of(text + _LAST_CHARACTER))
-        return range(first, first + (first < len(self.terms) and self.terms[first] == text))
+            return range(first, self._place_of((text + _LAST_CHARACTER).encode())[0])
+        return range(first, first + found)
 
-    def _place_of(self, text: str) -> int:
+    def _place_of(self, text: bytes) -> tuple[int, bool]:
+        """Where `text` belongs among the terms, and whether it is there. UTF-8 keeps the order."""
+        data, starts, size = self._term_data, self._term_starts, len(self._term_starts) - 1
         end = bisect_left(self._signposts, text) * _SIGNPOST_STEP
-        return bisect_left(
-            self.terms, text, max(end - _SIGNPOST_STEP, 0), min(end, len(self.terms))
-        )
+        low, high = max(end - _SIGNPOST_STEP, 0), min(end, size)
+        while low < high:
+            middle = (low + high) >> 1
+            if data[starts[middle] : starts[middle + 1]].tobytes() < text:
+                low = middle + 1
+            else:
+                high = middle
+        return low, low < size and data[starts[low] : starts[low + 1]] == text
 
     def postings_of(self, terms: range) -> slice:
-        return slice(self.posting_starts[terms.start], self.posting_starts[terms.stop])
+        return slice(self.posting_starts.item(terms.start), self.posting_starts.item(terms.stop))
+
+    def labelled(self, key: int) -> slice | None:
+        """The rows of the labels that have this key."""
+        first = bisect_left(self._label_keys, key)
+        if first == len(self._label_keys) or self._label_keys[first] != key:
+            return None
+        return slice(first, bisect_left(self._label_keys, key + 1, first))
 
     def page_of(self, url: str) -> int | None:
         place = self._address_place(address_key(url), url)
@@ -102,17 +118,17 @@ class Index:
         )
 
     def knows_visible(self, hidden: tuple[str, ...]) -> bool:
-        return hidden == self._visible[0]
+        return not hidden or hidden in self._visible
 
     def visible(self, hidden: tuple[str, ...]) -> Mask | None:
         """The pages that no pattern hides, or None for all. Slow when the patterns are new."""
-        known, mask = self._visible
-        if hidden != known:
+        known = self._visible  # another thread may replace it
+        if hidden and hidden not in known:
             patterns = UrlPatterns(hidden)
             mask = np.array([patterns.match(url) is None for url in self.urls], np.bool_)
-            mask = None if mask.all() else mask
-            self._visible = hidden, mask
-        return mask
+            kept = list(known.items())[1 - _HIDDEN_LISTS :]
+            known = self._visible = dict([*kept, (hidden, None if mask.all() else mask)])
+        return known.get(hidden)
 
     @cached_property
     def term_letters(self) -> Array:

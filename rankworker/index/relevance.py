@@ -4,6 +4,8 @@ The words are scored by BM25F. The other parts are shares of the most that BM25F
 page, so that they keep their proportions for rare and for common words alike.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rankworker.index import labels, postings
@@ -12,19 +14,23 @@ from rankworker.index.matching import Matcher
 from rankworker.index.reader import Index
 from webcore.arrays import Array, Floats, Ints
 from webcore.query.tree import Phrase, Query, phrases_of
+from webcore.terms.plurals import other_number
 
 SATURATION = 2.0  # the weighted frequency at which a term earns half of what it can
 LENGTH_PENALTY = 0.5
 # What a term is worth in each field, in occurrences in the body.
 IN_TITLE, IN_URL, IN_HEADING, IN_ANCHORS = 4.0, 2.0, 2.0, 1.0
 HINT_SHARE = 0.3  # of a compound's parts, beside the compound
+OTHER_NUMBER_SHARE = 0.5  # of a word's plural or singular, beside the word
 PREFIX_RARITY = 2.0
 
 # For a page that goes by the very name that was typed.
 NAMED_BY_TITLE, NAMED_BY_HEADING, NAMED_BY_URL, NAMED_BY_ANCHORS = 0.4, 0.4, 0.1, 0.3
+KEY_SHARES = (0.4, 0.6)  # of the strict and the loose key of a name
 # For the best block that has the words in a row: at all, at its start, and as a heading or title.
 IN_A_ROW, LEADING, PROMINENT = 0.2, 0.1, 0.2
-MAX_PROXIMITY_PAGES = 5000  # words on more pages than this say too little to be worth the time
+COVERING = 0.0  # and for the part of that block that they fill
+MAX_PROXIMITY_PAGES = 20_000  # words on more pages than this say too little to be worth the time
 PAGERANK_SHARE = 0.03
 
 
@@ -55,37 +61,55 @@ _FIELD_FREQUENCIES = _field_frequencies()
 _LABEL_SHARES = _label_shares()
 
 
+class _Word(NamedTuple):
+    terms: range  # several for a prefix
+    rarity: float
+    other_number: range = range(0)
+
+
 def relevance_parts(matcher: Matcher, query: Query, pages: Ints) -> dict[str, Floats]:
     """For each of the matching `pages`, parts that add up to its relevance."""
     index = matcher.index
-    words, ceiling = _words(matcher, query, pages)
-    popularity = np.log1p(index.scores[pages] * index.statistics.pages)
+    words, ceiling = _text_score(matcher, query, pages)
+    popularity = np.log1p(index.scores.take(pages) * index.statistics.pages)
     return {
         "words": words,
-        "name": ceiling * _named(index, query.label, pages),
+        "name": ceiling * _named(index, query.labels, pages),
         "proximity": ceiling * _proximity(matcher, query.run, pages),
         "pagerank": ceiling * PAGERANK_SHARE * popularity,
     }
 
 
-def _words(matcher: Matcher, query: Query, pages: Ints) -> tuple[Floats, Floats]:
+def _words(matcher: Matcher, query: Query) -> list[_Word]:
+    """The query's distinct terms that the shard has."""
+    index, words = matcher.index, {}
+    for phrase in phrases_of(query.wanted):
+        ranges = zip(phrase.terms, matcher.term_ranges(phrase), strict=True)
+        for place, (text, terms) in enumerate(ranges, 1):
+            if terms and phrase.prefix and place == len(phrase.terms):
+                words[text + "*"] = _Word(terms, PREFIX_RARITY)
+            elif terms:
+                other = index.term_range(other_number(text))
+                words[text] = _Word(terms, index.statistics.rarity(terms[0]), other)
+    return list(words.values())
+
+
+def _text_score(matcher: Matcher, query: Query, pages: Ints) -> tuple[Floats, Floats]:
+    """What each page earns, and the most that the words which it has could earn."""
     index = matcher.index
-    lengths = index.lengths[pages] * (LENGTH_PENALTY / index.statistics.mean_length)
+    lengths = index.lengths.take(pages) * (LENGTH_PENALTY / index.statistics.mean_length)
     norms = lengths + (1 - LENGTH_PENALTY)
     earned, ceiling = np.zeros(len(pages)), np.zeros(len(pages))
-    rarities: dict[tuple[range, bool], float] = {}
-    for phrase in phrases_of(query.wanted):
-        for place, terms in enumerate(matcher.term_ranges(phrase), 1):
-            starred = phrase.prefix and place == len(phrase.terms)
-            if terms:
-                rarity = PREFIX_RARITY if starred else index.statistics.rarity(terms[0])
-                rarities[terms, starred] = rarity
-    for (terms, _), rarity in rarities.items():
+    for terms, rarity, other in _words(matcher, query):
         frequencies = _frequencies(index, terms, pages, norms)
-        earned += rarity * frequencies / (frequencies + SATURATION)
-        ceiling += rarity * (frequencies > 0)
-    for terms in map(index.term_range, query.hints):
-        if terms and (terms, False) not in rarities:
+        present = rarity * (frequencies > 0)
+        if other:
+            frequencies += OTHER_NUMBER_SHARE * _frequencies(index, other, pages, norms)
+        earned += present * frequencies / (frequencies + SATURATION)
+        ceiling += present
+    typed = {term for phrase in phrases_of(query.wanted) for term in phrase.terms}
+    for hint in query.hints:
+        if hint not in typed and (terms := index.term_range(hint)):
             frequencies = _frequencies(index, terms, pages, norms)
             rarity = HINT_SHARE * index.statistics.rarity(terms[0])
             earned += rarity * frequencies / (frequencies + SATURATION)
@@ -98,31 +122,35 @@ def _frequencies(index: Index, terms: range, pages: Ints, norms: Floats) -> Floa
     having, body = index.posting_pages[held], index.posting_frequencies[held]
     fields = index.posting_fields[held]
     if len(terms) > 1:
-        places = pages.searchsorted(having).clip(max=len(pages) - 1)
-        found = postings.FREQUENCIES[body] / norms[places] + _FIELD_FREQUENCIES[fields]
+        places = pages[:-1].searchsorted(having)
         best = np.zeros(len(pages))
+        found = _weighted(body, fields, norms[places])
         np.maximum.at(best, places, found * (pages[places] == having))
         return best
+    if len(having) == len(pages) and (having == pages).all():
+        return _weighted(body, fields, norms)
     places = having[:-1].searchsorted(pages)
-    found = postings.FREQUENCIES.take(body[places]) / norms + _FIELD_FREQUENCIES.take(
-        fields[places]
-    )
-    frequencies: Floats = found * (having[places] == pages)
+    frequencies: Floats = _weighted(body[places], fields[places], norms) * (having[places] == pages)
     return frequencies
 
 
-def _named(index: Index, label: int, pages: Ints) -> Floats | float:
-    key = np.uint32(label)
-    rows = slice(index.label_keys.searchsorted(key), index.label_keys.searchsorted(key, "right"))
-    if rows.start == rows.stop:
-        return 0.0
-    owners, strengths = index.label_pages[rows], index.label_strengths[rows]
-    # Rows are sorted, so the last of each page and source is the strongest.
-    sources = owners.astype(np.int64) << 4 | strengths >> 4
-    strongest = np.append(sources[1:] != sources[:-1], True)
-    places = pages[:-1].searchsorted(owners)
-    shares = _LABEL_SHARES[strengths] * (strongest & (pages[places] == owners))
-    return np.bincount(places, shares, len(pages)).astype(np.float64, copy=False)
+def _weighted(body: Array, fields: Array, norms: Floats) -> Floats:
+    frequencies: Floats = postings.FREQUENCIES.take(body) / norms + _FIELD_FREQUENCIES.take(fields)
+    return frequencies
+
+
+def _named(index: Index, keys: tuple[int, ...], pages: Ints) -> Floats | float:
+    shares: dict[int, float] = {}
+    for key, share in zip(keys, KEY_SHARES, strict=False):
+        shares[key] = shares.get(key, 0.0) + share
+    total: Floats | float = 0.0
+    for key, share in shares.items():
+        if rows := index.labelled(key):
+            owners = index.label_pages[rows]
+            places = pages[:-1].searchsorted(owners)
+            earned = _LABEL_SHARES.take(index.label_strengths[rows]) * (pages[places] == owners)
+            total = total + share * np.bincount(places, earned, len(pages))
+    return total
 
 
 def _proximity(matcher: Matcher, run: Phrase | None, pages: Ints) -> Floats | float:
@@ -137,8 +165,10 @@ def _proximity(matcher: Matcher, run: Phrase | None, pages: Ints) -> Floats | fl
     blocks = matcher.blocks_at(positions)
     own = index.block_weights[blocks] > TEMPLATE_WEIGHT
     positions, blocks = positions[own], blocks[own]
-    leading = positions - index.block_positions[blocks] <= 1
-    shares = IN_A_ROW + LEADING * leading + PROMINENT * (index.block_kinds[blocks] != BODY)
+    begins, ends = index.block_positions[blocks], index.block_positions[blocks + 1]
+    covering = COVERING * (run.offsets[-1] + 1) / (ends - begins)
+    prominent = (PROMINENT + covering) * (index.block_kinds[blocks] != BODY)
+    shares = IN_A_ROW + LEADING * (positions - begins <= 1) + prominent
     shares *= index.block_weights[blocks] / FULL_WEIGHT
     holders, counts = matcher.holders(blocks)
     places = pages[:-1].searchsorted(holders)

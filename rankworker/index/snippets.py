@@ -5,10 +5,10 @@ from unicodedata import normalize
 
 import numpy as np
 
-from rankworker.index.blocks import FULL_WEIGHT, TEMPLATE_WEIGHT
+from rankworker.index.blocks import FULL_WEIGHT
 from rankworker.index.highlights import Highlighter
 from rankworker.index.matching import Matcher
-from webcore.arrays import Array, Ints, starts_of
+from webcore.arrays import Ints, starts_of
 from webcore.query.messages import Excerpt, Span
 from webcore.query.tree import Phrase, Query, phrases_of
 
@@ -22,17 +22,7 @@ _PROSE_WORDS = 10
 _MOST_BLOCKS = 1 << 32
 
 # A block's merit. Each of these outweighs all that follow it.
-_OWN_TEXT, _PER_PHRASE, _PROSE, _UNSHARED = 128, 4, 2, 1
-
-
-def _standing_merits() -> Array:
-    """By a block's weight."""
-    weights = np.arange(FULL_WEIGHT + 1)
-    merits: Array = (weights > TEMPLATE_WEIGHT) * _OWN_TEXT + (weights == FULL_WEIGHT) * _UNSHARED
-    return merits
-
-
-_MERIT_BY_WEIGHT = _standing_merits()
+_PER_PHRASE, _PROSE, _UNSHARED = 4, 2, 1
 
 
 def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
@@ -59,7 +49,7 @@ def _best_places(matcher: Matcher, phrases: dict[Phrase, None], lists: list[Ints
     index = matcher.index
     blocks = np.concatenate(lists, dtype=np.intp)
     begins, ends = index.block_positions[blocks], index.block_positions[1:][blocks]
-    merits = _MERIT_BY_WEIGHT.take(index.block_weights[blocks])
+    merits = (index.block_weights[blocks] == FULL_WEIGHT) * _UNSHARED
     merits += (ends - begins >= _PROSE_WORDS) * _PROSE
     for positions in map(matcher.occurrences, phrases):
         if len(positions):
@@ -76,13 +66,14 @@ def _passage(
     matcher: Matcher, phrases: dict[Phrase, None], blocks: list[int], highlighter: Highlighter
 ) -> str:
     """The first block from near its first match, and as much as fits of what follows it."""
-    texts, weights = matcher.index.texts, matcher.index.block_weights.data
+    texts = matcher.index.texts
     first, *following = blocks
     text = _around_match(matcher, phrases, first, highlighter)
     for block in following:
-        if len(text) >= SNIPPET_LENGTH or weights[block] <= TEMPLATE_WEIGHT:
+        if len(text) >= SNIPPET_LENGTH:
             break
         text += " " + normalize("NFC", texts.read(block, 0, _READ_BYTES)[: SNIPPET_LENGTH + 1])
+    text = text.rstrip()
     if len(text) > SNIPPET_LENGTH:
         end = text.rfind(" ", SNIPPET_LENGTH * 3 // 4, SNIPPET_LENGTH + 1)
         text = text[: end if end > 0 else SNIPPET_LENGTH] + "…"

@@ -1,7 +1,5 @@
 """Questions about the index's own words: completions, corrections and distinctive terms."""
 
-import math
-
 import numpy as np
 
 from rankworker.index.matching import Matcher
@@ -92,10 +90,10 @@ def distinctive_terms(index: Index, groups: list[list[str]]) -> list[list[Candid
 def _distinctive(index: Index, occurrences: Ints) -> list[Candidate]:
     terms, counts = np.unique(occurrences, return_counts=True)
     everywhere = np.asarray(index.statistics.pages_with)[terms]
-    promise = counts * counts * np.log1p(index.statistics.pages / everywhere) * (everywhere > 1)
+    promise = counts * counts * (everywhere > 1) / everywhere
     found = [(index.terms[terms[n]], n) for n in _leading(promise, 4 * _CANDIDATES)]
     return [
-        Candidate(text, int(counts[n]), math.log1p(index.statistics.pages / int(everywhere[n])))
+        Candidate(text, int(counts[n]), index.statistics.pages / int(everywhere[n]))
         for text, n in found
         if text[0].isalpha() and 1 < len(text) <= _LONGEST_OFFERED
     ]

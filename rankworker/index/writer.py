@@ -7,10 +7,17 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from rankworker.index.blocks import FULL_WEIGHT, IndexPage, gather_blocks
-from rankworker.index.labels import label_columns
+from rankworker.index.blocks import (
+    FULL_WEIGHT,
+    TEMPLATE_WEIGHT,
+    TITLE,
+    Blocks,
+    IndexPage,
+    gather_blocks,
+)
+from rankworker.index.labels import MAX_PAGES, label_columns
 from rankworker.index.lexicon import Lexicon, Tokens
-from rankworker.index.postings import Mentions, invert, page_postings, page_type
+from rankworker.index.postings import Mentions, invert, narrow, page_postings, page_type
 from rankworker.index.texts import text_columns
 from webcore.arrays import Array, Ints, Strings, owners_of, starts_of
 from webcore.columns import write_columns
@@ -22,6 +29,7 @@ from webcore.urls import document_key
 
 MAX_SHARD_WORDS = 2**31 - 2**16  # positions are 32-bit, with room to add a phrase's length
 MAX_TITLE_LENGTH = 200  # as shown; all of a title is searched
+_COMPRESSED = ("block_kinds", "block_weights", "label_strengths", "titles", "posting_fields")
 
 
 def write_index(
@@ -31,14 +39,16 @@ def write_index(
     block_totals: Tally | None,
 ) -> None:
     """`pages` come best first. A split domain pools `block_totals` from `count_blocks`."""
-    blocks = gather_blocks(pages)
+    if len(pages) > MAX_PAGES:
+        raise UsageError(f"a shard has more than {MAX_PAGES:,} pages; give its domain more shards")
+    blocks, stop = gather_blocks(pages), stop_list(stop_words)
     weights = blocks.weights(block_totals)
     columns: dict[str, Array | Strings] = {
         **_page_columns(pages, blocks.titles),
-        **label_columns(pages, blocks, weights),
+        **label_columns(pages, blocks, weights, stop),
         **text_columns(blocks.texts),
     }
-    vocabulary, tokens, urls, anchors = _tokenise(blocks.texts, pages, stop_list(stop_words))
+    vocabulary, tokens, urls, anchors = _tokenise(blocks.texts, pages, stop)
     blocks.texts.clear()
     if tokens.word_starts[-1] > MAX_SHARD_WORDS:
         raise UsageError(
@@ -50,22 +60,34 @@ def write_index(
     words = starts_of((np.diff(tokens.word_starts) * weights)[blocks.of_pages])
     columns |= {
         "lengths": (np.diff(words[blocks.page_starts]) // FULL_WEIGHT).astype(np.uint32),
-        "terms": Strings(vocabulary.data, _narrow(vocabulary.starts)),
-        "posting_starts": _narrow(postings.starts),
+        "terms": Strings(vocabulary.data, narrow(vocabulary.starts)),
+        "posting_starts": narrow(postings.starts),
         "posting_pages": postings.pages,
         "posting_frequencies": postings.frequencies,
         "posting_fields": postings.fields,
-        "position_starts": _narrow(position_starts),
+        "position_starts": narrow(position_starts),
         "positions": positions,
         "block_positions": tokens.word_starts.astype(np.int32),
         "block_kinds": blocks.kinds,
         "block_weights": weights,
-        "holder_starts": _narrow(holder_starts),
+        "holder_starts": narrow(holder_starts),
         "holders": holders.astype(page_type(len(pages))),
-        "page_block_starts": blocks.page_starts,
-        "page_blocks": blocks.of_pages,
+        **_quotable_blocks(blocks, weights),
     }
-    write_columns(path, columns)
+    write_columns(path, columns, _COMPRESSED)
+
+
+def _quotable_blocks(blocks: Blocks, weights: Array) -> dict[str, Array]:
+    """Each page's title and its own blocks; or all its blocks, if none is its own."""
+    own = ((weights > TEMPLATE_WEIGHT) & (blocks.kinds != TITLE))[blocks.of_pages]
+    kept = own | np.repeat(
+        np.diff(starts_of(own)[blocks.page_starts]) == 0, np.diff(blocks.page_starts)
+    )
+    kept[blocks.page_starts[:-1]] = True
+    return {
+        "page_block_starts": starts_of(kept)[blocks.page_starts],
+        "page_blocks": blocks.of_pages[kept],
+    }
 
 
 def _page_columns(pages: Sequence[IndexPage], titles: list[str]) -> dict[str, Array | Strings]:
@@ -111,7 +133,3 @@ def _tokenise(
         Mentions(urls, numbers, np.ones_like(numbers)),
         Mentions(anchors, linked, linking),
     )
-
-
-def _narrow(starts: Ints) -> Ints:
-    return starts.astype(np.int32) if starts[-1] < 2**31 else starts

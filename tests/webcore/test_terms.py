@@ -12,7 +12,7 @@ from webcore.terms.smart import SMART
 from webcore.terms.tokeniser import chunks, read_chunk, split_words
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
-TRICKY = "aZcC19 .-_@'’+#\"*:éÉßİ\u0301\u00ad\u00a0北京のｶﾞ한ﬁ½²Σς"
+TRICKY = "aZcC19 (=.-_@'’+#\"*:éÉßİ\u0301\u00ad\u00a0北京のｶﾞ한ﬁ½²Σς"
 texts = st.text(TRICKY, max_size=24) | st.text(max_size=24)
 
 
@@ -53,7 +53,7 @@ def test_words_and_gaps_make_up_the_text(text):
 @seeded
 @given(texts)
 def test_reading_by_chunks_equals_reading_at_once(text):
-    assert terms_of(chunks(text)) == terms_of([text])
+    assert terms_of(chunks(text)) == terms_of([text.encode()])
 
 
 @seeded

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from webcore.query.phrases import Wording, code_spellings, phrase_of, wording_of
 from webcore.query.syntax import Item, items_of
 from webcore.query.tree import AllOf, AnyOf, Node, Query, Sites, address_key
-from webcore.terms.labels import label_key
+from webcore.terms.labels import label_keys
 from webcore.terms.tokeniser import is_letter
 
 Synonyms = tuple[tuple[str, ...], ...]
@@ -45,7 +45,7 @@ def understand(
         _sites(items, False, domains),
         _sites(items, True, domains),
         phrase_of(wording, stop) if in_a_row else None,
-        label_key(typed),
+        label_keys(typed, stop),
         tuple(dict.fromkeys(word for word in parts if word not in stop and is_letter(word))),
     )
     return Meaning(query, list(dict.fromkeys(reader.ignored)))

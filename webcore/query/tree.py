@@ -43,7 +43,7 @@ class Query(Struct, frozen=True, array_like=True):
     outside: Sites | None = None
     # The rest order the matches and choose snippets; they never decide what matches.
     run: Phrase | None = None  # all the words, in the order typed
-    label: int = 0  # their `label_key`
+    labels: tuple[int, ...] = ()  # their `label_keys`
     hints: tuple[str, ...] = ()  # the parts of its compounds
 
 

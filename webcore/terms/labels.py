@@ -4,19 +4,33 @@ import re
 import zlib
 
 from webcore.terms.folding import fold
+from webcore.terms.plurals import singular
 
 _NOISE = bytes(code for code in range(128) if not chr(code).isalnum() and chr(code) != "+")
-_SECTION_NUMBER = re.compile(r"(?:[A-Z]\.)?\d[\d.]*\s+(?=\D)")
-_TITLE_DIVIDER = re.compile(r"\s(?:[-–—|·»]|::)\s|:\s")
+_SECTION_NUMBER = re.compile(r"(?:[A-Z]\.)?\d{1,2}(?:\.\d+)*\.?\s+(?=\D)")
+_TITLE_DIVIDER = re.compile(r"\s(?:[-–—|·•»>/]|::)\s|:\s|\|")
+_SEPARATORS = str.maketrans(dict.fromkeys(_NOISE, " "))
+
+NO_WORDS = 0  # the key of a text that has none
 
 
-def label_key(text: str) -> int:
-    """Equal for texts that differ only in case, accents, spacing, punctuation or numbering."""
+def label_keys(text: str, stop: frozenset[str]) -> tuple[int, int]:
+    """A strict key and a loose one.
+
+    The strict key overlooks case, accents, spacing, punctuation and numbering. The loose key also
+    overlooks stop words, plurals and word order: `Office of Admissions` is `admission office`.
+    """
     if numbered := _SECTION_NUMBER.match(text):
         text = text[numbered.end() :]
-    return zlib.crc32(fold(text).encode().translate(None, _NOISE))
+    folded = fold(text)
+    strict = zlib.crc32(folded.encode().translate(None, _NOISE))
+    if " " not in folded and "-" not in folded and not folded.isalpha():
+        return strict, strict  # an identifier, whose parts have their order
+    words = sorted(singular(w) for w in folded.translate(_SEPARATORS).split() if w not in stop)
+    return strict, zlib.crc32("".join(words).encode())
 
 
-def title_keys(title: str) -> set[int]:
+def title_keys(title: str, stop: frozenset[str]) -> set[int]:
     """The keys of a title such as `Admissions | Physics`, and of each of its parts."""
-    return {label_key(title), *map(label_key, _TITLE_DIVIDER.split(title))}
+    parts = {title, *_TITLE_DIVIDER.split(title)}
+    return {key for part in parts for key in label_keys(part, stop)}

@@ -29,15 +29,18 @@ _WORD = re.compile(
 )
 _JOINERS = frozenset([*".-_@/:&+'", "::", "://", "__", "._", ".__", "_.", "__."])
 _SPACE_BEFORE_NUMBER = re.compile(r" (?=\d)(?<=[^\W\d_] )")
+_BREAKS = b'!"$%()*,;<=>?[\\]^`{|}~'  # neither in a word nor between the parts of a compound
+_PLAINER = bytes.maketrans(_BREAKS, b" " * len(_BREAKS)).lower()
 
 # A course or room number, in its three spellings.
 CODE = re.compile(r"([a-z]{1,8})[- ]?([0-9]{1,5}[a-z]?)")
 is_letter = re.compile(_LETTER).match
 
 
-def chunks(text: str) -> list[str]:
+def chunks(text: str) -> list[bytes]:
     """Cut `text` where no term can cross, so that each distinct piece need be read only once."""
-    return _SPACE_BEFORE_NUMBER.sub("\xa0", text).split(" ")
+    data = _SPACE_BEFORE_NUMBER.sub("\xa0", text).encode(errors="replace")
+    return data.translate(_PLAINER).replace(b". ", b" ").split()
 
 
 def split_words(folded: str) -> tuple[list[str], list[str]]:
@@ -62,11 +65,12 @@ def stop_list(words: tuple[str, ...] | None) -> frozenset[str]:
     return SMART if words is None else frozenset(fold(word).strip() for word in words)
 
 
-def read_chunk(chunk: str, stop: frozenset[str]) -> tuple[int, Iterable[tuple[int, str]]]:
+def read_chunk(chunk: bytes, stop: frozenset[str]) -> tuple[int, Iterable[tuple[int, str]]]:
     """The number of words in a chunk, and its terms with their positions."""
-    words, gaps = split_words(fold(chunk))
-    if len(words) == 1:
-        return 1, () if words[0] in stop else ((0, words[0]),)
+    if chunk.isalnum():
+        word = chunk.decode().lower()
+        return 1, () if word in stop else ((0, word),)
+    words, gaps = split_words(fold(chunk.decode()))
     terms = [each for each in enumerate(words) if each[1] not in stop]
     for position in range(len(words) - 1):
         left, between, right = words[position], gaps[position + 1], words[position + 1]
