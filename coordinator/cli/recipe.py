@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from coordinator.cli.environment import with_environment
 from webcore.config import Site, check_settings, load_config
 from webcore.settings import Settings
 
@@ -57,6 +58,6 @@ def settings_from(recipe: Recipe) -> Settings:
     flags = recipe.flags
     resolve = tuple(dict.fromkeys((*(flags.resolve or ()), *settings.crawl.resolve)))
     crawl = overridden(settings.crawl, depth=flags.depth, rate=flags.rate, resolve=resolve)
-    settings = replace(settings, crawl=crawl)
+    settings = with_environment(replace(settings, crawl=crawl))
     check_settings(settings)
     return settings

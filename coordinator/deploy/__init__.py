@@ -1,0 +1,1 @@
+"""Writes the files with which Compose, Swarm or Kubernetes runs a cluster."""
