@@ -6,7 +6,7 @@ formatting elements into each new block, and compares every attribute of a tag w
 
 import re
 from collections import Counter
-from itertools import islice
+from itertools import accumulate, islice
 
 from crawler.reading.limits import (
     MAX_ATTRIBUTES,
@@ -32,12 +32,18 @@ _ROOTS = names("html head body")  # a repeated one adds its attributes to the fi
 _PILING = FORMATTING - {b"a"}  # a new link closes the last one
 _TYPICAL_COPY = copy_size(b"class=x")
 _LONG_TAG = 32 * 1024
+_MANY_ROOTS = 6
+_SMALL_PAGE = 128 * 1024  # too small for enough attributes to do harm
 _LARGE_PAGE = 1024 * 1024
 
 _PLAIN = rb'(?: [a-z-]++="[^"<]*+"){0,9}+>'  # the rest of a start tag, with no room for tricks
 _TEXT = rb"(?:[^<]++|<span%s[^<]*+</span>)*+" % _PLAIN
 _NOT_PLAINLY_CLOSED = re.compile(
     rb"(<(%s)(?=[\s/>])(?!%s%s</\2>)%s)" % (b"|".join(sorted(_PILING)), _PLAIN, _TEXT, ATTRIBUTES)
+)
+# A start tag that may reach past the next "<", so that the gaps say nothing of its length.
+_MAY_RUN_ON = re.compile(
+    rb"""<[A-Za-z](?![^<>"']*+(?:"[^"<>]*+(?<![=\s])"[^<>"']*+)*+>)(?=([^\s/>]*+%s))""" % ATTRIBUTES
 )
 _LEAF = b"|".join(
     rb"<%s%s%s</%s>" % (name, _PLAIN, _TEXT, name) for name in b"span a code em strong".split()
@@ -60,9 +66,15 @@ def check_nesting(tags: Tags) -> None:
         or tags.opened * tags.total > MAX_NESTING_WORK
         or gap > _LONG_TAG
         or len(tags.source) > _LARGE_PAGE
+        or (len(tags.source) > _SMALL_PAGE and _may_hide_attributes(tags))
         or _may_reopen_too_much(tags, gap)
     ):
         _follow(tags.source.lower())
+
+
+def _may_hide_attributes(tags: Tags) -> bool:
+    lengths = (len(tag[1]) for tag in _MAY_RUN_ON.finditer(tags.source))
+    return tags.count(_ROOTS) > _MANY_ROOTS or any(n > _SMALL_PAGE for n in accumulate(lengths))
 
 
 def _may_reopen_too_much(tags: Tags, gap: int) -> bool:

@@ -23,8 +23,8 @@ _FOLD = bytes(
 _HIGH_BITS = np.uint64(0x8080808080808080)
 
 _SOUGHT = names(
-    "annotation annotation-xml audio button canvas datalist desc iframe metadata noembed noframes "
-    "noscript object rp rt script select style svg text textarea title video"
+    "annotation annotation-xml audio body button datalist desc head html iframe metadata noembed "
+    "noframes noscript object rp rt script select style svg text textarea title video"
 )
 
 

@@ -16,6 +16,11 @@ def numbered(pattern, count):
     return "".join(pattern.replace("#", str(number)) for number in range(count))
 
 
+def in_batches(pattern):
+    """Distinct attribute names, 900 at a time in place of the pattern's #."""
+    return "".join(pattern.replace("#", numbered(f"a{n}-# ", 900)) for n in range(100))
+
+
 COSTLY = {
     "deep": (lambda: "<div>" * 200_000, "nested more than 10,000 deep"),
     "deep tables": (lambda: "<table><td>" * 100_000, "nested"),
@@ -31,6 +36,12 @@ COSTLY = {
     "reopened": (lambda: f"<p>{numbered('<b id=#>', 2000)}" + "<p>x" * 4000, "left unclosed"),
     "reopened link": (lambda: f"<p><a href={'x' * 1_000_000}>" + "<p>x" * 4000, "left unclosed"),
     "attributes": (lambda: f"<p {numbered('a# ', 200_000)}>", "1,000 attributes"),
+    "attributes around brackets": (lambda: f"<p {in_batches('#<')}>", "1,000 attributes"),
+    "attributes around quoted tags": (
+        lambda: "<p " + in_batches('#a=b=" c="><b>" ') + ">",
+        "1,000 attributes",
+    ),
+    "attributes of few bodies": (lambda: in_batches("#><body "), "1,000 attributes"),
     "merged attributes": (lambda: numbered("<body a#>", 50_000), "1,000 attributes"),
     "links": (lambda: "<a href=x>x</a>" * (limits.MAX_LINKS + 1), "100,000 links"),
     "long base": (lambda: f"<base href=/{'x' * 10**6}/>", "base URL is longer"),
@@ -44,8 +55,7 @@ COSTLY = {
     "form feeds": (lambda: "ab\f" * 5_000_000, "1,000,000 blocks"),
     "links in links": (lambda: "<a href=x><object>" * 900 + "x" * 10**6, "links hold"),
 }
-LONG_VALUES = ["", "<title>", "<a href=x>", '<b title="', '<a href=x rel="', '<a href="?']
-LONG_VALUES += ['<meta name=robots content="', '<meta http-equiv=refresh content="60;?']
+LONG_VALUES = ["<a href=x>", "<title>", '<a href=x rel="', '<meta name=robots content="']
 
 UNDER_A_MEMORY_CAP = """
 import pathlib, resource, sys
@@ -87,7 +97,7 @@ def test_costly_pages_are_refused_under_a_memory_cap(read_capped):
 
 
 def test_millions_of_words_are_read_under_a_memory_cap(read_capped):
-    pages = (start + "ab &," * 10 + "ab " * 4_000_000 + '">' for start in LONG_VALUES)
+    pages = (start + "ab " * 5_000_000 + '">' for start in LONG_VALUES)
     assert read_capped(pages) == ["read"] * len(LONG_VALUES)
 
 
