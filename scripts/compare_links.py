@@ -14,7 +14,8 @@ from collections import defaultdict
 from pathlib import Path
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from bs4 import BeautifulSoup, SoupStrainer
+from bs4 import BeautifulSoup
+from bs4.filter import SoupStrainer
 
 from crawler.reading import read_page
 

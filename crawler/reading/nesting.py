@@ -33,7 +33,7 @@ _PILING = FORMATTING - {b"a"}  # a new link closes the last one
 _TYPICAL_COPY = copy_size(b"class=x")
 _LONG_TAG = 32 * 1024
 _MANY_ROOTS = 6
-_SMALL_PAGE = 128 * 1024  # too small for enough attributes to do harm
+_SMALL_PAGE = 256 * 1024  # however many attributes it holds, it is parsed in seconds
 _LARGE_PAGE = 1024 * 1024
 
 _PLAIN = rb'(?: [a-z-]++="[^"<]*+"){0,9}+>'  # the rest of a start tag, with no room for tricks

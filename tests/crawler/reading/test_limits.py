@@ -55,7 +55,13 @@ COSTLY = {
     "form feeds": (lambda: "ab\f" * 5_000_000, "1,000,000 blocks"),
     "links in links": (lambda: "<a href=x><object>" * 900 + "x" * 10**6, "links hold"),
 }
-LONG_VALUES = ["<a href=x>", "<title>", '<a href=x rel="', '<meta name=robots content="']
+LONG_VALUES = [
+    "<a href=x>",
+    "<title>",
+    '<a href="?',
+    '<a href=x rel="',
+    '<meta name=robots content="',
+]
 
 UNDER_A_MEMORY_CAP = """
 import pathlib, resource, sys
