@@ -53,10 +53,11 @@ async def _search(
     inquiry: Inquiry, question: Question, query: Query, domains: tuple[int, ...]
 ) -> tuple[Counter[int], list[Result]]:
     shards = inquiry.edition.candidates(query)
-    alone = len(shards) == 1  # so its best are the winners, and one exchange is enough
-    skipped = question.offset if alone else 0
+    skipped = question.offset if len(shards) == 1 else 0
     stop = question.offset + question.limit
-    task = Find(query, question.order, skipped, stop, domains, question.explain, alone)
+    # A few hits are likely winners, and quoting them at once costs less than a second exchange.
+    few = question.limit // max(len(shards), 1) if skipped == question.offset else 0
+    task = Find(query, question.order, skipped, stop, domains, question.explain, few)
     found = await inquiry.ask(shards, task, Found)
     excerpts = {
         hit.url: excerpt

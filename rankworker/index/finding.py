@@ -31,7 +31,7 @@ def find(index: Index, task: Find, hidden: tuple[str, ...]) -> Found:
             _hit(index, page, 0.0, {"pagerank": scores[page]} if task.explain else None)
             for page in chosen
         ]
-    quoted = [hit.page for hit in hits] if task.excerpts else []
+    quoted = [hit.page for hit in hits] if len(hits) <= task.quote_up_to else []
     return Found(counts, hits, excerpts(matcher, task.query, quoted))
 
 

@@ -1,6 +1,6 @@
 """The passage of a page that best shows why it matched, from its own text and not its menus."""
 
-from itertools import islice
+from itertools import accumulate, islice
 from unicodedata import normalize
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from rankworker.index.blocks import FULL_WEIGHT
 from rankworker.index.highlights import Highlighter
 from rankworker.index.matching import Matcher
-from webcore.arrays import Ints, starts_of
+from webcore.arrays import Ints
 from webcore.query.messages import Excerpt, Span
 from webcore.query.tree import Phrase, Query, phrases_of
 
@@ -16,6 +16,7 @@ SNIPPET_LENGTH = 220  # characters, and an ellipsis at either end
 
 _LEAD_IN = 60  # characters kept before the first match, where a block must be cut
 _READ_BYTES = 1200  # of one block
+_WORTH_FILLING = 50  # characters; with less room, the next block is not begun
 _MAX_PHRASES = 6
 _MAX_FOLLOWING = 12
 _PROSE_WORDS = 10
@@ -48,14 +49,14 @@ def _best_places(matcher: Matcher, phrases: dict[Phrase, None], lists: list[Ints
     """In each list of blocks, the place of the first that has the most merit."""
     index = matcher.index
     blocks = np.concatenate(lists, dtype=np.intp)
-    begins, ends = index.block_positions[blocks], index.block_positions[1:][blocks]
-    merits = (index.block_weights[blocks] == FULL_WEIGHT) * _UNSHARED
+    begins, ends = index.block_positions.take(blocks), index.block_positions[1:].take(blocks)
+    merits = (index.block_weights.take(blocks) == FULL_WEIGHT) * _UNSHARED
     merits += (ends - begins >= _PROSE_WORDS) * _PROSE
     for positions in map(matcher.occurrences, phrases):
         if len(positions):
             following = positions[positions[:-1].searchsorted(begins)]
             merits += ((begins <= following) & (following < ends)) * _PER_PHRASE
-    firsts = starts_of([len(each) for each in lists])[:-1]
+    firsts = np.array([0, *accumulate(map(len, lists[:-1]))])
     merits[firsts] = -1  # the titles
     best = np.maximum.reduceat(merits * _MOST_BLOCKS - np.arange(len(blocks)), firsts)
     places: list[int] = (-best % _MOST_BLOCKS - firsts).tolist()
@@ -70,9 +71,9 @@ def _passage(
     first, *following = blocks
     text = _around_match(matcher, phrases, first, highlighter)
     for block in following:
-        if len(text) >= SNIPPET_LENGTH:
+        if (room := SNIPPET_LENGTH - len(text)) <= _WORTH_FILLING:
             break
-        text += " " + normalize("NFC", texts.read(block, 0, _READ_BYTES)[: SNIPPET_LENGTH + 1])
+        text += " " + normalize("NFC", texts.read(block, 0, 4 * room)[:room])
     text = text.rstrip()
     if len(text) > SNIPPET_LENGTH:
         end = text.rfind(" ", SNIPPET_LENGTH * 3 // 4, SNIPPET_LENGTH + 1)

@@ -77,6 +77,9 @@ class BlockTexts:
         """At most `limit` bytes of a block, after its first `skip`."""
         begin = self._starts[block] + skip
         end = min(self._starts[block + 1], begin + limit)
+        frame, offset = divmod(begin, _FRAME_BYTES)
+        if frame == self._latest[0] and offset + end - begin <= _FRAME_BYTES:
+            return self._latest[1][offset : offset + end - begin].decode(errors="ignore")
         data = b""
         while begin < end:
             frame, offset = divmod(begin, _FRAME_BYTES)

@@ -19,7 +19,7 @@ from rankworker.index.labels import MAX_PAGES, label_columns
 from rankworker.index.lexicon import Lexicon, Tokens
 from rankworker.index.postings import Mentions, invert, narrow, page_postings, page_type
 from rankworker.index.texts import text_columns
-from webcore.arrays import Array, Ints, Strings, owners_of, starts_of
+from webcore.arrays import Array, Strings, owners_of, starts_of
 from webcore.columns import write_columns
 from webcore.errors import UsageError
 from webcore.query.tree import address_key

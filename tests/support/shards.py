@@ -29,7 +29,7 @@ class Shard:
         meaning = understand(text, self.stop, synonyms)
         if meaning.asks_nothing:
             return None
-        return find(self.index, Find(meaning.query, order, 0, 100, (), True, True), ())
+        return find(self.index, Find(meaning.query, order, 0, 100, (), True, 100), ())
 
     def names(self, text, order="pagerank", synonyms=()):
         found = self.find(text, order, synonyms)

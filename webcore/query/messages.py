@@ -20,7 +20,7 @@ class Find(Struct, frozen=True, array_like=True, tag=0):
     stop: int
     domains: tuple[int, ...] = ()  # limits the hits, but not the counts
     explain: bool = False
-    excerpts: bool = False
+    quote_up_to: int = 0  # with no more hits than this, make their excerpts too
 
 
 class Quote(Struct, frozen=True, array_like=True, tag=1):

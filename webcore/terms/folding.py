@@ -47,20 +47,35 @@ class _Folds(dict[int, str]):
 
 
 _FOLDS = _Folds()
+_ASCII = bytes(range(128))
+_FEW = 8
+
+
+def _fold_each(text: str) -> tuple[str, bool]:
+    """Also whether every character has kept its place. Most text is nearly all ASCII."""
+    others = set(
+        text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
+    )
+    if len(others) > _FEW:
+        return text.translate(_FOLDS), all(len(_FOLDS[ord(each)]) == 1 for each in others)
+    in_place = True
+    for each in others:
+        folded = _FOLDS[ord(each)]
+        text = text.replace(each, folded)
+        in_place &= len(folded) == 1
+    return text.encode().lower().decode(), in_place
 
 
 def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).translate(_FOLDS))
+    return unicodedata.normalize("NFC", _fold_each(unicodedata.normalize("NFC", text))[0])
 
 
 def fold_with_origins(text: str) -> tuple[str, Sequence[int]]:
     """Fold composed text. Also gives the place in `text` of each folded character, and the end."""
-    if text.isascii():
-        return text.lower(), range(len(text) + 1)
-    pieces = list(map(_FOLDS.__getitem__, map(ord, text)))
-    folded = "".join(pieces)
-    if len(folded) == len(text) and "" not in pieces:
+    folded, in_place = (text.lower(), True) if text.isascii() else _fold_each(text)
+    if in_place:
         return folded, range(len(text) + 1)
+    pieces = map(_FOLDS.__getitem__, map(ord, text))
     return folded, [*(place for place, piece in enumerate(pieces) for _ in piece), len(text)]
