@@ -13,6 +13,8 @@ from coordinator.cli import (
     audit,
     compare,
     demo,
+    deploy,
+    explore,
     export,
     importing,
     operations,
@@ -46,10 +48,12 @@ app.command()(audit.audit)
 app.add_typer(analyze.app, name="analyze")
 app.command()(compare.compare)
 app.command("import")(importing.import_)
+app.command()(explore.explore)
 app.command()(export.export)
 app.command()(operations.status)
 app.command()(operations.snapshots)
 app.command()(operations.rollback)
+app.command()(deploy.deploy)
 app.command()(serving.worker)
 app.command()(operations.secret)
 app.command()(demo.campus)

@@ -54,6 +54,11 @@ def site_domains(
     return list(domains.values())
 
 
+def password_variable(written: str) -> str:
+    """The name in NAME, $NAME, ${NAME} or %NAME%."""
+    return written.lstrip("$").strip("{}%")
+
+
 def _configured_domain(document: Document, at: KeyPath, entry: Values, defaults: Values) -> Domain:
     if "root" not in entry:
         raise document.error(at, '[[domain]] has no root; add root = "https://..."')
@@ -89,7 +94,7 @@ def _login(document: Document, at: KeyPath, entry: Values) -> tuple[str, str]:
         raise document.error((*at, "username"), message)
     if "password" in entry:
         return entry["username"], entry["password"]
-    variable = entry["password_env"].lstrip("$").strip("{}%")
+    variable = password_variable(entry["password_env"])
     if password := os.environ.get(variable):
         return entry["username"], password
     # What does not look like a variable's name may be the password itself.

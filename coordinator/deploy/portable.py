@@ -1,0 +1,109 @@
+"""Settings as a config folder that works on another machine: no path in it leads outside."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+import tomli_w
+
+from webcore.config.document import read_document
+from webcore.config.domains import password_variable
+from webcore.config.sites import root_key, split_login
+from webcore.errors import UsageError
+from webcore.settings import ClusterSettings, Domain, SearchSettings, Settings
+from webcore.wire.protocol import read_credential
+
+CONFIG = "quadrank.toml"
+_BANNER = "# Written by `quadrank deploy`. Change your own config, and run that command again.\n\n"
+
+Table = dict[str, Any]
+Files = dict[str, bytes]
+Variables = Mapping[tuple[str, str], str]  # by the key of a domain's root
+
+
+@dataclass(frozen=True)
+class PortableConfig:
+    files: Files
+    variables: list[str]  # those that hold passwords
+
+
+def portable_config(settings: Settings, source: Path | None) -> PortableConfig:
+    """It names no workers. Passwords that `source` takes from the environment stay out of it."""
+    files: Files = {}
+    variables = _password_variables(source) if source else {}
+    domains = [_domain(domain, variables, files) for domain in settings.domains]
+    tables = {
+        "crawl": _table(settings.crawl),
+        "rank": _table(settings.rank),
+        "search": _search(settings.search, files),
+        "cluster": _cluster(settings.cluster, files),
+    }
+    parts = [tomli_w.dumps({name: table}) for name, table in tables.items() if table]
+    parts += [_domain_text(domain) for domain in domains]
+    files[CONFIG] = (_BANNER + "\n".join(parts)).encode()
+    return PortableConfig(
+        files, sorted({d["password_env"] for d in domains if "password_env" in d})
+    )
+
+
+def _table(values: msgspec.Struct, *left_out: str) -> Table:
+    return {key: value for key, value in msgspec.to_builtins(values).items() if key not in left_out}
+
+
+def _domain(domain: Domain, variables: Variables, files: Files) -> Table:
+    table = _table(domain, "workers", "basic_auth", "ca_pem")
+    if domain.headers:
+        table["headers"] = dict(domain.headers)
+    if pem := domain.ca_pem.encode():
+        known = (name for name, content in files.items() if content == pem)
+        table["ca_file"] = next(known, f"ca-{len(files) + 1}.pem")
+        files[table["ca_file"]] = pem
+    if domain.basic_auth:
+        user, password = domain.basic_auth
+        if variable := variables.get(root_key(domain.root)):
+            table |= {"username": user, "password_env": variable}
+        elif re.fullmatch(r"[\w@.+-]+", user):
+            table |= {"username": user, "password": password}
+        else:  # a root can carry any user, even an empty one
+            login = f"{quote(user, safe='')}:{quote(password, safe='')}"
+            table["root"] = domain.root.replace("://", f"://{login}@", 1)
+    return table
+
+
+def _domain_text(table: Table) -> str:
+    """Always as [[domain]], which the writer would shorten to an inline table."""
+    return tomli_w.dumps({"domain": table}).replace("[domain]", "[[domain]]", 1)
+
+
+def _search(search: SearchSettings, files: Files) -> Table:
+    table = _table(search)
+    if search.logo:
+        table["logo"] = f"logo.{search.logo.rpartition('.')[2].lower()}"
+        files[table["logo"]] = read_credential(search.logo, "logo")
+    return table
+
+
+def _cluster(cluster: ClusterSettings, files: Files) -> Table:
+    table = _table(cluster, "workers", "credentials")
+    for key, path in _table(cluster.credentials, "secret_file").items():
+        table[key] = f"{key.replace('_', '-')}.pem"
+        files[table[key]] = read_credential(path, key)
+    return table
+
+
+def _password_variables(source: Path) -> Variables:
+    variables = {}
+    for table in read_document(source).content.get("domain", []):
+        if "password_env" in table:
+            root = split_login(table["root"].strip())[0]
+            variable = variables[root_key(root)] = password_variable(table["password_env"].strip())
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+                raise UsageError(
+                    f"{source}: password_env of {root} is no name for a variable in a container; "
+                    "use letters, digits and underscores"
+                )
+    return variables
