@@ -38,6 +38,7 @@ from webcore.catalog import Manifest
 from webcore.errors import QuadrankError
 from webcore.query.meaning import understand
 from webcore.query.messages import Find
+from webcore.query.syntax import by_parts
 from webcore.settings import Order
 from webcore.tables import NONE, GraphTable, UrlTable
 from webcore.tally import pool
@@ -109,7 +110,7 @@ def quadrank(indexes: list[Index], manifest: Manifest, order: Order) -> Engine:
         hits.sort(key=lambda hit: (-hit.relevance, -hit.score, hit.url))
         return [hit.url for hit in hits[:CUTOFF]]
 
-    return search
+    return lambda text: search(text) or search(by_parts(text))
 
 
 def bm25(pages: list[list[IndexPage]]) -> dict[str, Engine]:

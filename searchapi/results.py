@@ -9,6 +9,7 @@ from searchapi.inquiry import Inquiry
 from searchapi.spelling import did_you_mean
 from webcore.query.meaning import Meaning
 from webcore.query.messages import Excerpt, Find, Found, Hit, Quote, Quoted
+from webcore.query.syntax import by_parts
 from webcore.query.tree import Query
 
 
@@ -27,8 +28,17 @@ async def answer(inquiry: Inquiry, question: Question) -> Answer:
     domains = edition.numbers_of(question.domains)
     counts: Counter[int] = Counter()
     results: list[Result] = []
+    notice = _notice(meaning)
     if not meaning.asks_nothing:
         counts, results = await _search(inquiry, question, meaning.query, domains)
+    if not (counts or meaning.asks_nothing or inquiry.lost) and (
+        (parts := by_parts(question.query)) != question.query
+    ):
+        loosened = inquiry.understand(parts)
+        if not loosened.asks_nothing:
+            counts, results = await _search(inquiry, question, loosened.query, domains)
+        if counts:
+            meaning, notice = loosened, "No page has the whole name. These have all of its parts."
     total = sum(counts[domain] for domain in domains) if domains else counts.total()
     # A word may be unknown only because its worker is silent.
     misspelt = not (counts or meaning.asks_nothing or inquiry.lost)
@@ -44,7 +54,7 @@ async def answer(inquiry: Inquiry, question: Question) -> Answer:
         ignored=meaning.ignored,
         counts={edition.domains[domain]: counts[domain] for domain in sorted(counts)},
         did_you_mean=await did_you_mean(inquiry, question.query) if misspelt else None,
-        notice=_notice(meaning),
+        notice=notice,
         results=results,
     )
 

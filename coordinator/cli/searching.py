@@ -136,7 +136,7 @@ def _print_answer(answer: "Answer") -> None:
         if 0 < shown < answer.total
         else ""
     )
-    print_line(answer.notice or f"{span}{counted(answer.total, 'result')}.")
+    print_line(f"{span}{counted(answer.total, 'result')}. {answer.notice or ''}".rstrip())
     if answer.ignored:
         print_line(f"Stop words left out: {', '.join(answer.ignored)}")
     if answer.did_you_mean:

@@ -78,5 +78,7 @@ def _rows(keys: Array, pages: Ints, strengths: Ints) -> Array:
 
 
 def _file_name(url: str) -> str:
-    name = unquote(twin_key(url).rstrip("/").rpartition("/")[2])
-    return name.rpartition(".")[0] or name
+    """Of a folder, its name; of a home page, the first word of its host."""
+    host, _, path = twin_key(url).partition("/")
+    name = unquote(path.rstrip("/").rpartition("/")[2])
+    return name.rpartition(".")[0] or name or host.partition(".")[0]

@@ -16,22 +16,22 @@ from webcore.arrays import Array, Floats, Ints
 from webcore.query.tree import Phrase, Query, phrases_of
 from webcore.terms.plurals import other_number
 
-SATURATION = 2.0  # the weighted frequency at which a term earns half of what it can
-LENGTH_PENALTY = 0.5
+SATURATION = 5.0  # the weighted frequency at which a term earns half of what it can
+LENGTH_PENALTY = 0.6
 # What a term is worth in each field, in occurrences in the body.
-IN_TITLE, IN_URL, IN_HEADING, IN_ANCHORS = 4.0, 2.0, 2.0, 1.0
+IN_TITLE, IN_URL, IN_HEADING, IN_ANCHORS = 6.0, 3.0, 1.5, 1.0
 HINT_SHARE = 0.3  # of a compound's parts, beside the compound
-OTHER_NUMBER_SHARE = 0.5  # of a word's plural or singular, beside the word
+OTHER_NUMBER_SHARE = 0.7  # of a word's plural or singular, beside the word
 PREFIX_RARITY = 2.0
 
 # For a page that goes by the very name that was typed.
-NAMED_BY_TITLE, NAMED_BY_HEADING, NAMED_BY_URL, NAMED_BY_ANCHORS = 0.4, 0.4, 0.1, 0.3
+NAMED_BY_TITLE, NAMED_BY_HEADING, NAMED_BY_URL, NAMED_BY_ANCHORS = 0.4, 0.3, 0.2, 0.5
 KEY_SHARES = (0.4, 0.6)  # of the strict and the loose key of a name
 # For the best block that has the words in a row: at all, at its start, and as a heading or title.
-IN_A_ROW, LEADING, PROMINENT = 0.2, 0.1, 0.2
-COVERING = 0.0  # and for the part of that block that they fill
+IN_A_ROW, LEADING, PROMINENT = 0.1, 0.1, 0.1
 MAX_PROXIMITY_PAGES = 20_000  # words on more pages than this say too little to be worth the time
-PAGERANK_SHARE = 0.03
+PAGERANK_SHARE = 0.04
+ENTRY_SHARE = 0.3  # of its words' score, for a home page; less for a folder's
 
 
 def _field_frequencies() -> Array:
@@ -59,6 +59,7 @@ def _label_shares() -> Array:
 
 _FIELD_FREQUENCIES = _field_frequencies()
 _LABEL_SHARES = _label_shares()
+_ENTRY_LEVELS = np.append(0, 1 / np.arange(1, 256))
 
 
 class _Word(NamedTuple):
@@ -76,6 +77,7 @@ def relevance_parts(matcher: Matcher, query: Query, pages: Ints) -> dict[str, Fl
         "words": words,
         "name": ceiling * _named(index, query.labels, pages),
         "proximity": ceiling * _proximity(matcher, query.run, pages),
+        "entry": words * ENTRY_SHARE * _ENTRY_LEVELS.take(index.entry_depths.take(pages)),
         "pagerank": ceiling * PAGERANK_SHARE * popularity,
     }
 
@@ -165,9 +167,8 @@ def _proximity(matcher: Matcher, run: Phrase | None, pages: Ints) -> Floats | fl
     blocks = matcher.blocks_at(positions)
     own = index.block_weights[blocks] > TEMPLATE_WEIGHT
     positions, blocks = positions[own], blocks[own]
-    begins, ends = index.block_positions[blocks], index.block_positions[blocks + 1]
-    covering = COVERING * (run.offsets[-1] + 1) / (ends - begins)
-    prominent = (PROMINENT + covering) * (index.block_kinds[blocks] != BODY)
+    begins = index.block_positions[blocks]
+    prominent = PROMINENT * (index.block_kinds[blocks] != BODY)
     shares = IN_A_ROW + LEADING * (positions - begins <= 1) + prominent
     shares *= index.block_weights[blocks] / FULL_WEIGHT
     holders, counts = matcher.holders(blocks)

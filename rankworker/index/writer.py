@@ -25,7 +25,7 @@ from webcore.errors import UsageError
 from webcore.query.tree import address_key
 from webcore.tally import Tally
 from webcore.terms.tokeniser import stop_list
-from webcore.urls import document_key
+from webcore.urls import document_key, twin_key
 
 MAX_SHARD_WORDS = 2**31 - 2**16  # positions are 32-bit, with room to add a phrase's length
 MAX_TITLE_LENGTH = 200  # as shown; all of a title is searched
@@ -101,8 +101,15 @@ def _page_columns(pages: Sequence[IndexPage], titles: list[str]) -> dict[str, Ar
         "urls": Strings.of(page.url for page in pages),
         "titles": Strings.of(shown),
         "domains": np.array([page.domain for page in pages], np.int32),
+        "entry_depths": np.array([_entry_depth(page.url) for page in pages], np.uint8),
         "by_address": np.array(by_address, page_type(len(pages))),
     }
+
+
+def _entry_depth(url: str) -> int:
+    """1 for a host's home page, 2 for that of a folder on it, and so on; 0 for other pages."""
+    key = twin_key(url)
+    return min(key.count("/"), 255) if key.endswith("/") and "?" not in url else 0
 
 
 def _shortened(title: str) -> str:
@@ -117,7 +124,7 @@ def _tokenise(
     tokens = lexicon.read(texts)
     vocabulary = sorted(lexicon.terms)
     # Cut at slashes, since folder names repeat and whole URLs do not.
-    urls = lexicon.read([unquote(page.url.split("/", 3)[-1]).replace("/", " ") for page in pages])
+    urls = lexicon.read([unquote(document_key(page.url)).replace("/", " ") for page in pages])
     anchors = lexicon.read([text for page in pages for text, _ in page.anchors])
     places = np.full(len(lexicon.terms), -1, np.int32)
     first_met = np.fromiter(map(lexicon.terms.__getitem__, vocabulary), np.int32, len(vocabulary))

@@ -119,3 +119,9 @@ def test_groups_of_pages_are_labelled_by_their_own_words(college):
     groups = [[college.site.url("/stars"), college.site.url("/comets")], ["http://example.edu/"]]
     with Workspace(college.data, None).connect() as endpoints:
         assert asyncio.run(label(endpoints, groups)) == [["nebula", "telescope"], []]
+
+
+def test_a_qualified_name_that_no_page_has_is_found_by_its_parts(college):
+    answer = college.server.json("/search", q="nebula.telescope.images")
+    assert titles(answer) == ["Stars"] and "parts" in answer["notice"]
+    assert college.server.json("/search", q='"nebula.telescope.images"')["total"] == 0

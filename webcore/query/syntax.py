@@ -9,6 +9,7 @@ MAX_QUERY_LENGTH = 500
 MAX_QUERY_ITEMS = 32
 
 _QUOTES = re.compile('["“”„‟«»＂「」]')
+_QUALIFIED_NAME = re.compile(r"[^\W\d]\w+(?:\.[^\W\d]\w+){2,}")
 _ITEM = re.compile(
     r"""(?P<minus> (?<!\S) -(?!-) )?
         (?P<site> site: (?=\S) )?
@@ -34,6 +35,18 @@ def items_of(query: str) -> list[Item]:
     if sum(item.kind != "or" for item in items) > MAX_QUERY_ITEMS:
         raise UsageError(f"the query has more than {MAX_QUERY_ITEMS} words and phrases; use fewer")
     return items
+
+
+def by_parts(query: str) -> str:
+    """The query with each qualified name, such as `os.path.join`, cut into its words."""
+    items = items_of(query)
+    if any(item.kind == "or" for item in items) or len(items) + query.count(".") > MAX_QUERY_ITEMS:
+        return query
+    for item in items:
+        if item.kind == "word" and not item.negated and _QUALIFIED_NAME.fullmatch(item.text):
+            end = item.start + len(item.text)
+            query = query[: item.start] + item.text.replace(".", " ") + query[end:]
+    return query
 
 
 def _item(found: re.Match[str]) -> Item:
