@@ -50,10 +50,7 @@ class _Checker:
 
     def __init__(self, plan: Plan) -> None:
         self._scopes, configured = Scopes(plan.domains, plan.moved), Scopes(plan.domains)
-        roots, token = (
-            [domain.root for domain in plan.domains],
-            product_token(plan.crawl.user_agent),
-        )
+        roots, token = plan.chosen_roots, product_token(plan.crawl.user_agent)
         self._fetchers = [
             Fetcher(plan.crawl, domain, roots, partial(self._want_baton, number))
             for number, domain in enumerate(plan.domains)

@@ -10,7 +10,7 @@ from linkanalysis.broken_links import BrokenLink, broken_links
 from linkanalysis.flow import Flow, score_flow
 from linkanalysis.graph import Graph, distinct_pairs
 from linkanalysis.inventory import Inventory
-from linkanalysis.sites import sites_of
+from linkanalysis.sites import domains_of
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
 from webcore.tables import NONE, OUTCOMES, Flag, redirect_problem
 
@@ -50,7 +50,7 @@ class Audit(Struct, frozen=True):
 def audit(graph: Graph, seen: Inventory, damping: float, checked: Mapping[str, Visit]) -> Audit:
     """`checked` says what came of asking for documents, by the URL of their node."""
     assert graph.documents is not None
-    sites = sites_of(graph)
+    sites = domains_of(graph)
     pages = sites.totals(~graph.documents)
     domains = [DomainAudit(name, int(n)) for name, n in zip(sites.names, pages, strict=True)]
     broken = broken_links(graph, seen, damping, checked)
@@ -70,7 +70,7 @@ def audit(graph: Graph, seen: Inventory, damping: float, checked: Mapping[str, V
 
 def _inspect_pages(graph: Graph, seen: Inventory, domains: list[DomainAudit]) -> None:
     assert graph.scores is not None and graph.titles is not None
-    scores, domain_of = graph.scores, sites_of(graph).of_node
+    scores, domain_of = graph.scores, domains_of(graph).of_node
     rows = np.flatnonzero(seen.having(Outcome.PAGE))
     digests = dict(zip(seen.node[rows].tolist(), seen.digest[rows].tolist(), strict=True))
     by_title, by_content = defaultdict(list), defaultdict(list)

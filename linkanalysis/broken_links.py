@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from linkanalysis.graph import Graph, distinct_pairs
 from linkanalysis.inventory import Inventory
-from linkanalysis.sites import is_template, sites_of
+from linkanalysis.sites import domains_of
+from linkanalysis.templates import is_template
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
 from webcore.tables import NONE, OUTCOMES, redirect_problem
 
@@ -29,7 +30,7 @@ def broken_links(
     `checked` says what came of asking for documents, by the URL of their node.
     """
     assert graph.scores is not None
-    scores, sites, (end, hops) = graph.scores, sites_of(graph), seen.chains
+    scores, sites, (end, hops) = graph.scores, domains_of(graph), seen.chains
     lost = {}
     for row in np.flatnonzero(seen.having(Outcome.DOCUMENT)).tolist():
         visit = checked.get(seen.url[row])

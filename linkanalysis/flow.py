@@ -5,7 +5,7 @@ from msgspec import Struct
 from scipy.sparse import coo_array
 
 from linkanalysis.graph import Graph
-from linkanalysis.sites import sites_of
+from linkanalysis.sites import domains_of
 from webcore.arrays import Floats
 
 
@@ -39,7 +39,7 @@ def link_shares(graph: Graph, damping: float) -> Floats:
 
 
 def score_flow(graph: Graph, damping: float) -> Flow:
-    sites = sites_of(graph)
+    sites = domains_of(graph)
     count = len(sites.names)
     ends = sites.of_node[graph.sources], sites.of_node[graph.targets]
     carried, links = (

@@ -183,11 +183,10 @@ def _fit_decline(rows: Sequence[Level]) -> Decline:
     outside = _slope([(row.level, row.without_navigation.mean_in_degree) for row in rows])
     if slope is None:
         return Decline(None, outside, "There are too few linked levels to show a trend.")
-    trend = "falls sharply" if slope <= SHARP_SLOPE else "does not fall sharply"
-    verdict = "as" if slope <= SHARP_SLOPE else "unlike"
-    also = "" if outside is None else f", and as level^{outside:.2f} without navigational links"
-    summary = f"Mean in-degree {trend} with depth, {verdict} in .gov: it goes as level^{slope:.2f}"
-    return Decline(slope, outside, f"{summary}{also}.")
+    also = "" if outside is None else f" (level^{outside:.2f} without navigational links)"
+    trend = "falls sharply, as" if slope <= SHARP_SLOPE else "does not fall sharply, unlike"
+    summary = f"Mean in-degree goes as level^{slope:.2f}{also}: it {trend} in crawls of .gov."
+    return Decline(slope, outside, summary)
 
 
 def _slope(points: Sequence[tuple[int, float]]) -> float | None:

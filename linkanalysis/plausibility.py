@@ -47,10 +47,12 @@ def judge(degrees: Histogram, fit: TailFit, least_xmin: int = 1) -> Plausibility
     p = _share_fitting_worse(linked, fit, least_xmin)
     rival = compare_lognormal(linked.at_least(fit.xmin), fit.alpha, fit.xmin)
     beaten = rival.ratio < 0 and rival.p < SIGNIFICANCE
-    reach = f"from degree {fit.xmin:,} up ({fit.n / linked.size:.1%} of the non-zero degrees)"
+    reach = f"from degree {fit.xmin:,} up ({fit.n:,} of {linked.size:,} non-zero degrees)"
     if p < SIGNIFICANCE or beaten:
         better = " A lognormal fits better." if beaten else ""
-        return Plausibility("poor", f"A power law fits badly, at best {reach}.{better}", p, rival)
+        return Plausibility(
+            "poor", f"A power law fits badly, even at its best, {reach}.{better}", p, rival
+        )
     wins = rival.ratio > 0 and rival.p < SIGNIFICANCE
     rivalry = "worse" if wins else "as well"
     summary = f"A power law is plausible {reach}. A lognormal fits {rivalry}."

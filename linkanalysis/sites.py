@@ -8,10 +8,9 @@ import numpy as np
 
 from linkanalysis.graph import Graph, Partition, distinct_pairs
 from webcore.arrays import Ints, Mask
+from webcore.import_talk import NO_HOST, OTHER_HOSTS
 
-# A site needs this many pages that link to one target before that can be called a menu.
-MIN_TEMPLATE_PAGES = 5
-
+_POOLS = frozenset((NO_HOST, OTHER_HOSTS))
 _ADDRESS = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(?:www\.)?([^/?#]*)([^?#]*)", re.IGNORECASE)
 _HOME_FOLDER = re.compile(
     r"(.*?/)(?:~|%7e)([^/]+)|(/(?:users?|people|homes|homepages|members)/)([^/.]+)(?=/|$)",
@@ -58,14 +57,19 @@ def on_hosts(names: Sequence[str], hosts: Sequence[str]) -> Mask:
 
 
 def sites_of(graph: Graph, by: Clustering = Clustering.DOMAIN) -> Partition:
-    """The nodes' sites. In a graph without domains, each host is one."""
+    """The nodes' sites. Where there are no domains, or one pools many hosts, each host is one."""
     if by is Clustering.NONE:
         return Partition(graph.names, np.arange(len(graph), dtype=np.int32))
     if by is Clustering.HOME:
         return _homes(graph)
-    if by is Clustering.DOMAIN and graph.domains is not None:
+    if by is Clustering.DOMAIN and graph.domains and _POOLS.isdisjoint(graph.domains.names):
         return graph.domains
     return Partition.by_key(map(host_of, graph.names))
+
+
+def domains_of(graph: Graph) -> Partition:
+    """The domains as the snapshot names them, or else the hosts."""
+    return graph.domains or sites_of(graph)
 
 
 def _homes(graph: Graph) -> Partition:
@@ -96,24 +100,3 @@ def site_graph(graph: Graph, sites: Partition) -> tuple[Graph, Ints]:
     )
     scores = None if graph.scores is None else sites.totals(graph.scores)
     return Graph(sites.names, sources, targets, scores), counts
-
-
-def is_template(holders: Ints, linking_pages: Ints) -> Mask:
-    """Whether a link that `holders` of a site's `linking_pages` carry is part of its template."""
-    return (holders >= MIN_TEMPLATE_PAGES) & (2 * holders > linking_pages)
-
-
-def without_templates(graph: Graph) -> Graph:
-    """The graph less menus and footers: a site's links to what most of its pages link to."""
-    sites = sites_of(graph)
-    site = sites.of_node[graph.sources]
-    keys = site.astype(np.int64) * len(graph) + graph.targets
-    _, pair, holders = np.unique(keys, return_inverse=True, return_counts=True)
-    return graph.keeping(~is_template(holders[pair], sites.totals(graph.out_degrees > 0)[site]))
-
-
-def thinned(graph: Graph, templates: bool = True, navigation: bool = True) -> Graph:
-    """The graph with or without its template links, and those that stay within a site."""
-    if not templates:
-        graph = without_templates(graph)
-    return graph if navigation else graph.keeping(crossing(graph, sites_of(graph)))

@@ -33,7 +33,6 @@ def survey(
     anchor: str | None = None,
     labeller: Labeller | None = None,
 ) -> Survey:
-    """A graph that is of sites already is surveyed with `Clustering.NONE`."""
     sites, clustered = sites_of(pages, by), by is not Clustering.NONE
     graph = site_graph(pages, sites)[0] if clustered else pages
     centre = None if anchor is None else _centre(pages, sites, anchor, clustered)
@@ -41,6 +40,13 @@ def survey(
     groups = find_groups(landscape, threshold)
     terms = labeller(_pages_of(groups[:MAX_LABELLED], sites)) if labeller and groups else []
     return Survey(landscape, groups, analyze_curvature(landscape, groups, threshold, centre, terms))
+
+
+def survey_sites(sites: Graph, by: Clustering, threshold: float, anchor: str | None) -> Survey:
+    """For a graph whose pages have been clustered `by` this already."""
+    if anchor is not None:
+        anchor = sites.names[find_anchor(sites.names, anchor, by is not Clustering.NONE)]
+    return survey(sites, Clustering.NONE, threshold, anchor)
 
 
 def _centre(pages: Graph, sites: Partition, anchor: str, clustered: bool) -> int:

@@ -4,8 +4,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
+from coordinator.cli.importing import Columns, Scheduler
 from coordinator.cli.options import DEFAULT_DATA, Config, Data, Json, Snapshot
 from webcore.errors import UsageError
 
@@ -21,6 +22,10 @@ class By(StrEnum):
     NONE = "none"
 
 
+Inputs = Annotated[
+    list[str] | None,
+    Argument(metavar="[INPUT]...", help="With --scheduler: files to read in place of a snapshot."),
+]
 Rows = Annotated[
     int, Option("--top", min=0, max=2**31 - 1, metavar="N", help="How many to list of each kind.")
 ]
@@ -31,11 +36,15 @@ Plots = Annotated[
 Templates = Annotated[
     bool, Option(help="Count the links that most pages of a site share, as in menus and footers.")
 ]
+Menus = Annotated[
+    bool, Option(help="Count template links, and the menus that only a section of a site has.")
+]
 Navigation = Annotated[bool, Option(help="Count the links that stay within a site.")]
 
 
 @app.command()
 def degrees(
+    inputs: Inputs = None,
     top: Rows = DEFAULT_ROWS,
     host: Annotated[
         list[str] | None,
@@ -51,6 +60,8 @@ def degrees(
     navigation: Navigation = True,
     plots: Plots = None,
     snapshot: Snapshot = None,
+    columns: Columns = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
     config: Config = None,
     data: Data = DEFAULT_DATA,
@@ -59,10 +70,16 @@ def degrees(
     from coordinator.cli.analysis.degrees import show_degrees
     from coordinator.cli.analysis.outlet import Outlet
     from coordinator.cli.analysis.source import opened
+    from coordinator.cli.dask_files import analysed
     from linkanalysis.degrees import DegreeCensus
-    from linkanalysis.sites import thinned
+    from linkanalysis.templates import thinned
 
     outlet = Outlet(as_json, plots)
+    if inputs or columns or scheduler:
+        with analysed(inputs, columns, scheduler, snapshot) as files:
+            census = files.degrees(top, host or (), exclude_host or (), templates, navigation)
+            show_degrees(census, min_xmin, outlet.adding(files.damage_facts()))
+        return
     with opened(data, config, snapshot) as source:
         graph = thinned(source.graph(), templates, navigation)
     census = DegreeCensus.of(
@@ -73,8 +90,11 @@ def degrees(
 
 @app.command()
 def levels(
+    inputs: Inputs = None,
     plots: Plots = None,
     snapshot: Snapshot = None,
+    columns: Columns = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
     config: Config = None,
     data: Data = DEFAULT_DATA,
@@ -83,9 +103,14 @@ def levels(
     from coordinator.cli.analysis.levels import show_levels
     from coordinator.cli.analysis.outlet import Outlet
     from coordinator.cli.analysis.source import opened
+    from coordinator.cli.dask_files import analysed
     from linkanalysis.levels import LevelCensus
 
     outlet = Outlet(as_json, plots)
+    if inputs or columns or scheduler:
+        with analysed(inputs, columns, scheduler, snapshot) as files:
+            show_levels(files.levels(), outlet.adding(files.damage_facts()))
+        return
     with opened(data, config, snapshot) as source:
         graph = source.graph()
     show_levels(LevelCensus.of_graph(graph), outlet.about(source.manifest))
@@ -93,6 +118,7 @@ def levels(
 
 @app.command()
 def curvature(
+    inputs: Inputs = None,
     by: Annotated[
         By | None,
         Option(help="Cluster pages into sites.  [default: home; none for an edge list]"),
@@ -104,9 +130,12 @@ def curvature(
         float | None, Option(metavar="C", help="The least curvature in a group.  [default: 0.3]")
     ] = None,
     templates: Templates = True,
+    menus: Menus = True,
     top: Rows = DEFAULT_ROWS,
     plots: Plots = None,
     snapshot: Snapshot = None,
+    columns: Columns = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
     config: Config = None,
     data: Data = DEFAULT_DATA,
@@ -115,16 +144,28 @@ def curvature(
     from coordinator.cli.analysis.curvature import show_curvature
     from coordinator.cli.analysis.outlet import Outlet
     from coordinator.cli.analysis.source import opened
+    from coordinator.cli.dask_files import analysed
     from linkanalysis.groups import DEFAULT_THRESHOLD
-    from linkanalysis.sites import Clustering, thinned
-    from linkanalysis.survey import survey
+    from linkanalysis.sites import Clustering
+    from linkanalysis.survey import survey, survey_sites
+    from linkanalysis.templates import thinned
 
     threshold = DEFAULT_THRESHOLD if threshold is None else threshold
     if not 0 <= threshold <= 1:
         raise UsageError(f"--threshold is a curvature, from 0 to 1, and {threshold:g} is not")
+    if scheduler and not menus:
+        raise UsageError("--no-menus needs a snapshot; with --scheduler, use --no-templates")
     outlet = Outlet(as_json, plots)
+    if inputs or columns or scheduler:
+        with analysed(inputs, columns, scheduler, snapshot) as files:
+            clustering = Clustering(by or (By.HOME if files.archives else By.NONE))
+            surveyed = survey_sites(
+                files.sites(clustering, templates), clustering, threshold, anchor
+            )
+            show_curvature(surveyed, clustering, top, outlet.adding(files.damage_facts()))
+        return
     with opened(data, config, snapshot) as source:
-        graph = thinned(source.graph(), templates)
+        graph = thinned(source.graph(), templates, menus=menus)
         labeller = source.labeller(graph)
         clustering = Clustering(by or (By.HOME if labeller else By.NONE))
         surveyed = survey(graph, clustering, threshold, anchor, labeller)
@@ -135,6 +176,7 @@ def curvature(
 def hits(
     top: Rows = DEFAULT_ROWS,
     templates: Templates = True,
+    menus: Menus = True,
     navigation: Navigation = True,
     plots: Plots = None,
     snapshot: Snapshot = None,
@@ -147,9 +189,9 @@ def hits(
     from coordinator.cli.analysis.outlet import Outlet
     from coordinator.cli.analysis.source import opened
     from linkanalysis.hits import analyze_hits
-    from linkanalysis.sites import thinned
+    from linkanalysis.templates import thinned
 
     outlet = Outlet(as_json, plots)
     with opened(data, config, snapshot) as source:
-        graph = thinned(source.graph(), templates, navigation)
+        graph = thinned(source.graph(), templates, navigation, menus)
     show_hits(analyze_hits(graph, top), outlet.about(source.manifest))

@@ -1,5 +1,6 @@
 """`quadrank audit`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -20,6 +21,9 @@ def audit(
     ] = None,
     check_documents: CheckDocuments = False,
     top: Rows = 10,
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write everything to fix as a spreadsheet.")
+    ] = None,
     plots: Plots = None,
     snapshot: Snapshot = None,
     as_json: Json = False,
@@ -31,8 +35,15 @@ def audit(
     from coordinator.cli.analysis.findings import show_audit
     from coordinator.cli.analysis.outlet import Outlet
     from coordinator.cli.analysis.source import opened
+    from coordinator.cli.destination import destination, is_standard_output
+    from linkanalysis.worklist import worklist
 
     outlet = Outlet(as_json, plots)
     with opened(data, config, snapshot) as source:
         found = run_audit(source, source.graph(with_titles=True), check_documents, domain or ())
+    if csv is not None:
+        with destination(csv) as file:
+            file.write(worklist(found.domains))
+        if is_standard_output(csv):
+            return
     show_audit(found, top, source.manifest.corpus.source == "crawl", outlet.about(source.manifest))

@@ -1,7 +1,5 @@
 """The formats that hold one table: CSV, JSON Lines and Parquet."""
 
-import csv
-import io
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import BinaryIO
@@ -14,14 +12,23 @@ from webcore.plaintext import spreadsheet_cell
 
 
 async def write_csv(file: BinaryIO, table: Table) -> None:
-    as_text = lru_cache(1 << 17)(spreadsheet_cell)  # a link's ends and words repeat
+    spellings = [_text_cell if kind is str else _number_cell for kind in table.columns.values()]
     file.write(",".join(table.columns).encode() + b"\n")
     async for rows in table.batches():
-        columns = zip(table.columns.values(), zip(*rows, strict=True), strict=True)
-        safe = [map(as_text, cells) if kind is str else cells for kind, cells in columns]
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(zip(*safe, strict=True))
-        file.write(text.getvalue().encode())
+        columns = map(map, spellings, zip(*rows, strict=True))
+        file.write("\n".join(map(",".join, zip(*columns, strict=True))).encode() + b"\n")
+
+
+@lru_cache(1 << 17)  # the ends and words of links repeat, which the csv module cannot use
+def _text_cell(text: str) -> str:
+    text = spreadsheet_cell(text)
+    if any(mark in text for mark in '",;'):  # some spreadsheets split at semicolons
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def _number_cell(number: float | None) -> str:
+    return "" if number is None else str(number)
 
 
 async def write_json_lines(file: BinaryIO, table: Table) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -11,9 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from linkanalysis.spreadsheets import Cells, as_csv
 from webcore.errors import UsageError
 from webcore.files import replacing
-from webcore.plaintext import printable, spreadsheet_cell
+from webcore.plaintext import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,17 +48,12 @@ class Chart:
     name: str
     title: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | float | None]]
+    rows: Sequence[Cells]
     draw: Callable[[Axes], None]
     inches: tuple[float, float] = (5.6, 3.9)
 
     def csv(self) -> bytes:
-        text = io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(self.columns)
-        for row in self.rows:
-            writer.writerow(spreadsheet_cell(c) if isinstance(c, str) else c for c in row)
-        return text.getvalue().encode()
+        return as_csv(self.columns, self.rows)
 
     def image(self, kind: str) -> bytes:
         """The plot as `svg` or `png`."""
@@ -105,7 +100,7 @@ def logarithmic(axes: Axes, which: str) -> None:
         axes.set(**{f"{name}scale": "log"})
         axis: Axis = getattr(axes, f"{name}axis")
         low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)))
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 400 * low else (1, 2, 5)))
         axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         axis.set_minor_formatter(NullFormatter())
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_NODES = 600
 MAX_MEMBERS = 45
+MAX_UNCOLOURED = 12  # members of each smaller group
 MAX_LINES = 2500
 _HILL_WIDTH = 0.055
 
@@ -28,7 +29,7 @@ def landscape_chart(survey: Survey) -> Chart:
     """The largest groups in colour, among as many other co-linked nodes as can be told apart."""
     landscape, groups, found = survey.landscape, survey.groups, survey.found
     names, coloured = landscape.graph.names, groups[: len(PALETTE)]
-    nodes = _sample(landscape, coloured)
+    nodes = _sample(landscape, groups)
     group_of = np.zeros(len(names), np.int32)
     for number, members in enumerate(groups, 1):
         group_of[members] = number
@@ -78,12 +79,14 @@ def landscape_chart(survey: Survey) -> Chart:
 def _sample(landscape: Landscape, groups: Sequence[list[int]]) -> Ints:
     names, co_links = landscape.graph.names, landscape.co_links
     chosen = np.zeros(len(names), np.int32)
-    for members in groups:
+    for members in groups[: len(PALETTE)]:
         spread = np.linspace(0, len(members) - 1, min(len(members), MAX_MEMBERS)).astype(int)
         chosen[np.array(members)[spread]] = 1
     # Of the rest, those most co-linked with what is chosen, then with anything.
     appeal = (co_links.edges @ chosen) * len(names) + co_links.valences
-    for members in groups:
+    for members in groups[len(PALETTE) :]:  # or a clique would fill the map with one grey blot
+        appeal[members[MAX_UNCOLOURED:]] = 0
+    for members in groups[: len(PALETTE)]:
         appeal[members] = 0
     chosen[highest(appeal, names, MAX_NODES - int(chosen.sum()))] = 1
     return np.array(sorted(np.flatnonzero(chosen).tolist(), key=names.__getitem__), np.int64)

@@ -1,8 +1,10 @@
 """Runs the analyses and fills in the templates beside this file."""
 
 import base64
+import re
 
 import jinja2
+from markupsafe import Markup
 
 from linkanalysis.audit import Audit
 from linkanalysis.degrees import OUTLIER_RATIO, DegreeCensus, analyze_degrees
@@ -14,14 +16,17 @@ from linkanalysis.figures.levels import level_charts
 from linkanalysis.graph import Graph, highest
 from linkanalysis.hits import analyze_hits
 from linkanalysis.levels import LevelCensus, analyze_levels
-from linkanalysis.sites import Clustering, sites_of, without_templates
+from linkanalysis.sites import Clustering, sites_of
 from linkanalysis.survey import MIN_SITES, Labeller, survey
+from linkanalysis.templates import thinned
+from linkanalysis.worklist import worklist
 from webcore.catalog import Manifest
 from webcore.plaintext import printable
 
 MAX_DOMAINS = 50
 MAX_ROWS = 40  # of each list of findings
 MAX_PAGES = 15  # under each finding
+MAX_LISTED_PAGES = 100_000  # a larger domain's full list could make the page too heavy to open
 _SHORT_LIST = 10
 
 
@@ -32,7 +37,7 @@ def render_report(
     assert graph.scores is not None
     census = DegreeCensus.of(graph.names, graph.in_degrees, graph.out_degrees, _SHORT_LIST)
     degrees, levels = analyze_degrees(census), analyze_levels(LevelCensus.of_graph(graph))
-    content = without_templates(graph)
+    content = thinned(graph, menus=False)
     by_sites = MIN_SITES <= len(sites_of(graph).names) < len(graph) / 2
     surveyed = survey(content, Clustering.HOME if by_sites else Clustering.NONE, labeller=labeller)
     charts = [
@@ -72,15 +77,26 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        MAX_DOMAINS=MAX_DOMAINS, MAX_ROWS=MAX_ROWS, MAX_PAGES=MAX_PAGES, OUTLIER_RATIO=OUTLIER_RATIO
+        MAX_DOMAINS=MAX_DOMAINS,
+        MAX_ROWS=MAX_ROWS,
+        MAX_PAGES=MAX_PAGES,
+        OUTLIER_RATIO=OUTLIER_RATIO,
+        MAX_LISTED_PAGES=MAX_LISTED_PAGES,
     )
     environment.filters.update(
         printable=printable,
         number=lambda value, form=",": "–" if value is None else format(value, form),
         as_image=lambda chart: _data_url("image/svg+xml", Chart.image(chart, "svg")),
         as_table=lambda chart: _data_url("text/csv", Chart.csv(chart)),
+        as_worklist=lambda domain: _data_url("text/csv", worklist([domain])),
+        breakable=_breakable,
     )
     return environment
+
+
+def _breakable(text: str) -> Markup:
+    """A long address wraps after its punctuation, not within a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[/._?&])(?=\w)", printable(text)))
 
 
 def _data_url(media_type: str, content: bytes) -> str:

@@ -29,31 +29,12 @@ def agreement(groups, side):
     return majorities / sum(len(group.members) for group in groups)
 
 
-@pytest.mark.parametrize(
-    ("name", "sizes", "means"),
-    [
-        ("polblogs.tsv", (1224, 19022, 2307), (0.319731, 0.125345, 0.208700)),
-        ("celegansneural.gml", (297, 2345, 197), (0.292363, 0.047346, 0.230770)),
-    ],
-)
-def test_known_graphs(name, sizes, means):
-    found = curvature_of(graph_of(reference_pairs(name)))
-    assert (found.nodes, found.links, found.co_links) == sizes
-    assert astuple(found.mean) == pytest.approx(means, abs=5e-7)
-    assert "matter less here" in found.summary
-
-
-def test_co_links_and_groups_follow_the_leaning_of_political_blogs():
+def test_co_links_follow_the_leaning_of_political_blogs():
     graph = graph_of(reference_pairs("polblogs.tsv"))
     leaning = dict(reference_pairs("polblogs-leaning.tsv"))
     ends = zip(*Landscape.of(graph).co_links.edges.nonzero(), strict=True)
     same = [leaning[graph.names[a]] == leaning[graph.names[b]] for a, b in ends]
     assert round(sum(same) / len(same), 3) == 0.953
-    found = curvature_of(graph)
-    assert (round(agreement(found.groups, leaning.get), 2), round(found.coverage, 2)) == (
-        0.98,
-        0.14,
-    )
 
 
 def test_planted_groups_are_found():

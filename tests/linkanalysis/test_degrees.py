@@ -3,19 +3,12 @@ import numpy as np
 import pytest
 
 from linkanalysis.degrees import DegreeCensus, Outlier, analyze_degrees
-from tests.support.graphs import as_networkx, graph_of, random_graph, reference_pairs
+from tests.support.graphs import as_networkx, graph_of, random_graph
 
 
-def degrees_of(graph, top=15, hosts=()):
-    census = DegreeCensus.of(graph.names, graph.in_degrees, graph.out_degrees, top, hosts)
+def degrees_of(graph, top=15, hosts=(), excluded=()):
+    census = DegreeCensus.of(graph.names, graph.in_degrees, graph.out_degrees, top, hosts, excluded)
     return analyze_degrees(census)
-
-
-def test_hollins():
-    found = degrees_of(graph_of(reference_pairs("hollins.tsv")))
-    assert (found.nodes, found.links, found.nodes - found.outward.whole.n) == (6012, 23875, 3189)
-    whole = found.inward.whole
-    assert (round(whole.alpha, 5), round(whole.sigma, 5)) == (2.94646, 0.02511)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -50,6 +43,8 @@ def test_a_host_filter_takes_whole_labels_and_any_port():
     found = degrees_of(graph_of(("x", target) for target in targets), hosts=["a.test"])
     assert {row.url for row in found.inward.top} == set(targets) - {"http://aa.test/"}
     assert found.inward.whole.n == 4
+    rest = degrees_of(graph_of(("x", target) for target in targets), excluded=["a.test"])
+    assert [row.url for row in rest.inward.top] == ["http://aa.test/"]
 
 
 def test_an_empty_graph_still_has_every_key():

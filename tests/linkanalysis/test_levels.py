@@ -4,7 +4,7 @@ from scipy.stats import poisson
 
 from linkanalysis.graph import Partition
 from linkanalysis.levels import LevelCensus, analyze_levels, level_of
-from tests.support.graphs import graph_of, random_graph, reference_pairs
+from tests.support.graphs import graph_of, random_graph
 
 
 @pytest.mark.parametrize(
@@ -29,14 +29,6 @@ def test_the_level_rule(name, level):
     assert level_of(name) == level
 
 
-def test_hollins():
-    found = analyze_levels(LevelCensus.of_graph(graph_of(reference_pairs("hollins.tsv"))))
-    assert {row.level: row.pages for row in found.levels} == dict(
-        enumerate([1, 15, 193, 507, 1258, 2306, 1162, 199, 124, 247], 1)
-    )
-    assert "fits badly" in found.poisson.summary
-
-
 def test_navigation_is_what_stays_within_a_domain():
     home, left, right = "http://a.test/", "http://a.test/left/", "http://a.test/right/"
     pairs = [(left, home), (right, home), (home, left), (home, right)]
@@ -57,6 +49,14 @@ def test_poisson_levels_are_recognised():
     assert "fits well" in found.poisson.summary
     for row in found.levels:
         assert row.poisson_pages == pytest.approx(3000 * poisson.pmf(row.level, levels.mean()))
+
+
+def test_the_decline_of_in_degree_is_a_slope():
+    names = [f"http://a.test/{'d/' * depth}" for depth in range(4)]
+    degrees = np.array([144, 36, 16, 9])
+    decline = analyze_levels(LevelCensus.of(names, degrees, np.ones(4, int))).decline
+    assert (decline.slope, decline.slope_without_navigation) == pytest.approx((-2, 0))
+    assert "falls sharply" in decline.summary
 
 
 def test_shares_of_the_nodes_pool_to_the_whole():

@@ -4,7 +4,8 @@ import pytest
 
 from linkanalysis.flow import score_flow
 from linkanalysis.graph import Graph, Partition
-from linkanalysis.sites import Clustering, home_of, host_of, site_graph, sites_of, without_templates
+from linkanalysis.sites import Clustering, home_of, host_of, site_graph, sites_of
+from linkanalysis.templates import thinned
 from tests.support.graphs import as_networkx, graph_of, random_graph
 
 
@@ -57,4 +58,16 @@ def test_a_menu_goes_and_other_sites_links_to_its_targets_stay():
     pages = [f"http://a.test/{n}" for n in range(10)]
     menu = [(page, target) for page in pages for target in ("http://a.test/", "http://b.test/")]
     content = [(page, pages[9]) for page in pages[:5]] + [("http://b.test/", "http://a.test/")]
-    assert set(as_networkx(without_templates(graph_of(menu + content))).edges) == set(content)
+    assert set(as_networkx(thinned(graph_of(menu + content), templates=False)).edges) == set(
+        content
+    )
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_menus_of_sections_go_and_a_popular_page_keeps_its_links(step):
+    sections = [[f"http://a.test/{section}/{n}" for n in range(10)] for section in "abcde"]
+    menus = [(page, target) for pages in sections for page in pages for target in pages]
+    content = [(page, "http://a.test/c/popular") for pages in sections for page in pages[:4]]
+    content += [(sections[0][1], sections[3][5]), ("http://a.test/", sections[2][2])]
+    graph = graph_of((menus + content)[::step])
+    assert set(as_networkx(thinned(graph, menus=False)).edges) == set(content)

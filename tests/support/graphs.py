@@ -42,7 +42,4 @@ def random_graph(seed):
 
 def reference_pairs(name):
     path = reference_data(f"graphs/{name}")
-    if path.suffix == ".gml":
-        text = path.read_text().replace("directed 1", "directed 1 multigraph 1")
-        return list(nx.parse_gml(text).edges())
     return [tuple(line.split("\t")) for line in path.read_text().splitlines()]

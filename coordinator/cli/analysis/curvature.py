@@ -23,7 +23,7 @@ def show_curvature(survey: Survey, by: Clustering, top: int, outlet: Outlet) -> 
     outlet.send(found, lambda: _print(found, unit, top), lambda: curvature_charts(survey), by=by)
     if by is not Clustering.NONE and found.nodes < MIN_SITES:
         few = counted(found.nodes, unit)
-        say(f"With only {few}, look for themes among the pages: --by none --no-templates")
+        say(f"With only {few}, look for themes among the pages: --by none --no-menus")
 
 
 def _print(found: Curvature, unit: str, top: int) -> None:

@@ -1,7 +1,7 @@
 """Where an analysis goes: tables or JSON on standard output, and figures in a folder."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +20,7 @@ class Outlet:
 
     as_json: bool
     plots: Path | None
-    snapshot: int | None = None
+    source: dict[str, object] = field(default_factory=dict)  # keys that start the JSON
 
     def __post_init__(self) -> None:
         if self.plots is not None:
@@ -29,7 +29,10 @@ class Outlet:
                 raise UsageError(f"{self.plots} is a file; give --plots a folder")
 
     def about(self, manifest: Manifest) -> Self:
-        return replace(self, snapshot=manifest.number)
+        return self.adding({"snapshot": manifest.number})
+
+    def adding(self, facts: dict[str, object]) -> Self:
+        return replace(self, source=self.source | facts)
 
     def send(
         self,
@@ -43,8 +46,7 @@ class Outlet:
             save(drawn := charts(), self.plots)
             say(f"Drew {counted(len(drawn), 'figure')} in {self.plots}")
         if self.as_json:
-            source = {} if self.snapshot is None else {"snapshot": self.snapshot}
-            print_json(source | more | msgspec.to_builtins(found))
+            print_json(self.source | more | msgspec.to_builtins(found))
         else:
             print_tables()
 
@@ -67,7 +69,7 @@ def figure(value: float | None, form: str) -> Figure | None:
 
 
 def exponent(fit: WholeFit | TailFit) -> str:
-    return "-" if fit.alpha is None else f"{fit.alpha:.2f} ± {fit.sigma:.2f}"
+    return "-" if fit.alpha is None else f"{fit.alpha:.3f} ± {fit.sigma:.3f}"
 
 
 def print_section(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

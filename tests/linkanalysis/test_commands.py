@@ -1,0 +1,128 @@
+"""`analyze`, `compare`, `audit` and `report --html`, through the real command."""
+
+import base64
+import csv
+import io
+
+import networkx as nx
+import pytest
+from lxml import html
+
+from tests.linkanalysis.conftest import HOSTILE_TITLE, MOONS
+
+
+@pytest.fixture(scope="module")
+def reference(college):
+    links = college.quadrank.table("links")
+    return nx.DiGraph((row["source"], row["target"]) for row in links)
+
+
+def test_degrees_with_their_figures(college, reference):
+    host, plots = college.library.url("/"), college.quadrank.folder / "plots"
+    found = college.quadrank.json("analyze", "degrees", "--host", host, "--plots", plots)
+    assert (found["snapshot"], found["links"]) == (2, len(reference.edges))
+    assert {row["url"]: row["degree"] for row in found["in"]["top"]} == {
+        url: degree for url, degree in reference.in_degree if url.startswith(host)
+    }
+    assert found["out"]["whole"]["n"] == sum(degree > 0 for _, degree in reference.out_degree)
+    with (plots / "in-degree.csv").open() as file:
+        drawn = [int(r["degree"]) for r in csv.DictReader(file) for _ in range(int(r["pages"]))]
+    assert drawn == sorted(degree for _, degree in reference.in_degree if degree)
+    assert (plots / "in-degree.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_levels_and_hits_print_tables(college, reference):
+    rows = [line.split() for line in college.quadrank("analyze", "levels").stdout.splitlines()]
+    assert rows[1][:2] == ["3", "2"]  # the two roots; an address has three dots
+    hubs, _ = nx.hits(reference)
+    best = max(hubs, key=hubs.get)
+    assert f"1  {hubs[best]:.9f}  {best}\n" in college.quadrank("analyze", "hits").stdout
+
+
+def test_a_crawl_is_clustered_unless_told_otherwise(college, reference):
+    anchor = college.sky.url("/moons/io")
+    sites = college.quadrank("analyze", "curvature", "--anchor", anchor)
+    assert sites.stdout.startswith("2 home sites, 2 links, 1 co-link")
+    assert "--by none" in sites.stderr
+    pages = college.quadrank.json("analyze", "curvature", "--by", "none", "--threshold", 0.7)
+    assert pages["mean"]["full"] == pytest.approx(nx.average_clustering(reference.to_undirected()))
+    (group,) = pages["groups"]
+    assert group["members"] == sorted(college.sky.url(f"/moons/{moon}") for moon in MOONS)
+    assert set(group["terms"][:2]) == {"jupiter", "orbits"}
+
+
+def test_compare_follows_a_page_that_moved(college):
+    sky, library = college.sky.url, college.library.url
+    found = college.quadrank.json("compare", "before", "2")
+    (change,) = found["changes"]
+    assert (change["new"], change["gone"]) == ([library("/maps")], [sky("/draft")])
+    assert change["moved"] == [
+        {"url": library("/shelves"), "to": library("/stacks"), "evidence": "redirect"}
+    ]
+    assert change["in_degree"]["risers"] == [{"url": library("/"), "before": 2, "after": 3}]
+    assert "1 new, 1 gone, 1 moved" in college.quadrank("compare", "1", "2").stdout
+
+
+def test_an_audit_finds_each_fault_and_sends_no_request(college):
+    sky, library, requests = college.sky.url, college.library.url, len(college.sky.log)
+    found = college.quadrank.json("audit", "--snapshot", "before")
+    ours, theirs = found["domains"]
+    broken = [(b["url"], b["template"], len(b["pages"])) for b in ours["broken_links"]]
+    assert broken[0] == (sky("/events"), True, 10)
+    assert sorted(broken[1:]) == sorted([(sky("/loop"), False, 1), (library("/closed"), False, 1)])
+    chains = {chain["urls"][0]: chain for chain in ours["redirect_chains"]}
+    assert chains[sky("/old")]["urls"] == [sky("/old"), library("/older"), library("/shelves")]
+    assert "loop" in chains[sky("/loop")]["ends"]
+    assert ours["dead_ends"] == ours["missing_titles"] == [sky("/untitled")]
+    assert ours["duplicate_titles"] == [{"title": "Copy", "pages": [sky("/copy"), sky("/copy2")]}]
+    assert ours["duplicate_pages"] == [[sky("/copy"), sky("/copy2")]]
+    assert ours["sitemap_orphans"] == [sky("/orphan")]
+    assert theirs["name"] == "library" and not any(list(theirs.values())[2:])
+    flow = {(each["source"], each["target"]): each["links"] for each in found["flow"]["between"]}
+    assert flow == {("sky", "library"): 2, ("library", "sky"): 1}
+    assert len(college.sky.log) == requests
+
+
+def test_documents_are_checked_with_head_where_robots_txt_allows(college):
+    requests, sheet = len(college.sky.log), college.quadrank.folder / "fix.csv"
+    shown = college.quadrank("audit", "--check-documents", "--domain", "SKY", "--csv", sheet).stdout
+    assert sorted((each.method, each.path) for each in college.sky.log[requests:]) == [
+        ("GET", "/robots.txt"),
+        ("HEAD", "/lost.pdf"),
+        ("HEAD", "/map.pdf"),
+    ]
+    assert "/lost.pdf  (HTTP 404" in shown and "2 documents checked, 1 not" in shown
+    assert shown.count("/events") == 1
+    with sheet.open() as file:
+        broken = [row["url"] for row in csv.DictReader(file) if row["problem"] == "broken link"]
+    assert (
+        broken.count(college.sky.url("/events")) == broken.count(college.sky.url("/lost.pdf")) == 1
+    )
+
+
+def test_the_report_is_one_page_that_loads_and_runs_nothing(college):
+    college.quadrank("report", "--html", "report.html")
+    page = html.parse(college.quadrank.folder / "report.html").getroot()
+    assert HOSTILE_TITLE in page.text_content()
+    assert not page.xpath("//script | //link | //iframe")
+    assert all(source.startswith("data:image/svg") for source in page.xpath("//@src"))
+    assert {"Score in and between the domains", "The curvature landscape"} < {*page.xpath("//@alt")}
+    assert {link[1:] for link in page.xpath("//nav//@href")} <= {*page.xpath("//@id")}
+    (address,) = page.xpath("//a[starts-with(@download, 'to-fix')]/@href")
+    sheet = csv.DictReader(io.StringIO(base64.b64decode(address.partition(",")[2]).decode()))
+    assert college.sky.url("/orphan") in {row["url"] for row in sheet}
+
+
+@pytest.mark.parametrize(
+    ("call", "status", "cause"),
+    [
+        ("compare 1", 2, "two or more"),
+        ("compare 1 1999", 1, "no snapshot 1999"),
+        ("analyze curvature --threshold nan", 2, "from 0 to 1"),
+        ("analyze hits --plots quadrank.toml", 2, "is a file"),
+        ("export graph --format csv", 2, "one table"),
+    ],
+)
+def test_a_wrong_call_gets_one_line(college, call, status, cause):
+    (line,) = college.quadrank(*call.split(), status=status).stderr.splitlines()
+    assert cause in line
