@@ -20,6 +20,8 @@ from searchapi.web.parameters import (
 from searchapi.web.service import service_of
 from searchapi.web.status import Health, Readiness, Stats, stats_of
 
+_FAILURES = (400, 404, 503)
+
 router = APIRouter()
 
 
@@ -27,7 +29,7 @@ def _json(value: object) -> Response:
     return Response(msgspec.json.encode(value), media_type="application/json")
 
 
-@router.get("/search", **operation("Search pages", Answer, SearchParameters, (400, 404, 503)))
+@router.get("/search", **operation("Search pages", Answer, SearchParameters, _FAILURES))
 async def search(request: Request) -> Response:
     """The pages that match a query, all from one snapshot.
 
@@ -46,14 +48,14 @@ async def search(request: Request) -> Response:
     return _json(await service_of(request).search(question))
 
 
-@router.get("/suggest", **operation("Complete a query", Suggestions, SuggestParameters, (400, 503)))
+@router.get("/suggest", **operation("Complete a query", Suggestions, SuggestParameters, _FAILURES))
 async def suggest(request: Request) -> Response:
     """What was typed, with its last word completed from the index."""
     asked = read(request, SuggestParameters)
     return _json(await service_of(request).suggest(asked.q, asked.limit, asked.domain))
 
 
-@router.get("/top", **operation("List the best scores", Top, TopParameters, (400, 404, 503)))
+@router.get("/top", **operation("List the best scores", Top, TopParameters, _FAILURES))
 async def top(request: Request) -> Response:
     """Pages and documents in descending PageRank. Ties are ordered by URL."""
     asked = read(request, TopParameters)
@@ -61,7 +63,7 @@ async def top(request: Request) -> Response:
     return _json(await service.top(asked.limit, asked.offset, asked.domain, asked.snapshot or None))
 
 
-@router.get("/stats", **operation("Describe a snapshot", Stats, StatsParameters, (400, 404, 503)))
+@router.get("/stats", **operation("Describe a snapshot", Stats, StatsParameters, _FAILURES))
 async def stats(request: Request) -> Response:
     """Pages per domain and in total, and how the ranking ended."""
     asked = read(request, StatsParameters)

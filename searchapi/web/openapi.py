@@ -20,7 +20,7 @@ _REFERENCE = "#/components/schemas/{name}"
 _BODIES = (Answer, Suggestions, Top, Stats, Health, Readiness, Problem)
 _FAILURES = {
     400: "A parameter or the query is wrong.",
-    404: "There is no such snapshot.",
+    404: "There is no such domain or snapshot.",
     431: "The URL and headers are too large.",
     503: "Nothing is ranked yet, no worker answers, or the server is overloaded.",
 }

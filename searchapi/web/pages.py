@@ -56,7 +56,7 @@ async def embed_page(request: Request) -> Response:
         asked = read(request, PageParameters)
         manifest = service_of(request).manifest()
         if not {each.name for each in manifest.corpus.domains}.issuperset(asked.domain):
-            raise Refusal(400, "there is no such domain; /stats lists them")
+            raise Refusal(404, "there is no such domain; /stats lists them")
         address = public_address(request)
         return render(request, "embed.html", asked=asked, manifest=manifest, address=address)
     except Refusal as refusal:

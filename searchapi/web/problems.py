@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from starlette.responses import Response
 
+from searchapi.edition import UnknownDomainError
 from webcore.errors import NoSnapshotError, QuadrankError, UsageError
 from webcore.plaintext import printable
 
@@ -51,7 +52,7 @@ class Refusal(Exception):
         if isinstance(error, cls):
             return error
         if isinstance(error, UsageError):
-            return cls(400, str(error))
+            return cls(404 if isinstance(error, UnknownDomainError) else 400, str(error))
         if isinstance(error, NoSnapshotError):
             return cls(404, str(error)) if snapshot_named else cls(503, str(error), "not_ready")
         if isinstance(error, QuadrankError):

@@ -1,0 +1,166 @@
+"""The pages in headless Chromium."""
+
+import re
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.webserver import Site
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
+PATIENCE_MS = 60_000
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=PATIENCE_MS)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM)
+
+
+@contextmanager
+def visiting(browser, server, **options):
+    with browser.new_context(base_url=server.url, **options) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        yield context.new_page()
+
+
+@pytest.fixture
+def page(browser, server):
+    """Fails the test if a script fails, the policy is broken, or another host is asked."""
+    faults = []
+    with visiting(browser, server) as page:
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on("request", lambda each: each.url.startswith(server.url) or faults.append(each.url))
+        yield page
+    assert not faults
+
+
+def titles(page):
+    return page.locator(".results h2")
+
+
+def found(server, **query):
+    return [each["title"] for each in server.json("/search", **query)["results"]]
+
+
+@pytest.mark.parametrize("scripts", [True, False], ids=["with scripts", "without"])
+def test_search_page_reorder_and_filter(browser, server, scripts):
+    with visiting(browser, server, java_script_enabled=scripts) as page:
+        page.goto("/")
+        page.get_by_label("Search all sites").fill("lecture")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", level=1)).to_contain_text("26 results")
+        expect(titles(page)).to_have_text(found(server, q="lecture"))
+        expect(page.locator(".snippet mark").first).to_have_text(re.compile("lecture", re.I))
+
+        page.get_by_role("link", name="Next").click()
+        expect(titles(page)).to_have_text(found(server, q="lecture", offset=10))
+        page.get_by_role("link", name="Page 3").click()
+        expect(titles(page)).to_have_text(found(server, q="lecture", offset=20))
+        expect(page.get_by_role("link", name="Next")).to_have_count(0)
+
+        page.get_by_role("link", name="Relevance").click()
+        expect(titles(page)).to_have_text(found(server, q="lecture", order="relevance"))
+        page.get_by_role("link", name="Science 2").click()
+        expect(titles(page)).to_have_text(["Lecture", "Science"])
+
+        page.get_by_label("Search Science").fill("campus")
+        page.keyboard.press("Enter")
+        expect(titles(page)).to_have_text(["Science"])
+        expect(page.get_by_role("link", name="Relevance")).to_have_attribute("aria-current", "true")
+
+
+def test_suggestions_by_keyboard(page):
+    page.goto("/")
+    box, options = page.get_by_role("combobox"), page.get_by_role("option")
+    expect(box).to_be_focused()
+    page.keyboard.type("lect")
+    expect(options).to_have_text(["lecture", "lectern"])
+    expect(box).to_have_attribute("aria-expanded", "true")
+    for key, value in [("ArrowDown", "lecture"), ("ArrowUp", "lect"), ("ArrowUp", "lectern")]:
+        page.keyboard.press(key)
+        expect(box).to_have_value(value)
+    expect(box).to_have_attribute("aria-activedescendant", options.last.get_attribute("id"))
+    page.keyboard.press("Escape")
+    expect(box).to_have_value("lect")
+    expect(options).to_have_count(0)
+
+    page.keyboard.press("ArrowDown")
+    expect(options).to_have_count(2)
+    page.keyboard.press("ArrowUp")
+    page.keyboard.press("Enter")
+    expect(titles(page)).to_have_text(["Lecture"])
+
+
+def test_a_suggestion_and_a_respelling_can_be_clicked(page):
+    page.goto("/?q=labratory")
+    page.get_by_role("link", name="laboratory").click()
+    expect(titles(page)).to_have_text(["Science"])
+    page.wait_for_load_state()
+    page.get_by_role("combobox").fill("odd")
+    page.get_by_role("option", name="oddity").click()
+    expect(page).to_have_url(re.compile("q=oddity$"))
+
+
+def test_crawled_markup_and_queries_stay_text(page, served_campus):
+    markup, injected = served_campus.markup, "body img, body script"
+    page.goto("/?q=oddity")
+    expect(titles(page)).to_have_text([markup])
+    expect(page.locator(".snippet")).to_contain_text(markup)
+    expect(page.locator(injected)).to_have_count(0)
+
+    page.get_by_role("combobox").fill(markup)
+    page.keyboard.press("Enter")
+    expect(page).to_have_title(f"{markup} – Quadrank")
+    expect(page.get_by_role("combobox")).to_have_value(markup)
+    expect(page.locator(injected)).to_have_count(0)
+
+    page.get_by_role("link", name="Top 250").click()
+    expect(page.get_by_role("link", name=markup)).to_be_visible()
+    expect(page.locator("tbody tr")).to_have_count(30)
+    expect(page.locator(injected)).to_have_count(0)
+
+
+def test_no_page_is_wider_than_a_small_phone(page):
+    page.set_viewport_size({"width": 320, "height": 600})
+    for path in ("/", "/?q=lecture&page=2", "/?q=cafe", "/ranking", "/embed", "/docs"):
+        page.goto(path)
+        assert page.locator("html").evaluate("root => root.scrollWidth") == 320, path
+
+
+def test_the_reference_tries_a_route(page):
+    page.goto("/docs")
+    section = page.locator("section#search")
+    section.locator("[name=q]").fill("lecture")
+    page.get_by_role("button", name="Try /search").click()
+    expect(section.locator("pre")).to_contain_text('"total": 26')
+
+
+def test_another_site_uses_the_form_and_if_allowed_the_api(browser, changing_campus, server):
+    script = """url => fetch(url, {headers: {"X-Requested-With": "script"}})
+        .then(response => response.json()).then(answer => answer.total, () => "withheld")"""
+    with visiting(browser, server) as page, Site() as department:
+        page.goto("/embed")
+        page.get_by_label("Site", exact=True).select_option("Arts & Letters")
+        page.get_by_role("button", name="Show").click()
+        expect(page.locator("#snippet")).to_contain_text("Letters")
+        department.pages["/"] = page.locator("#snippet").text_content()
+
+        page.goto(department.url())
+        assert page.evaluate(script, f"{server.url}/search?q=lecture") == "withheld"
+        changing_campus.apply(f'cors_origins = "{department.url("")}"')
+        assert page.evaluate(script, f"{server.url}/search?q=lecture") == 26
+
+        page.get_by_role("searchbox").fill("campus")
+        page.keyboard.press("Enter")
+        expect(titles(page)).to_have_text(["Arts"])
