@@ -27,7 +27,9 @@ x-health: &health
 
 x-worker: &worker
   <<: *server
-  command: [worker, --listen, "0.0.0.0:7070", --secret-file, /secret/secret]
+  command: [worker, --listen, "0.0.0.0:7070"]
+  environment:
+    QUADRANK_SECRET_FILE: /secret/secret
   healthcheck:
     <<: *health
     test: [CMD, quadrank-health, "127.0.0.1:7070"]
