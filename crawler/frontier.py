@@ -12,6 +12,7 @@ from crawler.traps import Traps
 from webcore.crawl_talk import UNREACHED, Offer
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS, Links, Outcome, Visit
+from webcore.settings import CrawlSettings
 from webcore.urls import MAX_URL_LENGTH, is_document
 
 Verdict = tuple[Outcome, str]
@@ -20,7 +21,7 @@ Verdict = tuple[Outcome, str]
 class Frontier:
     """URLs are numbered in order of first sight, and the lists here are indexed by that number."""
 
-    def __init__(self, router: Router, shard: int, max_depth: int, traps: Traps) -> None:
+    def __init__(self, router: Router, shard: int, crawl: CrawlSettings, traps: Traps) -> None:
         self.urls: list[str] = []
         self.owners: list[int] = []
         self.depths: list[int] = []
@@ -30,7 +31,8 @@ class Frontier:
         self.in_sitemap: set[int] = set()
         self._router = router
         self._shard = shard
-        self._max_depth = max_depth
+        self._max_depth = crawl.depth
+        self._max_links = crawl.max_links
         self._traps = traps
         self._numbers = _Numbering(self)
         self._hops: list[int] = []
@@ -64,6 +66,7 @@ class Frontier:
         number = self._numbers[visit.url]
         self.visits[number] = visit
         if links is not None:
+            links = _first_targets(links, self._max_links) if self._max_links else links
             self.links[number] = (
                 array("i", map(self._numbers.__getitem__, links.urls)),
                 array("i", map(self.anchors.__getitem__, links.anchors)),
@@ -100,7 +103,8 @@ class Frontier:
         if verdict := self._verdicts.get(number):
             return verdict
         if self.depths[number] == UNREACHED:
-            return Outcome.NOFOLLOW, "only nofollow links point to it"
+            late = f", or links past a page's first {self._max_links}," if self._max_links else ""
+            return Outcome.NOFOLLOW, f"only nofollow links{late} point to it"
         if self._hops[number] > MAX_REDIRECTS:
             return Outcome.REFUSED, f"more than {MAX_REDIRECTS} redirects in a row"
         return Outcome.TOO_DEEP, f"at depth {self.depths[number]}; the limit is {self._max_depth}"
@@ -150,6 +154,14 @@ class Frontier:
     def _admit(self, number: int) -> None:
         self._admitted.add(number)
         self._ready.append(number)
+
+
+def _first_targets(links: Links, limit: int) -> Links:
+    targets = list(dict.fromkeys(links.urls))
+    followed = set(targets[:limit])
+    kept = [n for n, url in enumerate(links.urls) if url in followed]
+    urls, anchors = [links.urls[n] for n in kept], [links.anchors[n] for n in kept]
+    return Links(urls, anchors, links.unfollowed + targets[limit:])
 
 
 class _Numbering(dict[str, int]):

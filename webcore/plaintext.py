@@ -16,3 +16,7 @@ def spreadsheet_cell(text: str) -> str:
     """`text` in a form that a spreadsheet does not run as a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

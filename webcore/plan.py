@@ -18,6 +18,11 @@ class Plan(Struct, frozen=True):
     crawl: CrawlSettings
     moved: dict[str, str] = {}  # new roots, by domain name
 
+    @property
+    def chosen_roots(self) -> list[str]:
+        """The roots that a person named. Only these may be at private addresses."""
+        return [domain.root for domain in self.domains if not domain.distance]
+
 
 def shard_names(domain: Domain) -> list[str]:
     """Folder names that differ between domains, even where the file system ignores case."""

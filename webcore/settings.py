@@ -25,6 +25,7 @@ class Domain(Struct, frozen=True, omit_defaults=True):
     basic_auth: tuple[str, str] | None = None
     ca_pem: str = ""
     proxy: str = ""
+    distance: int = 0  # above 0, exploring found it, this many sites from the anchor
 
 
 class CrawlSettings(Struct, frozen=True, omit_defaults=True):
@@ -37,6 +38,7 @@ class CrawlSettings(Struct, frozen=True, omit_defaults=True):
     resolve: tuple[str, ...] = ()  # HOST:PORT:ADDRESS
     allow_networks: tuple[str, ...] = ()
     trap_limit: int = 1000  # URLs of one suspect pattern; 0 turns trap detection off
+    max_links: int = 0  # exploring follows only a page's first so many targets; 0 is all
 
 
 class RankSettings(Struct, frozen=True):

@@ -48,9 +48,9 @@ class Job:
             _names_of(self.only, self.settings)
         _check_crawler_values(self.settings)
 
-    async def crawl(self, endpoints: "Endpoints") -> Corpus:
+    async def crawl(self, endpoints: "Endpoints", and_rank: bool = False) -> Corpus:
         with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
-            return await self._crawl(coordinator, rank=False)
+            return await self._crawl(coordinator, and_rank)
 
     async def rank(self, endpoints: "Endpoints") -> Manifest:
         from coordinator.ranking.snapshot import Rank
@@ -62,8 +62,7 @@ class Job:
         """Crawl, rank and report. Returns the exit status."""
         from coordinator.reading import reading
 
-        with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
-            corpus = await self._crawl(coordinator, rank=True)
+        corpus = await self.crawl(endpoints, and_rank=True)
         async with reading(endpoints, None) as reader:
             print_report(reader.manifest, await reader.top(top), as_json)
         return exit_status(corpus)

@@ -14,6 +14,7 @@ from coordinator.cli import (
     compare,
     demo,
     deploy,
+    explore,
     export,
     importing,
     operations,
@@ -47,6 +48,7 @@ app.command()(audit.audit)
 app.add_typer(analyze.app, name="analyze")
 app.command()(compare.compare)
 app.command("import")(importing.import_)
+app.command()(explore.explore)
 app.command()(export.export)
 app.command()(operations.status)
 app.command()(operations.snapshots)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from webcore.catalog import Catalog, DomainState, DomainSummary
 from webcore.crawl_talk import Count, Sealed
+from webcore.plaintext import counted
 from webcore.records import Outcome
 from webcore.settings import CrawlSettings, Domain
 
@@ -37,8 +38,7 @@ class Standing:
         """Says so if the domain has lost half its pages, and more than one."""
         before = self.last.pages if self.last and self.same_reach else 0
         if 2 * pages <= before and before - pages > 1:
-            left = "1 page" if pages == 1 else f"{pages} pages"
-            return f"it has {left} where it had {before} (--force accepts that)"
+            return f"it has {counted(pages, 'page')} where it had {before} (--force accepts that)"
         return ""
 
 
@@ -74,13 +74,16 @@ def summarise(
     if standing.replays and standing.last:
         return replace(summary, crawled=standing.last.crawled, notes=tuple(notes))
     if kept:
-        notes.append(f"{kept} pages could not be fetched, and keep their last good version")
+        notes.append(f"the last good version stands in for {counted(kept, 'page')} that failed")
         summary = replace(summary, state="stale") if 2 * kept >= pages else summary
     if capped := outcomes[Outcome.CAPPED]:
         cap = standing.domain.max_pages
-        notes.append(f"the cap of {cap} pages cut the crawl; {capped} URLs were left out")
+        notes.append(f"the cap of {cap} pages cut the crawl; {counted(capped, 'URL')} left out")
     traps = _totals([each for shard in shards for each in shard.traps]).most_common(_MAX_NOTES)
-    notes += [f"a trap was cut short: {pattern}; {count} URLs left out" for pattern, count in traps]
+    notes += [
+        f"a trap was cut short: {pattern}; {counted(count, 'URL')} left out"
+        for pattern, count in traps
+    ]
     notes += [problem for shard in shards for problem in shard.problems][:_MAX_NOTES]
     return replace(summary, notes=tuple(notes))
 

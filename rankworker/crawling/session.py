@@ -38,13 +38,13 @@ class CrawlSession:
         self._visitor = Visitor(
             plan.crawl,
             plan.domains[self._domain],
-            [domain.root for domain in plan.domains],
+            plan.chosen_roots,
             lambda url: configured.owner(url) == self._domain,
             self._want_baton,
         )
         self._live = LiveSource(journal, past, self._visitor)
         self._source: Source = self._live
-        self._frontier = Frontier(self._router, shard, plan.crawl.depth, Traps(0))
+        self._frontier = Frontier(self._router, shard, plan.crawl, Traps(0))
         self._agenda = Agenda(0, None)
         self._titles: dict[int, str] = {}
         self._problems = [str(self._past.damage)] if self._past.damage else []
@@ -131,7 +131,7 @@ class CrawlSession:
         if beginning.replay:
             journal = Journal(self._live.journal.path.with_name("replay"))
             self._source, cap, trap_limit = ReplaySource(journal, self._past), None, 0
-        self._frontier = Frontier(self._router, self._shard, plan.crawl.depth, Traps(trap_limit))
+        self._frontier = Frontier(self._router, self._shard, plan.crawl, Traps(trap_limit))
         self._agenda = Agenda(plan.crawl.connections + _READING_SLOTS, cap)
 
     def _start_visits(self) -> None:
