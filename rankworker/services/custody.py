@@ -26,7 +26,8 @@ class CustodyService(CustodyServicer):
 
     async def Describe(self, request: pb.DescribeRequest, context: object) -> pb.Description:
         catalog = self._file.read()
-        if not self._holdings or self._holdings[0] is not catalog or request.known_epoch == 0:
+        is_in_step = request.known_epoch == catalog.epoch != 0
+        if not (is_in_step and self._holdings and self._holdings[0] is catalog):
             self._holdings = (catalog, [self._holding(shard) for shard in self._data.shards()])
             self._shelf.keep_only({snapshot.number for snapshot in catalog.snapshots})
         return pb.Description(

@@ -57,7 +57,15 @@ class Cluster:
 
     async def survey(self, deadline: float = QUICK) -> None:
         """Ask every worker. Raises only if none can tell the catalog."""
-        await asyncio.gather(*(self._describe(worker, deadline) for worker in self.workers))
+        unasked = self.workers
+        while unasked:
+            epoch = self.catalog.epoch
+            await asyncio.gather(*(self._describe(worker, deadline) for worker in unasked))
+            # One that answered before a new catalog reached it may have left out that one's files.
+            answered = (
+                w for w in self.workers if w not in self.down and epoch < self.catalog.epoch
+            )
+            unasked = [w for w in answered if self.descriptions[w].epoch < self.catalog.epoch]
         if len(self.down) == len(self.workers):
             raise self.down[self.workers[0]]
         problems = [each.problem for each in self.descriptions.values() if each.problem]
