@@ -1,12 +1,11 @@
 """From which weighted sum of the last results the next round starts. No I/O."""
 
-from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from webcore.arrays import Floats
-from webcore.rank_talk import MIXING_DEPTH, Stride
+from webcore.rank_talk import Stride
 
 LATEST = np.ones(1)
 
@@ -16,7 +15,6 @@ class AndersonMixing:
 
     def __init__(self) -> None:
         self._products = np.zeros((0, 0))
-        self._totals: deque[float] = deque(maxlen=MIXING_DEPTH)
 
     def weights(self, strides: Sequence[Stride]) -> Floats:
         newest = np.sum([stride.products for stride in strides], axis=0)
@@ -24,7 +22,6 @@ class AndersonMixing:
         products = np.pad(self._products[older:, older:], (0, 1))
         products[-1] = products[:, -1] = newest
         self._products = products
-        self._totals.append(sum(stride.total for stride in strides))
 
         lengths = np.sqrt(products.diagonal())
         if not lengths.all():

@@ -40,6 +40,7 @@ class Quadrank:
         self.folder = folder
         self.data = folder / "quadrank-data"
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("QUADRANK_")}
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # it doubles the time to start
         self._logs = count()
 
     def __call__(self, *arguments, status=0):

@@ -1,0 +1,40 @@
+from contextlib import closing
+
+import pytest
+
+from rankworker.crawling.journal import Journal, JournalReader, Record
+from webcore.errors import StorageError
+from webcore.records import Links, Outcome, Page, Text, Visit
+
+
+def record(number):
+    page = Page(Links([f"http://a.test/{number + 1}"], ["next"]), Text("Title", [f"é {number}"]))
+    return Record.of(Visit(f"http://a.test/{number}", Outcome.PAGE), page)
+
+
+@pytest.fixture
+def written(tmp_path):
+    with closing(Journal(tmp_path / "journal")) as journal:
+        return journal.path, [journal.append(record(number)) for number in range(3)]
+
+
+def test_a_torn_end_loses_only_the_torn_record(written):
+    path, offsets = written
+    whole = path.read_bytes()
+    for length in range(offsets[2], len(whole), 7):
+        path.write_bytes(whole[:length])
+        with closing(Journal(path)) as journal:
+            journal.append(record(9))
+        with closing(JournalReader(path)) as reader:
+            assert reader.scan()
+            texts = [reader.read(at).text().blocks for at in reader.offsets.values()]
+            assert texts == [["é 0"], ["é 1"], ["é 9"]]
+
+
+def test_no_changed_byte_goes_unnoticed(written):
+    path, offsets = written
+    whole = path.read_bytes()
+    for position in range(offsets[1], offsets[2]):
+        path.write_bytes(whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :])
+        with closing(JournalReader(path)) as reader, pytest.raises(StorageError, match="journal"):
+            reader.read(offsets[1])
