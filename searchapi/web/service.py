@@ -1,7 +1,9 @@
 """The searcher as the routes use it: admitted, counted, and failing only with a Refusal."""
 
-from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 from starlette.requests import Request
 
@@ -29,19 +31,18 @@ class Service:
         self.metrics = Metrics(searcher, [self._searches, self._suggests, self._tops])
 
     async def search(self, question: Question) -> Answer:
-        with self._searches:
-            return await self._answer("search", self._searcher.search(question), question.snapshot)
+        ask = partial(self._searcher.search, question)
+        return await self._answer(self._searches, ask, question.snapshot)
 
     async def suggest(self, query: str, limit: int, domains: tuple[str, ...]) -> Suggestions:
-        with self._suggests:
-            return await self._answer("suggest", self._searcher.suggest(query, limit, domains))
+        ask = partial(self._searcher.suggest, query, limit, domains)
+        return await self._answer(self._suggests, ask)
 
     async def top(
         self, limit: int, offset: int, domains: tuple[str, ...], snapshot: str | None = None
     ) -> Top:
-        with self._tops:
-            call = self._searcher.top(limit, offset, domains, snapshot)
-            return await self._answer("top", call, snapshot)
+        ask = partial(self._searcher.top, limit, offset, domains, snapshot)
+        return await self._answer(self._tops, ask, snapshot)
 
     def manifest(self, snapshot: str | None = None) -> Manifest:
         try:
@@ -58,14 +59,17 @@ class Service:
         return Readiness("ready", manifest.number, bool(missing), missing)
 
     async def _answer(
-        self, work: str, call: Coroutine[Any, Any, Reply], snapshot: str | None = None
+        self, admission: Admission, ask: Callable[[], Awaitable[Reply]], snapshot: str | None = None
     ) -> Reply:
+        place, started = admission.enter(), time.monotonic()
         try:
-            reply = await call
+            reply = await ask()
         except Exception as error:
             raise Refusal.of(error, snapshot is not None) from None
+        finally:
+            admission.leave(place, time.monotonic() - started, self.settings().deadline)
         if reply.partial:
-            self.metrics.partial_answers.labels(work).inc()
+            self.metrics.partial_answers.labels(admission.work).inc()
         return reply
 
 
