@@ -7,7 +7,7 @@ length and checksum, the format version and a magic word.
 import mmap
 import struct
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -22,6 +22,8 @@ _MAGIC = b"QRCL"
 _ALIGNMENT = 16
 _STARTS = ".starts"
 
+Column = tuple[str, Array | Strings]
+
 
 class _Entry(msgspec.Struct, frozen=True):
     dtype: str
@@ -32,12 +34,14 @@ class _Entry(msgspec.Struct, frozen=True):
 
 
 def write_columns(
-    path: Path, columns: Mapping[str, Array | Strings], compress: Collection[str] = ()
+    path: Path,
+    columns: Mapping[str, Array | Strings] | Iterable[Column],
+    compress: Collection[str] = (),
 ) -> None:
     """Store one-dimensional columns. Those named in `compress` are inflated, not mapped, on use."""
     directory = {}
     with replacing(path) as file:
-        for name, array in _flatten(columns):
+        for name, array in _flatten(columns.items() if isinstance(columns, Mapping) else columns):
             compressed = name.removesuffix(_STARTS) in compress
             raw = np.ascontiguousarray(array).view(np.uint8).data
             data = zstandard.compress(raw, 1) if compressed else raw
@@ -51,8 +55,8 @@ def write_columns(
         file.write(_FOOTER.pack(len(listing), zlib.crc32(listing), FORMAT_VERSION, _MAGIC))
 
 
-def _flatten(columns: Mapping[str, Array | Strings]) -> Iterator[tuple[str, Array]]:
-    for name, column in columns.items():
+def _flatten(columns: Iterable[Column]) -> Iterator[tuple[str, Array]]:
+    for name, column in columns:
         if isinstance(column, Strings):
             yield name, column.data
             yield name + _STARTS, column.starts

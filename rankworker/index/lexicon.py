@@ -42,9 +42,11 @@ class Lexicon:
         self._widths, self._starts = array("i"), array("q", [0])
         self._terms, self._offsets = array("i"), array("i")
 
-    def read(self, texts: Sequence[str]) -> Tokens:
+    def read(self, texts: list[str]) -> Tokens:
+        """Empties `texts`, to have their memory for the tokens."""
         sizes = starts_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
         cut = [self._cut(texts[first:last]) for first, last in batches(sizes, _BATCH_CHARACTERS)]
+        texts.clear()
         self._read_new_chunks()
         widths, starts = np.array(self._widths), np.array(self._starts)
         known_terms, offsets, lengths = (
@@ -55,7 +57,8 @@ class Lexicon:
         total = sum(int(lengths[numbers].sum()) for numbers in cut)
         terms, positions = np.empty(total, np.int32), np.empty(total, np.int32)
         term_ends, word_ends = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)]
-        for numbers in cut:
+        while cut:
+            numbers = cut.pop(0)
             counts = lengths[numbers]
             first_terms = starts_of(counts) + term_ends[-1][-1]
             first_words = starts_of(widths[numbers]) + word_ends[-1][-1]

@@ -9,7 +9,7 @@ from webcore.arrays import Array, Ints, Mask, spans
 from webcore.errors import UsageError
 from webcore.query.tree import AllOf, Node, Phrase, Query
 
-MAX_EXPANSION = 5000  # terms of one shard that a prefix may stand for
+MAX_EXPANSION = 5000  # terms of one shard that a query's prefixes may stand for
 
 
 def among(candidates: Ints, ascending: Ints) -> Mask:
@@ -29,6 +29,7 @@ class Matcher:
 
     def __init__(self, index: Index) -> None:
         self.index = index
+        self._expansion = 0
         self._ranges: dict[Phrase, list[range]] = {}
         self._occurrences: dict[Phrase, Ints] = {}
 
@@ -52,9 +53,10 @@ class Matcher:
                 *map(self.index.term_range, whole),
                 self.index.term_range(last, phrase.prefix),
             ]
-            if len(ranges[-1]) > MAX_EXPANSION:
+            self._expansion += len(ranges[-1]) if phrase.prefix else 0
+            if self._expansion > MAX_EXPANSION:
                 raise UsageError(
-                    f"{last}* stands for more than {MAX_EXPANSION:,} words; "
+                    f"with {last}*, the query stands for more than {MAX_EXPANSION:,} words; "
                     "type more letters before the *"
                 )
             self._ranges[phrase] = ranges

@@ -3,6 +3,7 @@
 Rows are packed into 64-bit integers and sorted in place, which is NumPy's fastest way to group.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, TITLE, Blocks
 from rankworker.index.lexicon import Tokens, batches
 from webcore.arrays import Array, Ints, owners_of, spans, starts_of
+from webcore.columns import Column
 
-_BATCH_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 18
 
 # A posting's `fields` byte.
 IN_TITLE, IN_URL = 1, 2
@@ -34,20 +36,17 @@ class Mentions(NamedTuple):
     counts: Ints
 
 
-class Postings(NamedTuple):
-    starts: Ints
-    pages: Ints
-    frequencies: Array
-    fields: Array
-
-
-def invert(keys: Ints, values: Ints, size: int) -> tuple[Ints, Ints]:
-    """For each key below `size`, its values in ascending order: the starts, and the values."""
+def packed(keys: Ints, values: Ints) -> Ints:
     rows = keys.astype(np.int64)
     rows <<= 32
     rows |= values
+    return rows
+
+
+def invert(rows: Ints, size: int) -> tuple[Ints, Ints]:
+    """For each key below `size`, its values in ascending order: the starts, and the values."""
     rows.sort()
-    return np.searchsorted(rows, np.arange(size + 1) << 32), rows.astype(np.int32)
+    return narrow(np.searchsorted(rows, np.arange(size + 1) << 32)), rows.astype(np.int32)
 
 
 def log_count(counts: Array) -> Array:
@@ -56,9 +55,9 @@ def log_count(counts: Array) -> Array:
     return steps.astype(np.uint8)
 
 
-def page_postings(
+def posting_columns(
     blocks: Blocks, weights: Array, tokens: Tokens, urls: Mentions, anchors: Mentions, size: int
-) -> Postings:
+) -> Iterator[Column]:
     page_bits = len(blocks.titles).bit_length()
     worth = weights.astype(np.int64)
     worth[(blocks.kinds == HEADING) & (weights > TEMPLATE_WEIGHT)] += _HEADING_UNIT
@@ -84,13 +83,13 @@ def page_postings(
         filled += len(keys)
     rows = rows[:filled]
     rows.sort()
-    starts = np.searchsorted(rows, np.arange(size + 1) << (page_bits + 16))
-    fields = rows.astype(np.uint8)
+    yield "posting_starts", narrow(np.searchsorted(rows, np.arange(size + 1) << (page_bits + 16)))
+    yield "posting_fields", rows.astype(np.uint8)
     rows >>= 8
-    frequencies = rows.astype(np.uint8)
+    yield "posting_frequencies", rows.astype(np.uint8)
     rows >>= 8
     rows &= (1 << page_bits) - 1
-    return Postings(starts, rows.astype(page_type(len(blocks.titles))), frequencies, fields)
+    yield "posting_pages", rows.astype(page_type(len(blocks.titles)))
 
 
 def page_type(pages: int) -> type[np.unsignedinteger]:

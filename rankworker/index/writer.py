@@ -1,6 +1,6 @@
 """Building the index file. It holds no scores: pages are simply numbered in their order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unicodedata import normalize
 from urllib.parse import unquote
@@ -17,10 +17,10 @@ from rankworker.index.blocks import (
 )
 from rankworker.index.labels import MAX_PAGES, label_columns
 from rankworker.index.lexicon import Lexicon, Tokens
-from rankworker.index.postings import Mentions, invert, narrow, page_postings, page_type
+from rankworker.index.postings import Mentions, invert, narrow, packed, page_type, posting_columns
 from rankworker.index.texts import text_columns
 from webcore.arrays import Array, Strings, owners_of, starts_of
-from webcore.columns import write_columns
+from webcore.columns import Column, write_columns
 from webcore.errors import UsageError
 from webcore.query.tree import address_key
 from webcore.tally import Tally
@@ -29,6 +29,7 @@ from webcore.urls import document_key, twin_key
 
 MAX_SHARD_WORDS = 2**31 - 2**16  # positions are 32-bit, with room to add a phrase's length
 MAX_TITLE_LENGTH = 200  # as shown; all of a title is searched
+_RENUMBERED_AT_ONCE = 1 << 20
 _COMPRESSED = ("block_kinds", "block_weights", "label_strengths", "titles", "posting_fields")
 
 
@@ -41,40 +42,45 @@ def write_index(
     """`pages` come best first. A split domain pools `block_totals` from `count_blocks`."""
     if len(pages) > MAX_PAGES:
         raise UsageError(f"a shard has more than {MAX_PAGES:,} pages; give its domain more shards")
-    blocks, stop = gather_blocks(pages), stop_list(stop_words)
+    write_columns(path, _columns(pages, stop_list(stop_words), block_totals), _COMPRESSED)
+
+
+def _columns(
+    pages: Sequence[IndexPage], stop: frozenset[str], block_totals: Tally | None
+) -> Iterator[Column]:
+    """One by one, so that each is written and let go before the next is made."""
+    blocks = gather_blocks(pages)
     weights = blocks.weights(block_totals)
-    columns: dict[str, Array | Strings] = {
-        **_page_columns(pages, blocks.titles),
-        **label_columns(pages, blocks, weights, stop),
-        **text_columns(blocks.texts),
-    }
+    yield from text_columns(blocks.texts).items()
+    yield from label_columns(pages, blocks, weights, stop).items()
+    yield from _page_columns(pages, blocks.titles).items()
+    yield from _block_columns(blocks, weights).items()
+
     vocabulary, tokens, urls, anchors = _tokenise(blocks.texts, pages, stop)
-    blocks.texts.clear()
     if tokens.word_starts[-1] > MAX_SHARD_WORDS:
         raise UsageError(
             f"a shard has more than {MAX_SHARD_WORDS:,} words; give its domain more shards"
         )
-    postings = page_postings(blocks, weights, tokens, urls, anchors, len(vocabulary))
-    position_starts, positions = invert(tokens.terms, tokens.positions, len(vocabulary))
-    holder_starts, holders = invert(blocks.of_pages, owners_of(blocks.page_starts), len(weights))
-    words = starts_of((np.diff(tokens.word_starts) * weights)[blocks.of_pages])
-    columns |= {
-        "lengths": (np.diff(words[blocks.page_starts]) // FULL_WEIGHT).astype(np.uint32),
-        "terms": Strings(vocabulary.data, narrow(vocabulary.starts)),
-        "posting_starts": narrow(postings.starts),
-        "posting_pages": postings.pages,
-        "posting_frequencies": postings.frequencies,
-        "posting_fields": postings.fields,
-        "position_starts": narrow(position_starts),
-        "positions": positions,
-        "block_positions": tokens.word_starts.astype(np.int32),
+    yield "terms", Strings(vocabulary.data, narrow(vocabulary.starts))
+    yield "block_positions", tokens.word_starts.astype(np.int32)
+    words = starts_of((np.diff(tokens.word_starts) * weights)[blocks.of_pages])[blocks.page_starts]
+    yield "lengths", (np.diff(words) // FULL_WEIGHT).astype(np.uint32)
+    rows = packed(tokens.terms, tokens.positions)
+    tokens = tokens._replace(positions=np.zeros(0, np.int32))
+    yield from zip(("position_starts", "positions"), invert(rows, len(vocabulary)), strict=True)
+    del rows
+    yield from posting_columns(blocks, weights, tokens, urls, anchors, len(vocabulary))
+
+
+def _block_columns(blocks: Blocks, weights: Array) -> dict[str, Array]:
+    starts, holders = invert(packed(blocks.of_pages, owners_of(blocks.page_starts)), len(weights))
+    return {
         "block_kinds": blocks.kinds,
         "block_weights": weights,
-        "holder_starts": narrow(holder_starts),
-        "holders": holders.astype(page_type(len(pages))),
+        "holder_starts": starts,
+        "holders": holders.astype(page_type(len(blocks.titles))),
         **_quotable_blocks(blocks, weights),
     }
-    write_columns(path, columns, _COMPRESSED)
 
 
 def _quotable_blocks(blocks: Blocks, weights: Array) -> dict[str, Array]:
@@ -119,7 +125,10 @@ def _shortened(title: str) -> str:
 def _tokenise(
     texts: list[str], pages: Sequence[IndexPage], stop: frozenset[str]
 ) -> tuple[Strings, Tokens, Mentions, Mentions]:
-    """The terms of the texts in sorted order, and all tokens numbered by that order."""
+    """The terms of the texts in sorted order, and all tokens numbered by that order.
+
+    Empties `texts`.
+    """
     lexicon = Lexicon(stop)
     tokens = lexicon.read(texts)
     vocabulary = sorted(lexicon.terms)
@@ -130,7 +139,8 @@ def _tokenise(
     first_met = np.fromiter(map(lexicon.terms.__getitem__, vocabulary), np.int32, len(vocabulary))
     places[first_met] = np.arange(len(vocabulary))
     for each in (tokens, urls, anchors):
-        each.terms[:] = places[each.terms]
+        for part in np.array_split(each.terms, len(each.terms) // _RENUMBERED_AT_ONCE + 1):
+            part[:] = places[part]
     numbers = np.arange(len(pages))
     linked = np.repeat(numbers, [len(page.anchors) for page in pages])
     linking = np.array([count for page in pages for _, count in page.anchors], np.int64)

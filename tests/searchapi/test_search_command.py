@@ -87,7 +87,7 @@ def test_a_query_with_nothing_to_look_for_says_so(college, query, said):
 )
 def test_a_limit_is_named(college, asked, said):
     response = college.server.get("/search", **asked)
-    assert response.status == 400 and said in response.text
+    assert response.status == (404 if "domain" in asked else 400) and said in response.text
 
 
 def test_a_wrong_call_gets_one_line(college):
