@@ -74,7 +74,6 @@ class Stride(Struct, frozen=True):
     """What one round did to a shard."""
 
     outflow: Flow
-    total: float  # of its scores
     residual: float  # of the scores that the round began with
     products: Array  # of this round's change with each remembered change, oldest first
     swing: Swing

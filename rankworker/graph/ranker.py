@@ -48,7 +48,6 @@ class ScoreSequence:
         self._changes.append(change)
         return Stride(
             outflow=formula.outflow(result),
-            total=float(result.sum()),
             residual=residual,
             products=np.array([change @ earlier for earlier in self._changes]),
             swing=self._watch.observe(change) if self._watch else Swing(),

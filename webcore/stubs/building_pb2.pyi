@@ -424,11 +424,9 @@ class Stride(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     OUTFLOW_FIELD_NUMBER: _builtins.int
-    TOTAL_FIELD_NUMBER: _builtins.int
     RESIDUAL_FIELD_NUMBER: _builtins.int
     PRODUCTS_FIELD_NUMBER: _builtins.int
     SWING_FIELD_NUMBER: _builtins.int
-    total: _builtins.float
     residual: _builtins.float
     @_builtins.property
     def outflow(self) -> Global___Flow: ...
@@ -440,14 +438,13 @@ class Stride(_message.Message):
         self,
         *,
         outflow: Global___Flow | None = ...,
-        total: _builtins.float = ...,
         residual: _builtins.float = ...,
         products: Global___Packed | None = ...,
         swing: Global___Swing | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["outflow", b"outflow", "products", b"products", "swing", b"swing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outflow", b"outflow", "products", b"products", "residual", b"residual", "swing", b"swing", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outflow", b"outflow", "products", b"products", "residual", b"residual", "swing", b"swing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
