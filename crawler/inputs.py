@@ -108,6 +108,8 @@ def _inspect(path: Path) -> Input:
     kind = _kind(path.name, start)
     if kind is Kind.ARCHIVE and compression not in ("", "gzip"):
         raise UsageError(f"{name} is compressed with {compression}; unpack it first")
+    if kind is Kind.ARCHIVE and ".gz" in path.suffixes and not ARCHIVE_START.match(start):
+        compression = "gzip"  # its first bytes are damaged
     return Input(name, path.resolve(), size, kind, compression)
 
 

@@ -31,6 +31,12 @@ def domain_name(name: str) -> str:
     return (found[1] or found[2]).lower() if found else NO_HOST
 
 
+def root_of(name: str) -> str:
+    """An address, up to the end of its host; nothing for any other name."""
+    found = _HOST.match(name)
+    return name[: max(found.end(1), found.end(2))] + "/" if found else ""
+
+
 def shard_of(name: str, shards: int) -> int:
     """A host stays whole, so twins meet, and so do the ends of most links."""
     if shards == 1:
@@ -82,7 +88,7 @@ class Mentions(NamedTuple):
 
 class Host(Struct, frozen=True):
     name: str
-    root: str  # the shortest name of a page on it
+    root: str
     pages: int
 
 

@@ -1,6 +1,7 @@
 """What was read from files, divided among the shards in batches of bounded size."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,22 +21,24 @@ class Parcel(NamedTuple):
 def link_parcels(batches: Iterable[LinkBatch], shards: int) -> Iterator[Parcel]:
     """A link goes where its source belongs. The owner of its target hears of that name later."""
     for batch in batches:
-        if shards == 1:
-            yield Parcel(0, batch, len(batch.sources))
-            continue
-        routed = np.ones(len(batch.names), np.bool_)
-        routed[batch.targets] = False
-        routed[batch.sources] = True
-        owners = np.full(len(batch.names), -1)
-        owners[routed] = [shard_of(batch.names[n], shards) for n in np.flatnonzero(routed).tolist()]
-        for shard in np.unique(owners[routed]).tolist():
-            named = owners == shard
-            links = named[batch.sources]
-            named[batch.targets[links]] = True
-            renumbered = np.cumsum(named, dtype=np.int32) - 1
-            names = [batch.names[n] for n in np.flatnonzero(named).tolist()]
-            ends = renumbered[batch.sources[links]], renumbered[batch.targets[links]]
-            yield Parcel(shard, LinkBatch(names, *ends), len(ends[0]))
+        parts = divided(batch, partial(shard_of, shards=shards)) if shards > 1 else [(0, batch)]
+        yield from (Parcel(shard, part, len(part.sources)) for shard, part in parts)
+
+
+def divided(batch: LinkBatch, owner_of: Callable[[str], int]) -> Iterator[tuple[int, LinkBatch]]:
+    """By the owners of the links' sources, and of the names that have no link."""
+    alone = np.ones(len(batch.names), np.bool_)
+    alone[batch.sources] = alone[batch.targets] = False
+    loops = np.flatnonzero(alone)  # a link to itself is no link, but keeps the name
+    ends = np.stack([np.append(batch.sources, loops), np.append(batch.targets, loops)])
+    sources, source_of = np.unique(ends[0], return_inverse=True)
+    owners = np.array([owner_of(batch.names[n]) for n in sources.tolist()], np.int64)[source_of]
+    order = np.argsort(owners, kind="stable")
+    distinct, firsts = np.unique(owners[order], return_index=True)
+    for owner, links in zip(distinct.tolist(), np.split(order, firsts)[1:], strict=True):
+        used, renumbered = np.unique(ends[:, links], return_inverse=True)
+        names = [batch.names[n] for n in used.tolist()]
+        yield owner, LinkBatch(names, *renumbered.reshape(2, -1).astype(np.int32))
 
 
 def capture_parcels(captures: Iterable[Capture], shards: int) -> Iterator[Parcel]:

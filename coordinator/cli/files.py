@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from coordinator.cli.output import counted, say
 from crawler.graphfiles.blocks import Unreadable
 from crawler.graphfiles.headings import Columns
 from crawler.graphfiles.reading import layout_of, read_graph
-from crawler.inputs import Input, Kind
+from crawler.inputs import Input, Kind, find_inputs
 from webcore.import_talk import NO_HOST, LinkBatch, Losses, domain_name
 from webcore.parcels import Parcel, capture_parcels, link_parcels
 
@@ -69,7 +69,8 @@ class Files:
         return max(wanted, 1)
 
     def parcels(self, shards: int) -> Iterator[Parcel]:
-        self.losses, tick = Losses(), Ticker()
+        self.losses = losses = Losses()
+        tick = Ticker()
         if self.archives:
             from crawler.archives.reading import read_archives
 
@@ -77,11 +78,11 @@ class Files:
                 share = place.position.offset / max(self.inputs[place.file].size, 1)
                 tick(f"file {place.file + 1} of {len(self.inputs)}, {share:.0%}")
 
-            yield from capture_parcels(read_archives(self.inputs, self.losses, show), shards)
+            yield from capture_parcels(read_archives(self.inputs, losses, show), shards)
             return
         links = 0
         for number, file in enumerate(self.inputs, 1):
-            for parcel in link_parcels(read_graph(file, self.columns, self.losses), shards):
+            for parcel in link_parcels(read_graph(file, self.columns, losses), shards):
                 links += parcel.size
                 tick(f"file {number} of {len(self.inputs)}, {counted(links, 'link')}")
                 yield parcel
@@ -108,6 +109,12 @@ class Files:
         if self.losses.count > len(shown):
             say(f"  and {self.losses.count - len(shown):,} more")
         return SOMETHING_SKIPPED
+
+
+def find_files(patterns: Sequence[str], columns: str | None) -> Files:
+    files = Files(find_inputs(patterns), None if columns is None else Columns.typed(columns))
+    files.announce()
+    return files
 
 
 def _stays_on_hosts(batch: LinkBatch) -> bool:

@@ -1,6 +1,7 @@
 """`quadrank import`."""
 
 import os
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,6 +22,10 @@ Columns = Annotated[
         "--columns", metavar="FROM,TO", help="An edge list's two columns, by heading or number."
     ),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="local|tcp://HOST:PORT", help="Read the files on Dask."),
+]
 
 
 def import_(
@@ -28,7 +33,7 @@ def import_(
         list[str],
         typer.Argument(
             metavar="FILE...",
-            help="WARC or ARC files; or edge lists, GML, GraphML or Parquet. Globs and folders too.",
+            help="WARC or ARC; or edge lists, GML, GraphML or Parquet. Globs and folders too.",
         ),
     ],
     label: o.Label = "",
@@ -50,6 +55,7 @@ def import_(
         int | None,
         typer.Option(min=1, max=o.MAX_WORKERS, metavar="N", help="Local workers, at most."),
     ] = None,
+    scheduler: Scheduler = None,
     as_json: o.Json = False,
     config: o.Config = None,
     data: o.Data = o.DEFAULT_DATA,
@@ -57,26 +63,27 @@ def import_(
     """Rank web archives or a graph file as a snapshot."""
     import asyncio
 
-    from coordinator.cli.files import Files
+    from coordinator.cli.dask_files import on_dask
+    from coordinator.cli.files import find_files
     from coordinator.cli.progress import progress_display
     from coordinator.cli.summary import print_report
     from coordinator.cli.workspace import Workspace
     from coordinator.importing.job import Import
     from coordinator.local import DEFAULT_WORKERS
-    from crawler.graphfiles import headings
-    from crawler.inputs import find_inputs
 
     workspace = Workspace(data, config, strict=True)
     settings = workspace.rank_with(damping, rounds, sweeps)
-    files = Files(find_inputs(patterns), headings.Columns.typed(columns) if columns else None)
-    files.announce()
     room = len(settings.cluster.workers) or workers or min(os.cpu_count() or 1, DEFAULT_WORKERS)
-    shards = shards or files.shards_for(room)
-    job = Import(files, shards, settings, progress_display(), label, publish)
-    with (
-        workspace.connect(min(room, shards), writing=True) as endpoints,
-        workspace.holding(endpoints, "import", job.observer) as coordinator,
-    ):
+    with ExitStack() as stack:
+        files = (
+            find_files(patterns, columns)
+            if scheduler is None
+            else stack.enter_context(on_dask(patterns, columns, scheduler))
+        )
+        shards = shards or files.shards_for(room)
+        job = Import(files, shards, settings, progress_display(), label, publish)
+        endpoints = stack.enter_context(workspace.connect(min(room, shards), writing=True))
+        coordinator = stack.enter_context(workspace.holding(endpoints, "import", job.observer))
         manifest, best = asyncio.run(_run(job, coordinator, endpoints, top))
     print_report(manifest, best, as_json, published=job.published, **files.damage_facts())
     if not job.published:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from webcore.catalog import DomainSummary, ShardSummary
-from webcore.import_talk import MAX_DOMAINS, NO_HOST, OTHER_HOSTS, Host, OutcomeCount
+from webcore.import_talk import MAX_DOMAINS, OTHER_HOSTS, Host, OutcomeCount
 from webcore.records import Outcome
 
 
@@ -14,7 +14,7 @@ def choose_domains(hosts: Iterable[Host]) -> dict[str, str]:
     roots = {}
     for host in hosts:
         pages[host.name] += host.pages
-        roots[host.name] = "" if host.name == NO_HOST else host.root
+        roots[host.name] = host.root
     names = sorted(pages, key=lambda name: (-pages[name], name))
     if len(names) > MAX_DOMAINS:
         names[MAX_DOMAINS - 1 :] = [OTHER_HOSTS]

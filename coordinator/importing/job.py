@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -85,9 +86,10 @@ def _serves_crawl(catalog: Catalog) -> bool:
 async def _deliver(parcels: Iterator[Parcel], intakes: Sequence[RemoteIntake]) -> None:
     """Reading goes on while the shards work, but waits for one that has a parcel queued."""
     queues: list[asyncio.Queue[Parcel | None]] = [asyncio.Queue(1) for _ in intakes]
+    reader = ThreadPoolExecutor(1)  # not the loop's own, for which an interrupt would have to wait
 
     async def read() -> None:
-        while parcel := await asyncio.to_thread(next, parcels, None):
+        while parcel := await asyncio.wrap_future(reader.submit(next, parcels, None)):
             await queues[parcel.shard].put(parcel)
         for queue in queues:
             await queue.put(None)
@@ -96,7 +98,10 @@ async def _deliver(parcels: Iterator[Parcel], intakes: Sequence[RemoteIntake]) -
         while parcel := await queues[shard].get():
             await intakes[shard].add(parcel.content)
 
-    await together([read(), *map(send, range(len(intakes)))])
+    try:
+        await together([read(), *map(send, range(len(intakes)))])
+    finally:
+        reader.shutdown(wait=False)
 
 
 async def _exchange(intakes: Sequence[RemoteIntake]) -> None:

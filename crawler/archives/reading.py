@@ -55,7 +55,7 @@ def read_entries(stretch: Stretch, losses: Losses) -> Iterator[Entry]:
     def skip(offset: int, reason: str) -> None:
         losses.add(Damage(stretch.file.name, byte=offset, reason=reason))
 
-    for record in _records(stretch, skip):
+    for record in records_of(stretch, skip):
         if record.field("type") in KEPT_KINDS and (url := canonical(record.field("target-uri"))):
             response = response_in(record)
             if is_intact(record, response):
@@ -99,7 +99,7 @@ def read_archives(
         yield from read_loans(files, lend(originals, revisits), losses)
 
 
-def _records(stretch: Stretch, skip: Callable[[int, str], None]) -> Iterator[Record]:
+def records_of(stretch: Stretch, skip: Callable[[int, str], None]) -> Iterator[Record]:
     if not stretch.file.size:
         skip(0, "the file is empty")
     try:

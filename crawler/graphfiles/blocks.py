@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from io import BufferedIOBase
 from typing import NamedTuple
 
-from crawler.inputs import READ_ERRORS, trouble
+from crawler.inputs import READ_ERRORS, Input, trouble
 from webcore.textfiles import decode_text, not_text, wide_encoding
 
 BLOCK_BYTES = 4 << 20
@@ -37,9 +37,10 @@ class Block(NamedTuple):
         return text if text.endswith("\n") else text + "\n"
 
 
-def is_wide(file: BufferedIOBase) -> bool:
+def is_wide(file: Input) -> bool:
     """Whether it is UTF-16 or UTF-32, so that its blocks are not its own bytes."""
-    return bool(wide_encoding(file.read(512)))
+    with file.open() as content:
+        return bool(wide_encoding(content.read1(512)))
 
 
 def read_blocks(file: BufferedIOBase, size: int = BLOCK_BYTES) -> Iterator[Block]:

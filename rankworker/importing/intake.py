@@ -18,6 +18,7 @@ from webcore.import_talk import (
     Numbering,
     OutcomeCount,
     domain_name,
+    root_of,
     shard_of,
 )
 from webcore.records import Outcome
@@ -55,11 +56,9 @@ class Intake(ABC):
         for name in self._pages():
             host = domain_name(name)
             self._hosts[host] += 1
-            root = roots.setdefault(host, name)
-            if len(name) <= len(root) and (len(name), name) < (len(root), root):
-                roots[host] = name
+            roots[host] = min(roots.get(host, name), name)
         largest = heapq.nsmallest(MAX_DOMAINS + 1, roots, key=lambda h: (-self._hosts[h], h))
-        return [Host(host, roots[host], self._hosts[host]) for host in largest]
+        return [Host(host, root_of(roots[host]), self._hosts[host]) for host in largest]
 
     def seal(self, domains: Sequence[str]) -> list[OutcomeCount]:
         names = sorted(self._names)
