@@ -1,0 +1,85 @@
+"""Eight manuals from Debian's packages, served by nginx as the departments of a campus."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.measuring import running
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "quadrank-manuals"
+PORT = 8410
+# Each package, its folder below usr/share/doc, and the addresses by which the others link to it.
+MANUALS = [
+    ("python3.11-doc", "python3.11/html", r"docs\.python\.org/(3(\.\d+)?/)?"),
+    ("sphinx-doc", "sphinx-doc/html", r"(www\.)?sphinx-doc\.org/(en/(master|stable)/)?"),
+    ("sqlite3-doc", "sqlite3", r"(www\.)?sqlite\.org/(?!cgi|docsrc|forum|src)"),
+    ("python-django-doc", "python-django-doc/html", r"docs\.djangoproject\.com/en/(dev|stable)/"),
+    (
+        "postgresql-doc-15",
+        "postgresql-doc-15/html",
+        r"www\.postgresql\.org/docs/(15|current)/(static/)?",
+    ),
+    ("python-scipy-doc", "python-scipy-doc/html", r"docs\.scipy\.org/doc/scipy/"),
+    (
+        "python-pandas-doc",
+        "python-pandas-doc/html",
+        r"pandas\.pydata\.org/(docs|pandas-docs/stable)/",
+    ),
+    ("python-dask-doc", "python-dask-doc/html", r"docs\.dask\.org/(en/(latest|stable)/)?"),
+]
+HOSTS = [f"127.0.1.{n}:{PORT}" for n in range(1, len(MANUALS) + 1)]
+ROOTS = [f"http://{host}/" for host in HOSTS]
+
+
+def _fetch():
+    """Links from one manual to another are pointed at its local copy."""
+    CACHE.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE.parent) as scratch:
+        unpacked = Path(scratch, "unpacked")
+        subprocess.run(["apt-get", "download", *(m[0] for m in MANUALS)], cwd=scratch, check=True)
+        for package in Path(scratch).glob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", package, unpacked], check=True)
+        spellings = [f"https?://{address}" for *_, address in MANUALS]
+        spellings[0] += "|/usr/share/doc/python3-doc/html/"
+        either = "|".join(f"(?P<m{n}>{spelling})" for n, spelling in enumerate(spellings))
+        outward = re.compile(f'href="(?:{either})'.encode())
+
+        def local(found):
+            return f'href="{ROOTS[int(found.lastgroup[1:])]}'.encode()
+
+        for page in unpacked.rglob("*.html"):
+            if page.is_file() and not page.is_symlink():
+                page.write_bytes(outward.sub(local, page.read_bytes()))
+        (unpacked / "usr/share/doc").rename(CACHE)
+
+
+@contextmanager
+def served(scratch):
+    """Yields the roots."""
+    if not all(map(shutil.which, ("nginx", "apt-get"))):
+        sys.exit("this benchmark needs Debian 12, and: apt-get install nginx-light")
+    if not CACHE.exists():
+        _fetch()
+    sites = zip(HOSTS, MANUALS, strict=True)
+    lines = [
+        f"pid {scratch}/nginx.pid; error_log stderr notice; daemon off; master_process off;",
+        "events {} http { access_log off; sendfile on; keepalive_requests 1000000;",
+        "types { text/html html htm; } default_type application/octet-stream;",
+        *(
+            f"{kind}_temp_path {scratch};"
+            for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        ),
+        *(
+            f'server {{ listen {host}; root "{CACHE / folder}"; }}'
+            for host, (_, folder, _) in sites
+        ),
+        "}",
+    ]
+    (scratch / "nginx.conf").write_text("\n".join(lines))
+    with running("nginx", "-e", "stderr", "-c", scratch / "nginx.conf", ready="getrlimit"):
+        yield ROOTS
