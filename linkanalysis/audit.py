@@ -13,6 +13,7 @@ from linkanalysis.inventory import Inventory
 from linkanalysis.sites import domains_of
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
 from webcore.tables import NONE, OUTCOMES, Flag, redirect_problem
+from webcore.urls import is_document
 
 
 class Chain(Struct, frozen=True):
@@ -76,7 +77,8 @@ def _inspect_pages(graph: Graph, seen: Inventory, domains: list[DomainAudit]) ->
     by_title, by_content = defaultdict(list), defaultdict(list)
     for node in sorted(digests, key=lambda node: (-scores[node], graph.names[node])):
         url, title, domain = graph.names[node], graph.titles[node], domains[domain_of[node]]
-        if not graph.out_degrees[node]:
+        # An edge list does not tell its documents from its pages.
+        if not graph.out_degrees[node] and not ("://" in url and is_document(url)):
             domain.dead_ends.append(url)
         if not digests[node]:
             continue  # known only by its links, as in an edge list

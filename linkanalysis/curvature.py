@@ -55,6 +55,7 @@ class ValenceLaw(Struct, frozen=True):
 
 class Group(Struct, frozen=True):
     members: list[str]
+    centre: str  # the member with most neighbours
     curvature: float
     terms: list[str]
 
@@ -106,6 +107,7 @@ def analyze_curvature(
         groups=[
             Group(
                 [graph.names[node] for node in members],
+                graph.names[members[full.valences[members].argmax()]],
                 _mean(full.curvatures[members]),
                 terms[number] if number < len(terms) else [],
             )

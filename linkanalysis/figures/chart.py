@@ -100,7 +100,15 @@ def logarithmic(axes: Axes, which: str) -> None:
         axes.set(**{f"{name}scale": "log"})
         axis: Axis = getattr(axes, f"{name}axis")
         low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 400 * low else (1, 2, 5)))
+        axis.set_major_locator(
+            LogLocator(
+                subs=(1,)
+                if high > 400 * low
+                else (1, 2, 5)
+                if high > 8 * low
+                else (1, 1.5, 2, 3, 5, 7)
+            )
+        )
         axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         axis.set_minor_formatter(NullFormatter())
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_DOMAINS = 16
-MAX_ARROWS = 60
+MAX_ARROWS = 36
 
 
 def domain_map(flow: Flow) -> Chart:
@@ -30,7 +30,7 @@ def domain_map(flow: Flow) -> Chart:
             axes.plot(x, y, "o", ms=2 * radius, color=PALETTE[at % len(PALETTE)], zorder=3)
             side = 0 if abs(x) < 0.1 else math.copysign(1, x)
             axes.annotate(
-                f"{label(domain.domain, 28)}\n{domain.score:.1%} of the score",
+                f"{label(domain.domain, 28)}\n{_percent(domain.score)} of the score",
                 (x, y),
                 (side * (radius + 6), 0 if side else math.copysign(radius + 18, y)),
                 textcoords="offset points",
@@ -69,3 +69,7 @@ def domain_map(flow: Flow) -> Chart:
         draw,
         (10.5, 6 if len(domains) > 2 else 2.8),
     )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"

@@ -12,6 +12,8 @@ from linkanalysis.figures.chart import PALETTE, Chart, label, logarithmic, whole
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_STYLES = ("o-", "s--", "D:", "^-.")  # a line stays visible beneath another
+
 
 def line_chart(
     name: str,
@@ -30,9 +32,9 @@ def line_chart(
 
     def draw(axes: Axes) -> None:
         places = np.arange(len(steps)) if isinstance(steps[0], str) else np.array(steps)
-        for key, colour, marker in zip(series, PALETTE, "osD^", strict=False):
+        for key, colour, style in zip(series, PALETTE, _STYLES, strict=False):
             if key in lines:
-                axes.plot(places, lines[key], marker=marker, ms=5, color=colour, label=key)
+                axes.plot(places, lines[key], style, mfc="none", ms=6, color=colour, label=key)
         axes.set(xlabel=axis.capitalize(), ylabel=measure)
         if isinstance(steps[0], str):
             axes.set_xticks(places, [label(str(step), 14) for step in steps])

@@ -4,7 +4,7 @@ import base64
 import re
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from linkanalysis.audit import Audit
 from linkanalysis.degrees import OUTLIER_RATIO, DegreeCensus, analyze_degrees
@@ -52,6 +52,7 @@ def render_report(
         manifest=manifest,
         summaries={domain.name: domain for domain in manifest.corpus.domains},
         graph=graph,
+        was_fetched=manifest.corpus.source == "crawl" or labeller is not None,
         best=highest(graph.scores, graph.names, top),
         audit=audit,
         audits={domain.name: domain for domain in audit.domains},
@@ -90,6 +91,7 @@ def _environment() -> jinja2.Environment:
         as_table=lambda chart: _data_url("text/csv", Chart.csv(chart)),
         as_worklist=lambda domain: _data_url("text/csv", worklist([domain])),
         breakable=_breakable,
+        powers=_with_powers,
     )
     return environment
 
@@ -97,6 +99,11 @@ def _environment() -> jinja2.Environment:
 def _breakable(text: str) -> Markup:
     """A long address wraps after its punctuation, not within a word."""
     return Markup("<wbr>").join(re.split(r"(?<=[/._?&])(?=\w)", printable(text)))
+
+
+def _with_powers(sentence: str) -> Markup:
+    raised = re.sub(r"\^(-?\d+\.\d+)", r"<sup>\1</sup>", escape(sentence))
+    return Markup(raised.replace(" * ", " × "))
 
 
 def _data_url(media_type: str, content: bytes) -> str:

@@ -4,7 +4,7 @@ from msgspec.structs import astuple
 
 from coordinator.cli.analysis.outlet import Outlet, figure, print_rest, print_section
 from coordinator.cli.output import counted, print_line, say
-from linkanalysis.curvature import Curvature, Group
+from linkanalysis.curvature import Curvature
 from linkanalysis.figures.curvature import curvature_charts
 from linkanalysis.sites import Clustering
 from linkanalysis.survey import MIN_SITES, Survey
@@ -15,7 +15,6 @@ _UNITS = {
     Clustering.DOMAIN: "domain",
     Clustering.NONE: "node",
 }
-_NAMED_MEMBERS = 2
 
 
 def show_curvature(survey: Survey, by: Clustering, top: int, outlet: Outlet) -> None:
@@ -53,16 +52,22 @@ def _print(found: Curvature, unit: str, top: int) -> None:
     print_line(f"{groups}, with {found.coverage:.1%} of the {unit}s")
     print_section(
         "",
-        ("#", "Members", "Curvature", "Theme"),
         (
-            (place, len(group.members), figure(group.curvature, ".2f"), _theme(group))
+            "#",
+            "Members",
+            "Curvature",
+            "Centre",
+            "Terms" if any(g.terms for g in found.groups) else "",
+        ),
+        (
+            (
+                place,
+                len(group.members),
+                figure(group.curvature, ".2f"),
+                group.centre,
+                ", ".join(group.terms),
+            )
             for place, group in enumerate(found.groups[:top], 1)
         ),
     )
     print_rest(len(found.groups), top)
-
-
-def _theme(group: Group) -> str:
-    if group.terms:
-        return f"{', '.join(group.terms)}  ({group.members[0]}, ...)"
-    return ", ".join([*group.members[:_NAMED_MEMBERS], "..."])
