@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -101,6 +102,17 @@ def test_a_bad_request_gets_one_line_with_its_cause(server, path, status, cause)
 def test_the_limits_themselves_are_allowed(server):
     assert server.json("/search", q="x" * 500, limit=100, offset=10_000)["total"] == 0
     assert server.json("/search", q="lecture " * 32)["total"] == 26
+
+
+def test_no_mix_of_operators_and_odd_characters_is_refused(server):
+    pieces = ["lecture", "lect", "the", "OR", "site:", "Science", "café", "🍰", "İ", "ß", "\u0301"]
+    pieces += [*' "-*:.+#<&%/“', " ", " ", "\x00", "\n", "\u202e", "\ufdfa"]
+    choose = random.Random(1)
+    for _ in range(100):
+        query = "".join(choose.choices(pieces, k=choose.randint(2, 8))) + choose.choice("e*")
+        order = choose.choice(["pagerank", "relevance"])
+        for path in ("/search", "/suggest", "/"):
+            assert server.get(path, q=query, order=order).status == 200, (path, query)
 
 
 def scrape(server):
