@@ -58,9 +58,11 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     delimiter = max(delimiters or "\t,;|", key=lambda each: delimiters[each] or text.count(each))
     # Between tabs, quotes that a person typed mark a phrase.
     literal = delimiter == "\t" and not _QUOTED_BY_A_SPREADSHEET.search(text)
-    quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True
+        io.StringIO(text),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
     )
     line = 1
     try:

@@ -14,6 +14,7 @@ from webcore.settings import SearchSettings
 from webcore.wire.cluster import Cluster
 
 SURVEY_SECONDS = 0.5
+_LEAST_PATIENCE = 1.0  # seconds of silence, however short the deadline, before a worker is lost
 _OPENING_SECONDS = 120.0  # for an index to be checked; a frozen worker is noticed sooner
 _RETRY_SECONDS = 5.0  # before an index that did not open is tried again
 
@@ -66,8 +67,9 @@ class Lookout:
             await asyncio.wait([self._survey])
 
     async def _take_stock(self) -> None:
+        deadline = max(self._settings().deadline, _LEAST_PATIENCE)
         try:
-            await self._cluster.survey(self._settings().deadline)
+            await self._cluster.survey(deadline)
             self._problem = None
         except QuadrankError as error:
             self._problem = error

@@ -9,10 +9,12 @@ from searchapi.inquiry import Inquiry
 from webcore.errors import UsageError
 from webcore.query.messages import Candidate, Candidates, Correct, Find, Found
 from webcore.query.syntax import Item, items_of
+from webcore.query.tree import Phrase, Query
 from webcore.terms.folding import fold
 from webcore.terms.tokeniser import split_words
 
 _CORRECTABLE = re.compile(r"(?=[^\W\d])\w{3,40}")
+_SHORTEST = 3
 _MAX_WORDS = 8
 _CHOICES_PER_WORD = 3
 _MAX_TRIALS = 4
@@ -32,6 +34,8 @@ async def did_you_mean(inquiry: Inquiry, text: str) -> str | None:
     replies = (await inquiry.ask(inquiry.edition.shards, Correct(words), Candidates)).values()
     choices = [
         _choices(word, (candidate for reply in replies for candidate in reply.lists[place]))
+        or _splits(inquiry, word)
+        or [word]
         for place, word in enumerate(words)
     ]
     for chosen in islice(product(*choices), _MAX_TRIALS):
@@ -47,7 +51,15 @@ def _choices(word: str, candidates: Iterable[Candidate]) -> list[str]:
     for each in candidates:
         pages[each.merit, each.term] += each.pages
     ranked = [term for _, term in sorted(pages, key=lambda key: (-key[0], -pages[key], key[1]))]
-    return [word] if word in ranked or not ranked else ranked[:_CHOICES_PER_WORD]
+    return [word] if word in ranked else ranked[:_CHOICES_PER_WORD]
+
+
+def _splits(inquiry: Inquiry, word: str) -> list[str]:
+    """The ways in which it may be two words that have run together, going by the term filters."""
+    cuts = range(_SHORTEST, len(word) - _SHORTEST + 1)
+    queries = (Query(Phrase((word[:cut], word[cut:]))) for cut in cuts)
+    likely = zip(cuts, map(inquiry.edition.candidates, queries), strict=True)
+    return [f"{word[:cut]} {word[cut:]}" for cut, shards in likely if shards][:_CHOICES_PER_WORD]
 
 
 def _rewritten(text: str, items: list[Item], changes: dict[str, str]) -> str:

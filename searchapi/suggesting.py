@@ -5,6 +5,7 @@ from collections import Counter
 
 from searchapi.inquiry import Inquiry
 from webcore.query.messages import Candidates, Complete
+from webcore.query.phrases import phrase_of, wording_of
 from webcore.query.syntax import items_of
 from webcore.terms.folding import fold
 from webcore.terms.tokeniser import joins, split_words
@@ -30,14 +31,25 @@ async def suggestions(inquiry: Inquiry, text: str, limit: int, names: tuple[str,
     before += folded.removesuffix(prefix)
     context = inquiry.understand(before).query
     shards = set(edition.candidates(context)).intersection(edition.holding(domains))
+    task = Complete(prefix, context, domains, *_term_before(before + prefix, edition.stop))
     pages: Counter[str] = Counter()
-    for reply in (
-        await inquiry.ask(shards, Complete(prefix, context, domains), Candidates)
-    ).values():
+    following: Counter[str] = Counter()
+    for reply in (await inquiry.ask(shards, task, Candidates)).values():
         pages.update({each.term: each.pages for each in reply.lists[0]})
-    earlier = set(split_words(fold(text[: last.start]))[0])
-    terms = sorted(pages.keys() - earlier, key=lambda term: (-_worth(term, pages[term]), term))
+        following.update({each.term: each.following for each in reply.lists[0]})
+    terms = sorted(
+        pages.keys() - split_words(fold(text[: last.start]))[0],
+        key=lambda term: (-_worth(term, following[term]), -_worth(term, pages[term]), term),
+    )
     return [before + term for term in terms[:limit]]
+
+
+def _term_before(text: str, stop: frozenset[str]) -> tuple[str, int]:
+    """The last term but one, and its distance in words from the last."""
+    phrase = phrase_of(wording_of(text + "*"), stop)
+    if phrase is None or len(phrase.terms) < 2:
+        return "", 0
+    return phrase.terms[-2], phrase.offsets[-1] - phrase.offsets[-2]
 
 
 def _last_term(folded: str) -> str:

@@ -43,6 +43,10 @@ class Blocks:
     page_starts: Ints
     titles: list[str]
 
+    @property
+    def pages(self) -> int:
+        return len(self.page_starts) - 1
+
     def tally(self) -> Tally:
         described = zip(self.domains.tolist(), self.kinds.tolist(), self.texts, strict=True)
         keys = (term_key(f"{domain} {kind} {text}") for domain, kind, text in described)

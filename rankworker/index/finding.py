@@ -58,7 +58,7 @@ def _highest(values: Floats, count: int) -> Ints:
     """The places of the `count` highest values. Of equal ones, the earlier comes first."""
     if len(values) <= 8 * count:
         return (-values).argsort(kind="stable")[:count]
-    places = (values >= np.partition(values, -count)[-count]).nonzero()[0]
+    places: Ints = (values >= np.partition(values, -count)[-count]).nonzero()[0]
     return places[(-values[places]).argsort(kind="stable")[:count]]
 
 

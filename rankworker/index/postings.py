@@ -58,7 +58,7 @@ def log_count(counts: Array) -> Array:
 def posting_columns(
     blocks: Blocks, weights: Array, tokens: Tokens, urls: Mentions, anchors: Mentions, size: int
 ) -> Iterator[Column]:
-    page_bits = len(blocks.titles).bit_length()
+    page_bits = blocks.pages.bit_length()
     worth = weights.astype(np.int64)
     worth[(blocks.kinds == HEADING) & (weights > TEMPLATE_WEIGHT)] += _HEADING_UNIT
     worth[(blocks.kinds == TITLE) & (weights > TEMPLATE_WEIGHT)] += _TITLE_UNIT
@@ -89,7 +89,7 @@ def posting_columns(
     yield "posting_frequencies", rows.astype(np.uint8)
     rows >>= 8
     rows &= (1 << page_bits) - 1
-    yield "posting_pages", rows.astype(page_type(len(blocks.titles)))
+    yield "posting_pages", rows.astype(page_type(blocks.pages))
 
 
 def page_type(pages: int) -> type[np.unsignedinteger]:

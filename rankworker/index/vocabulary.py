@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from rankworker.index.matching import Matcher
+from rankworker.index.matching import Matcher, among
 from rankworker.index.postings import FREQUENCIES
 from rankworker.index.reader import Index
 from webcore.arrays import Array, Ints, starts_of
 from webcore.query.messages import Candidate, Complete
+from webcore.query.tree import Phrase
 
 _CANDIDATES = 60  # for each prefix, word or group
 _LONGEST_OFFERED = 60  # bytes
 _ONE_SLIP_UP_TO = 5  # letters; longer words may be two edits away
+_MAX_COMPARED = 500_000  # positions, for one keystroke
 _OWN_TEXT_FREQUENCY = 0.5
 
 
@@ -18,7 +20,8 @@ def completions(index: Index, task: Complete, hidden: tuple[str, ...]) -> list[C
     terms = index.term_range(task.prefix, prefix=True)
     if not terms:
         return []
-    pages = Matcher(index).matches(task.context, hidden)
+    matcher = Matcher(index)
+    pages = matcher.matches(task.context, hidden)
     if task.domains:
         pages = pages[index.in_domains(task.domains)[pages]]
     starts = index.posting_starts[terms.start : terms.stop + 1]
@@ -30,7 +33,27 @@ def completions(index: Index, task: Complete, hidden: tuple[str, ...]) -> list[C
         having = allowed.take(index.posting_pages[index.postings_of(terms)])
         counts = np.add.reduceat(having, starts[:-1] - starts[0], dtype=np.int32)
     counts[np.diff(index.terms.starts[terms.start : terms.stop + 1]) > _LONGEST_OFFERED] = 0
-    return [Candidate(index.terms[terms[n]], int(counts[n])) for n in _leading(counts)]
+    following = _following(matcher, task, terms) * (counts > 0)
+    return [
+        Candidate(index.terms[terms[n]], int(counts[n]), following=int(following[n]))
+        for n in _leading(following * len(index.all_pages) + counts)
+    ]
+
+
+def _following(matcher: Matcher, task: Complete, terms: range) -> Array:
+    """For each of the terms, how often it goes on from the word that was typed before it."""
+    index = matcher.index
+    starts = index.position_starts[terms.start : terms.stop + 1]
+    if not task.after or starts[-1] - starts[0] > _MAX_COMPARED:
+        return np.zeros(len(terms), np.int64)
+    positions = index.positions[starts[0] : starts[-1]]
+    earlier = matcher.occurrences(Phrase((task.after,)))
+    rows = among(positions - task.distance, earlier).nonzero()[0]
+    blocks = matcher.blocks_at(positions[rows])
+    in_one_block = positions[rows] - task.distance >= index.block_positions[blocks]
+    pages = (index.holder_starts[blocks + 1] - index.holder_starts[blocks]) * in_one_block
+    owners = starts.searchsorted(rows + starts[0], "right") - 1
+    return np.bincount(owners, pages, len(terms)).astype(np.int64)
 
 
 def corrections(index: Index, word: str, hidden: tuple[str, ...]) -> list[Candidate]:
@@ -63,7 +86,7 @@ def _lookalikes(index: Index, word: str, slips: int) -> Ints:
     data = word.encode()
     slack = slips * max(len(letter.encode()) for letter in word)
     letters = np.uint32(sum({1 << (byte & 31) for byte in data}))
-    terms = np.flatnonzero(np.bitwise_count(letters & ~index.term_letters) <= slack)
+    terms: Ints = np.flatnonzero(np.bitwise_count(letters & ~index.term_letters) <= slack)
     sizes = index.terms.starts[terms + 1] - index.terms.starts[terms]
     foreign = np.bitwise_count(index.term_letters[terms] & ~letters)
     return terms[(abs(sizes - len(data)) <= slack) & (foreign <= slack)]

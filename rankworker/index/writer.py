@@ -54,6 +54,7 @@ def _columns(
     yield from text_columns(blocks.texts).items()
     yield from label_columns(pages, blocks, weights, stop).items()
     yield from _page_columns(pages, blocks.titles).items()
+    blocks.titles.clear()  # they lie among the texts, whose memory they would keep from being freed
     yield from _block_columns(blocks, weights).items()
 
     vocabulary, tokens, urls, anchors = _tokenise(blocks.texts, pages, stop)
@@ -78,7 +79,7 @@ def _block_columns(blocks: Blocks, weights: Array) -> dict[str, Array]:
         "block_kinds": blocks.kinds,
         "block_weights": weights,
         "holder_starts": starts,
-        "holders": holders.astype(page_type(len(blocks.titles))),
+        "holders": holders.astype(page_type(blocks.pages)),
         **_quotable_blocks(blocks, weights),
     }
 

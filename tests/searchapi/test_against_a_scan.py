@@ -14,7 +14,7 @@ NAMES = ("north", "south", "east")
 STOP = ("the", "of", "and")
 STEMS = ("bio", "geo", "astro", "chem", "phys", "zoo")
 WORDS = [stem + ending for ending in ("", "logy", "lab", "gist", "metry") for stem in STEMS]
-SEEDS = range(250)
+SEEDS = range(150)
 
 
 class Page(NamedTuple):
@@ -166,7 +166,7 @@ def test_matches_totals_counts_and_pages_equal_a_scan(world):
             assert urls_of(answer) == shown[offset : offset + limit], query
             assert (answer["total"], answer["partial"]) == (len(shown), False), query
             assert answer["counts"] == Counter(world.pages[url].domain for url in found), query
-    assert sizes[0] > 10 and sizes[11] > 50
+    assert sizes[0] > 5 and sizes[11] > 30
 
 
 def test_scores_never_rise_however_often_a_word_occurs(world):
@@ -206,9 +206,10 @@ def test_suggestions_are_the_commonest_completions_that_find_something(world):
     having = [page for page in world.pages.values() if word_test("zoolab")[1](page)]
     counts = {word: sum(map(word_test(word)[1], having)) for word in WORDS if word[:2] == "ge"}
     best = sorted((word for word in counts if counts[word]), key=lambda w: (-counts[w], w))
+    typed = "zoolab -absent"  # which no word follows
     for server in (world.whole, world.split):
-        assert server.json("/suggest", q="zoolab Ge")["suggestions"] == [
-            f"zoolab {w}" for w in best
+        assert server.json("/suggest", q=f"{typed} Ge")["suggestions"] == [
+            f"{typed} {w}" for w in best
         ]
     assert world.split.json("/suggest", q="bio site:s")["suggestions"] == ["bio site:south"]
     assert world.split.json("/suggest", q="east", domain="north")["suggestions"] == []

@@ -59,6 +59,7 @@ def test_a_word_in_every_menu_leads_to_its_own_page(college):
     [
         ("Chemsitry LIBRARY", "chemistry LIBRARY"),
         ('"finacial aid" -lones', '"financial aid" -lones'),
+        ("financialaid", "financial aid"),
         ("chemsitry loans", None),
         ("qqqqqq", None),
         ("chemistry", None),
@@ -125,3 +126,9 @@ def test_a_qualified_name_that_no_page_has_is_found_by_its_parts(college):
     answer = college.server.json("/search", q="nebula.telescope.images")
     assert titles(answer) == ["Stars"] and "parts" in answer["notice"]
     assert college.server.json("/search", q='"nebula.telescope.images"')["total"] == 0
+
+
+def test_a_suggestion_goes_on_as_the_pages_do(college):
+    suggested = college.server.json("/suggest", q="Images of a ne")["suggestions"]
+    assert suggested == ["Images of a nebula", "Images of a news"]
+    assert college.server.json("/suggest", q="ne")["suggestions"] == ["news", "nebula"]

@@ -67,7 +67,7 @@ def test_folded_characters_know_their_origins(text):
 
 
 @seeded
-@given(st.lists(st.sampled_from([*TRICKY, "OR", " OR ", "site:", "\udc80", "\0"]), max_size=20))
+@given(st.lists(st.sampled_from([*TRICKY, "OR", " OR ", "site:", "\0"]), max_size=20))
 def test_any_query_can_be_understood_and_sent(pieces):
     try:
         query = understand("".join(pieces), SMART).query

@@ -36,6 +36,8 @@ class Complete(Struct, frozen=True, array_like=True, tag=2):
     prefix: str
     context: Query
     domains: tuple[int, ...]
+    after: str = ""  # the term that was typed before, and how many words before
+    distance: int = 0
 
 
 class Correct(Struct, frozen=True, array_like=True, tag=3):
@@ -84,6 +86,7 @@ class Candidate(Struct, frozen=True, array_like=True):
     term: str
     pages: int  # in this shard
     merit: float = 0.0  # the same in every shard: a term's rarity, or its nearness in spelling
+    following: int = 0  # how often a completion stands where it would in the query
 
 
 class Candidates(Struct, frozen=True, array_like=True, tag=2):
