@@ -1,7 +1,7 @@
 """What the owner of each domain should fix."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -48,8 +48,17 @@ class Audit(Struct, frozen=True):
     documents_unchecked: int
 
 
-def audit(graph: Graph, seen: Inventory, damping: float, checked: Mapping[str, Visit]) -> Audit:
-    """`checked` says what came of asking for documents, by the URL of their node."""
+def audit(
+    graph: Graph,
+    seen: Inventory,
+    damping: float,
+    checked: Mapping[str, Visit],
+    only: Sequence[int] = (),
+) -> Audit:
+    """`checked` says what came of asking for documents, by the URL of their node.
+
+    `only` numbers the domains to report on.
+    """
     assert graph.documents is not None
     sites = domains_of(graph)
     pages = sites.totals(~graph.documents)
@@ -66,7 +75,12 @@ def audit(graph: Graph, seen: Inventory, damping: float, checked: Mapping[str, V
     verdicts = Outcome.DOCUMENT, Outcome.BROKEN, Outcome.FAILED
     answered = sum(visit.outcome in verdicts for visit in checked.values())
     unchecked = int(graph.documents.sum()) - answered
-    return Audit(domains, score_flow(graph, damping), answered, unchecked)
+    return Audit(
+        [domains[number] for number in only] or domains,
+        score_flow(graph, damping, only),
+        answered,
+        unchecked,
+    )
 
 
 def _inspect_pages(graph: Graph, seen: Inventory, domains: list[DomainAudit]) -> None:

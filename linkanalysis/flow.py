@@ -1,5 +1,8 @@
 """How score passes between domains along their links."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import numpy as np
 from msgspec import Struct
 from scipy.sparse import coo_array
@@ -7,6 +10,8 @@ from scipy.sparse import coo_array
 from linkanalysis.graph import Graph
 from linkanalysis.sites import domains_of
 from webcore.arrays import Floats
+
+MAX_STREAMS = 10_000  # an import can have millions
 
 
 class Balance(Struct, frozen=True):
@@ -30,6 +35,7 @@ class Flow(Struct, frozen=True):
 
     domains: list[Balance]
     between: list[Stream]
+    pairs: int  # of which `between` has the largest
 
 
 def link_shares(graph: Graph, damping: float) -> Floats:
@@ -38,7 +44,8 @@ def link_shares(graph: Graph, damping: float) -> Floats:
     return damping * graph.scores / np.maximum(graph.out_degrees, 1)
 
 
-def score_flow(graph: Graph, damping: float) -> Flow:
+def score_flow(graph: Graph, damping: float, only: Sequence[int] = ()) -> Flow:
+    """`only` numbers the domains of interest."""
     sites = domains_of(graph)
     count = len(sites.names)
     ends = sites.of_node[graph.sources], sites.of_node[graph.targets]
@@ -60,14 +67,17 @@ def score_flow(graph: Graph, damping: float) -> Flow:
         np.bincount(targets, scores, count).tolist(),
         np.bincount(sources, scores, count).tolist(),
     )
+    wanted = np.isin(np.arange(count), only) if only else np.ones(count, np.bool_)
+    pairs = np.flatnonzero(wanted[sources] | wanted[targets])
+    place = np.argsort(sorted(range(count), key=sites.names.__getitem__))
+    order = np.lexsort((place[targets[pairs]], place[sources[pairs]], -scores[pairs]))
+    largest = pairs[order[:MAX_STREAMS]]
     streams = map(
         Stream,
-        map(sites.names.__getitem__, sources.tolist()),
-        map(sites.names.__getitem__, targets.tolist()),
-        links.data[apart].tolist(),
-        scores.tolist(),
+        map(sites.names.__getitem__, sources[largest].tolist()),
+        map(sites.names.__getitem__, targets[largest].tolist()),
+        links.data[apart][largest].tolist(),
+        scores[largest].tolist(),
     )
-    return Flow(
-        sorted(balances, key=lambda each: (-each.score, each.domain)),
-        sorted(streams, key=lambda each: (-each.score, each.source, each.target)),
-    )
+    ranked = sorted(compress(balances, wanted), key=lambda each: (-each.score, each.domain))
+    return Flow(ranked, list(streams), len(pairs))

@@ -54,6 +54,14 @@ def test_the_site_graph_and_its_flow_agree_with_a_count_by_hand(seed):
     assert sum(d.kept + d.given for d in flow.domains) == pytest.approx(0.85 * linking)
 
 
+def test_only_the_largest_flows_of_the_wanted_domain_are_listed(monkeypatch):
+    monkeypatch.setattr("linkanalysis.flow.MAX_STREAMS", 2)
+    graph = graph_of(["dc", "db", "da", "ba", "cd"], "dcba", scores=np.array([0.3, 0.2, 0.4, 0.1]))
+    flow = score_flow(graph, 1, only=[0])
+    assert [s.source + s.target for s in flow.between] == ["cd", "da"]
+    assert ([balance.domain for balance in flow.domains], flow.pairs) == (["d"], 4)
+
+
 def test_a_menu_goes_and_other_sites_links_to_its_targets_stay():
     pages = [f"http://a.test/{n}" for n in range(10)]
     menu = [(page, target) for page in pages for target in ("http://a.test/", "http://b.test/")]

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
 from coordinator.cli.analysis.loading import load_inventory
 from coordinator.cli.analysis.source import Source
@@ -13,7 +12,6 @@ from coordinator.cli.output import counted, say
 from coordinator.cli.progress import PlainLines
 from coordinator.tenure import Tenure
 from linkanalysis.audit import Audit, audit
-from linkanalysis.flow import Flow
 from linkanalysis.graph import Graph
 from linkanalysis.inventory import Inventory
 from webcore.errors import UsageError
@@ -32,15 +30,7 @@ def run_audit(
     plan = _plan(source) if check_documents else None
     seen = source.read(load_inventory)
     checked = _check(source, plan, _documents(graph, seen, chosen)) if plan else {}
-    found = audit(graph, seen, source.manifest.ranking.damping, checked)
-    if not only:
-        return found
-    names = {found.domains[number].name for number in chosen}
-    flow = Flow(
-        [balance for balance in found.flow.domains if balance.domain in names],
-        [stream for stream in found.flow.between if {stream.source, stream.target} & names],
-    )
-    return replace(found, domains=[found.domains[number] for number in chosen], flow=flow)
+    return audit(graph, seen, source.manifest.ranking.damping, checked, chosen)
 
 
 def _domains_named(source: Source, wanted: Sequence[str]) -> list[int]:

@@ -45,6 +45,8 @@ def _print(found: Audit, top: int, is_live: bool) -> None:
         rows = ((s.source, s.target, s.links, figure(s.score, ".4%")) for s in streams[:top])
         print_section("", ("From", "To", "Links", "Score"), rows)
         print_rest(len(streams), top)
+        if found.flow.pairs > len(streams):
+            print_line(f"These are the largest of {found.flow.pairs:,} flows")
     checked, unchecked = found.documents_checked, found.documents_unchecked
     if checked or (unchecked and is_live):
         print_line()
