@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from coordinator.cli import options as o
-from coordinator.cli.output import counted, print_json, print_line, say
+from coordinator.cli.output import print_json, print_line, say
 from webcore.errors import UsageError
+from webcore.plaintext import counted
 
 MAX_EVERY_SECONDS = 366 * 86400
 
@@ -24,7 +25,7 @@ def _option(name: str, metavar: str, purpose: str) -> object:
 
 
 def deploy(
-    target: Annotated[Target, Argument(metavar="compose|swarm|kubernetes")],
+    target: Annotated[Target, Argument(metavar="TARGET", help="What will run the cluster.")],
     roots: o.Roots = None,
     sites: o.Sites = None,
     output: Annotated[
@@ -93,7 +94,7 @@ def deploy(
         workers=workers,
         port=port,
         every=None if every is None else _seconds(every),
-        nodes=nodes and tuple(dict.fromkeys(" ".join(nodes).replace(",", " ").split())),
+        nodes=_machines(nodes) if nodes else None,
         volume_size=volume_size,
         worker_cert=worker_cert and str(worker_cert.absolute()),
         worker_key=worker_key and str(worker_key.absolute()),
@@ -107,9 +108,16 @@ def deploy(
         return
     domains = counted(len(settings.domains), "domain")
     print_line(f"Wrote {written.file}: {counted(len(written.workers), 'worker')} for {domains}")
+    print_line(f"It needs the image {wanted.image}, built from Quadrank's Dockerfile. To start it:")
     print_line()
     for step in written.steps:
         print_line(f"    {step}")
+
+
+def _machines(nodes: list[str]) -> tuple[str, ...]:
+    if not (names := " ".join(nodes).replace(",", " ").split()):
+        raise UsageError("--nodes is empty; name the machines, as in --nodes node1,node2")
+    return tuple(dict.fromkeys(names))
 
 
 def _seconds(every: str) -> int:

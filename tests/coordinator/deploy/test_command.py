@@ -164,12 +164,13 @@ def test_the_written_config_and_environment_run_a_cluster_with_tls(quadrank):
         (CONFIG, ["compose", "--name", "Upper Case"], "--name must be"),
         (CONFIG, ["swarm", "--image", 'a"b'], "--image must be"),
         (CONFIG, ["compose", "--nodes", "a"], "--nodes is for swarm"),
+        (CONFIG, ["swarm", "--nodes", ""], "--nodes is empty"),
         (CONFIG, ["compose", "--every", "often"], "--every must be"),
         (CONFIG + TLS, ["compose"], "give --worker-cert"),
         (CONFIG + '[search]\nlogo = "big.png"', ["swarm"], "under 500 KiB"),
         (CONFIG + '[search]\nlogo = "big.png"', ["kubernetes"], "shrink logo.png"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_refusal_is_one_line_and_writes_nothing(configured, config, arguments, cause):
     issue_certificates(configured.folder)
