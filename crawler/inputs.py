@@ -99,6 +99,8 @@ def _inspect(path: Path) -> Input:
             start, size = file.read(16), os.fstat(file.fileno()).st_size
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}") from None
+    if start.startswith(b"PK\x03\x04") and path.suffix.lower() in (".zip", ".wacz"):
+        raise UsageError(f"{name} is a ZIP file; unpack it, and give the files inside")
     compression = next((c for c, magic in _COMPRESSIONS.items() if re.match(magic, start)), "")
     start = b""
     # Whatever is wrong with the content is reported when it is read.

@@ -42,8 +42,9 @@ def graph_shares(
     shares, known = [], Losses()
     for file, plan in zip(files, session.compute("dividing files", plans), strict=True):
         known.merge(plan.losses)
-        indexing = [task(_index, file=file, size=size)] if plan.wants_index else []
-        [index] = session.keep({f"indexing {file.name}": indexing}) if indexing else [[]]
+        index = []
+        if plan.wants_index:
+            [index] = session.keep({f"indexing {file.name}": [task(_index, file=file, size=size)]})
         shares += [Share(share.read, tuple(index)) for share in plan.shares]
     return Shares(session, shares, known)
 

@@ -1,6 +1,6 @@
 """From shares of links to the small values that the analyses finish in one place."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from linkanalysis.levels import LevelCensus
 from linkanalysis.sites import Clustering, home_of, host_of
 from webcore.import_talk import LinkBatch
 
-_SITE_OF = {
+_SITE_OF: dict[Clustering, Callable[[str], str]] = {
     Clustering.HOME: home_of,
     Clustering.HOST: host_of,
     Clustering.DOMAIN: host_of,

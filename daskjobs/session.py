@@ -42,14 +42,14 @@ class Session:
         """Compute all stages together, and leave the results on the cluster."""
         flat = iter(self._client.compute([task for tasks in stages.values() for task in tasks]))
         futures = {name: list(islice(flat, len(tasks))) for name, tasks in stages.items()}
-        while waiting := {n: [f for f in fs if not f.done()] for n, fs in futures.items()}:
-            _raise_failure(future for each in futures.values() for future in each)
-            name = next((name for name in waiting if waiting[name]), None)
-            if name is None:
-                break
-            self._show(name, len(futures[name]) - len(waiting[name]), len(futures[name]))
-            with suppress(TimeoutError):
-                distributed.wait(waiting[name], _POLL_SECONDS)
+        every = [future for stage in futures.values() for future in stage]
+        for name, stage in futures.items():
+            while waiting := [future for future in stage if not future.done()]:
+                _raise_failure(every)
+                self._show(name, len(stage) - len(waiting), len(stage))
+                with suppress(TimeoutError):
+                    distributed.wait(waiting, _POLL_SECONDS)
+        _raise_failure(every)
         return list(futures.values())
 
     def fetch(self, futures: Sequence[Future]) -> list[Any]:

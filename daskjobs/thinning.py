@@ -24,8 +24,8 @@ def thinned_shares(links: Shares, templates: bool, navigation: bool) -> Shares:
     """A template shows only among all of a site's links, so for that they are brought together."""
     if not templates:
         readings = links.tasks(_by_site, bundles=_BUNDLES_IN_A_GROUP * links.groups)
-        stages = {"gathering sites": regroup_packed(contents(readings), links.groups)}
-        [groups] = links.keep(readings, stages)
+        gathered = regroup_packed(contents(readings), links.groups)
+        [groups] = links.keep(readings, {"gathering sites": gathered})
         shares = [Share(partial(_whole_sites, navigation), (group,)) for group in groups]
         return Shares(links.session, shares, links.losses)
     if navigation:

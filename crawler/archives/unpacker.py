@@ -18,6 +18,11 @@ class Position(NamedTuple):
 class Unpacker:
     """Raises EOFError where a member is cut short, and zlib.error where it is damaged."""
 
+    _buffer: bytes  # the latest piece of content
+    _used: int  # of the buffer
+    _before: int  # the content between `_offset` and the buffer
+    _inflater: "zlib._Decompress"
+
     def __init__(self, file: BinaryIO, gzipped: bool) -> None:
         self._file, self.gzipped = file, gzipped
         self._size = file.seek(0, os.SEEK_END)

@@ -9,7 +9,6 @@ from webcore.errors import UsageError
 _NOISE = re.compile(r"[\W_]+|url|uri|node|page|name|id\b|address|domain|host|site|vertex|blog")
 _SOURCE = re.compile("source|src|from|origin|start|referr?er|parent|citing|linking|quelle|von")
 _TARGET = re.compile("target|tgt|dst|dest|destination|to|end|child|cited|linked|ziel|nach")
-_NUMBERED = re.compile(r"(?:node|vertex|url|page|id)[ _]?(?:([1a])|[2b])")
 
 
 class Columns(NamedTuple):
@@ -49,7 +48,5 @@ def find_columns(cells: Sequence[str], wanted: Columns | None = None) -> tuple[i
 
 
 def _role(heading: str) -> str:
-    if numbered := _NUMBERED.fullmatch(heading):
-        return "source" if numbered[1] else "target"
     word = _NOISE.sub("", heading)
     return "source" if _SOURCE.fullmatch(word) else "target" if _TARGET.fullmatch(word) else ""

@@ -1,15 +1,26 @@
+import asyncio
 import csv
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
+from coordinator.cli.progress import PlainLines
+from coordinator.importing.job import Import
+from coordinator.tenure import Coordinator
+from crawler.archives.reading import Stretch, records_of
+from crawler.inputs import find_inputs
 from tests.support.archives import answer, gzipped, moved, page, warc
 from tests.support.pagerank import scores_by_name
 from tests.support.random_web import random_web
 from tests.support.reference_data import reference_data
 from tests.support.webserver import Response, Site, head
 from tests.support.workers import running_workers
+from webcore.import_talk import LinkBatch
+from webcore.parcels import link_parcels
+from webcore.settings import Settings
+from webcore.wire.cluster import Endpoints
 
 
 def snapshot_of(quadrank, *options):
@@ -111,6 +122,26 @@ def test_only_linked_documents_are_nodes_and_damage_is_reported(quadrank):
     }
 
 
+def test_an_import_starts_over_when_a_worker_dies(quadrank):
+    links = [(str(n), str(n * n % 23)) for n in range(23)]
+    readings = []
+
+    def parcels(shards):
+        readings.append(shards)
+        yield from link_parcels([LinkBatch.of(*zip(*links[:9], strict=True))], shards)
+        if len(readings) == 1:
+            workers.kill(1)
+            workers.start(1)
+        yield from link_parcels([LinkBatch.of(*zip(*links[9:], strict=True))], shards)
+
+    with running_workers(quadrank) as workers:
+        job = Import(SimpleNamespace(archives=False, parcels=parcels), 2, Settings(), PlainLines())
+        coordinator = Coordinator(Endpoints(tuple(workers.addresses)), "test", 120, job.observer)
+        manifest = asyncio.run(coordinator.run(job))
+    assert len(readings) > 1
+    assert (manifest.pages, manifest.links) == (23, sum(a != b for a, b in links))
+
+
 def test_only_publish_replaces_a_crawl(quadrank):
     file = edge_list(quadrank, [("a", "b")])
     with Site({"/": "<title>Home</title>crawled"}) as site:
@@ -157,9 +188,6 @@ def test_known_graphs(quadrank, name, nodes, links):
 
 @pytest.mark.parametrize("name", ["example.warc.gz", "example.arc.gz"])
 def test_known_archives(quadrank, name):
-    from crawler.archives.reading import Stretch, records_of
-    from crawler.inputs import find_inputs
-
     path = reference_data(f"archives/{name}")
     records = records_of(Stretch(0, *find_inputs([str(path)])), lambda *damage: pytest.fail())
     assert sum(record.field("type") == "response" for record in records) == 299

@@ -79,8 +79,11 @@ def test_columns_can_be_named(read):
     assert read(text, "a,b")[2] == [(0, "it has no header with 'a' and 'b'")]
 
 
-def test_a_link_that_looks_like_a_header_is_a_link(read):
-    links = [("walk", "from"), ("from", "to"), ("to", "walk")]
+@pytest.mark.parametrize(
+    "links",
+    [[("walk", "from"), ("from", "to"), ("to", "walk")], [("node1", "node2"), ("node3", "node4")]],
+)
+def test_a_link_that_looks_like_a_header_is_a_link(read, links):
     assert read(table(links))[1] == set(links)
 
 
