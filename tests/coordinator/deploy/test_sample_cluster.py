@@ -1,8 +1,12 @@
 """docker-compose.yml and its config. scripts/check-compose runs them for real."""
 
+import tomllib
+from itertools import chain
 from pathlib import Path
 
 import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from coordinator.demo import domains
 from crawler.resolver import GuardedResolver
@@ -35,3 +39,18 @@ def test_it_is_the_cluster_that_deploy_writes(quadrank):
     for name, service in generated["services"].items():
         for key in ("command", "environment", "healthcheck", "restart", "depends_on", "cap_drop"):
             assert sample["services"][name].get(key) == service.get(key), (name, key)
+
+
+def test_every_package_goes_into_the_image():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    assert {f"!{name}" for name in packages} <= set((ROOT / ".dockerignore").read_text().split())
+
+
+def test_every_dependency_is_pinned():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = chain(project["dependencies"], *project["optional-dependencies"].values())
+    pins = dict(line.split("==") for line in (ROOT / "constraints.txt").read_text().split())
+    for each in map(Requirement, wanted):
+        if each.name != "quadrank":
+            assert pins[canonicalize_name(each.name)] in each.specifier
