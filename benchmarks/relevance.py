@@ -1,6 +1,6 @@
 """Mean reciprocal rank of both orders, and of tantivy's BM25 over the same text.
 
-    pip install tantivy
+    pip install ".[benchmarks]"
     python benchmarks/relevance.py QUERIES.tsv --data quadrank-data --tuned-on NAME NAME
 
 The data folder is one that `quadrank run` made with local workers. It is only read: the indexes

@@ -53,7 +53,7 @@ def read_judgements(path: Path) -> list[Judgement]:
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    text = re.sub(r"(?m)^ *#(?![\t,;|]).*", "", text)
+    text = re.sub(r"(?m)^ *(?:#(?![\t,;|])|```).*", "", text)
     delimiters = Counter(_DELIMITER_BEFORE_ADDRESS.findall(text))
     delimiter = max(delimiters or "\t,;|", key=lambda each: delimiters[each] or text.count(each))
     # Between tabs, quotes that a person typed mark a phrase.

@@ -23,6 +23,7 @@ _EVERY_PAGE = 3  # the kind of an empty block that all pages have, so that it co
 
 FULL_WEIGHT = 64  # of a block that only one page has
 TEMPLATE_WEIGHT = 4  # a block that weighs no more than this is part of the template
+_FEW_PAGES = 4  # on no more than these, a template is in doubt, and weighs just TEMPLATE_WEIGHT
 
 _Key = str | tuple[int, str]  # the text of a body block, or another kind and its text
 
@@ -63,7 +64,9 @@ class Blocks:
         domain_sizes = np.zeros(self.domains.max(initial=0) + 1, np.int64)
         domain_sizes[self.domains[counters]] = sharing[counters]
         weights = np.clip(2 * FULL_WEIGHT // (sharing + 1), 1, FULL_WEIGHT)
-        weights[(sharing > 1) & (2 * sharing > domain_sizes[self.domains])] = 1
+        weights[weights == TEMPLATE_WEIGHT] -= 1
+        on_most = (sharing > 1) & (2 * sharing > domain_sizes[self.domains])
+        weights[on_most] = np.where(sharing[on_most] <= _FEW_PAGES, TEMPLATE_WEIGHT, 1)
         weights[counters] = 1
         return weights.astype(np.uint8)
 

@@ -5,7 +5,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from rankworker.index.blocks import FULL_WEIGHT
+from rankworker.index.blocks import FULL_WEIGHT, TEMPLATE_WEIGHT
 from rankworker.index.highlights import Highlighter
 from rankworker.index.matching import Matcher
 from webcore.arrays import Ints
@@ -23,7 +23,7 @@ _PROSE_WORDS = 10
 _MOST_BLOCKS = 1 << 32
 
 # A block's merit. Each of these outweighs all that follow it.
-_PER_PHRASE, _PROSE, _UNSHARED = 4, 2, 1
+_OWN_MATCH, _PER_PHRASE, _OWN, _PROSE, _UNSHARED = 128, 8, 4, 2, 1
 
 
 def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
@@ -50,12 +50,15 @@ def _best_places(matcher: Matcher, phrases: dict[Phrase, None], lists: list[Ints
     index = matcher.index
     blocks = np.concatenate(lists, dtype=np.intp)
     begins, ends = index.block_positions.take(blocks), index.block_positions[1:].take(blocks)
-    merits = (index.block_weights.take(blocks) == FULL_WEIGHT) * _UNSHARED
+    weights = index.block_weights.take(blocks)
+    own = weights > TEMPLATE_WEIGHT
+    merits = own * _OWN + (weights == FULL_WEIGHT) * _UNSHARED
     merits += (ends - begins >= _PROSE_WORDS) * _PROSE
     for positions in map(matcher.occurrences, phrases):
         if len(positions):
             following = positions[positions[:-1].searchsorted(begins)]
             merits += ((begins <= following) & (following < ends)) * _PER_PHRASE
+    merits += (own & (merits >= _PER_PHRASE)) * _OWN_MATCH
     firsts = np.array([0, *accumulate(map(len, lists[:-1]))])
     merits[firsts] = -1  # the titles
     best = np.maximum.reduceat(merits * _MOST_BLOCKS - np.arange(len(blocks)), firsts)
@@ -67,11 +70,13 @@ def _passage(
     matcher: Matcher, phrases: dict[Phrase, None], blocks: list[int], highlighter: Highlighter
 ) -> str:
     """The first block from near its first match, and as much as fits of what follows it."""
-    texts = matcher.index.texts
+    texts, weights = matcher.index.texts, matcher.index.block_weights.data
     first, *following = blocks
     text = _around_match(matcher, phrases, first, highlighter)
     for block in following:
-        if (room := SNIPPET_LENGTH - len(text)) <= _WORTH_FILLING:
+        if (room := SNIPPET_LENGTH - len(text)) <= _WORTH_FILLING or weights[
+            block
+        ] <= TEMPLATE_WEIGHT:
             break
         text += " " + normalize("NFC", texts.read(block, 0, 4 * room)[:room])
     text = text.rstrip()

@@ -30,6 +30,7 @@ from webcore.urls import document_key, twin_key
 MAX_SHARD_WORDS = 2**31 - 2**16  # positions are 32-bit, with room to add a phrase's length
 MAX_TITLE_LENGTH = 200  # as shown; all of a title is searched
 _RENUMBERED_AT_ONCE = 1 << 20
+_SENTENCE_ENDS = tuple(".!?。")
 _COMPRESSED = ("block_kinds", "block_weights", "label_strengths", "titles", "posting_fields")
 
 
@@ -85,10 +86,12 @@ def _block_columns(blocks: Blocks, weights: Array) -> dict[str, Array]:
 
 
 def _quotable_blocks(blocks: Blocks, weights: Array) -> dict[str, Array]:
-    """Each page's title and its own blocks; or all its blocks, if none is its own."""
-    own = ((weights > TEMPLATE_WEIGHT) & (blocks.kinds != TITLE))[blocks.of_pages]
-    kept = own | np.repeat(
-        np.diff(starts_of(own)[blocks.page_starts]) == 0, np.diff(blocks.page_starts)
+    """Each page's title and its blocks less the menus; or all, if it has nothing else."""
+    quotable, shared = weights >= TEMPLATE_WEIGHT, np.flatnonzero(weights < TEMPLATE_WEIGHT)
+    quotable[shared] = [blocks.texts[block].endswith(_SENTENCE_ENDS) for block in shared.tolist()]
+    kept = (quotable & (blocks.kinds != TITLE))[blocks.of_pages]
+    kept |= np.repeat(
+        np.diff(starts_of(kept)[blocks.page_starts]) == 0, np.diff(blocks.page_starts)
     )
     kept[blocks.page_starts[:-1]] = True
     return {

@@ -55,3 +55,12 @@ def test_a_snippet_prefers_the_page_s_own_text_to_its_menu(tmp_path):
     assert found.excerpts[0].snippet == "Story number 0."
     assert found.excerpts[-1].snippet == "Apply to Admissions by May."
     assert (found.excerpts[-1].matches, found.excerpts[-1].title_matches) == ([(9, 19)], [(0, 10)])
+
+
+def test_repeated_text_is_quoted_if_it_alone_matches_and_is_no_menu(tmp_path):
+    notice = "The gym is closed."
+    many = Shard(tmp_path, [page(str(n), f"Story {n}", notice) for n in range(40)])
+    assert many.find("gym").excerpts[0].snippet == notice
+    assert many.find("story").excerpts[0].snippet == "Story 0"
+    few = Shard(tmp_path, [page(str(n), f"Story {n}", "gym hours") for n in range(3)])
+    assert few.find("gym").excerpts[0].snippet == "gym hours"
