@@ -89,7 +89,7 @@ def _lookalikes(index: Index, word: str, slips: int) -> Ints:
     terms: Ints = np.flatnonzero(np.bitwise_count(letters & ~index.term_letters) <= slack)
     sizes = index.terms.starts[terms + 1] - index.terms.starts[terms]
     foreign = np.bitwise_count(index.term_letters[terms] & ~letters)
-    return terms[(abs(sizes - len(data)) <= slack) & (foreign <= slack)]
+    return terms.compress((abs(sizes - len(data)) <= slack) & (foreign <= slack))
 
 
 def distinctive_terms(index: Index, groups: list[list[str]]) -> list[list[Candidate]]:
