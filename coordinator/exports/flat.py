@@ -14,8 +14,8 @@ from webcore.plaintext import spreadsheet_cell
 async def write_csv(file: BinaryIO, table: Table) -> None:
     spellings = [_text_cell if kind is str else _number_cell for kind in table.columns.values()]
     file.write(",".join(table.columns).encode() + b"\n")
-    async for rows in table.batches():
-        columns = map(map, spellings, zip(*rows, strict=True))
+    async for batch in table.batches():
+        columns = map(map, spellings, batch)
         file.write("\n".join(map(",".join, zip(*columns, strict=True))).encode() + b"\n")
 
 
@@ -32,9 +32,9 @@ def _number_cell(number: float | None) -> str:
 
 
 async def write_json_lines(file: BinaryIO, table: Table) -> None:
-    record, encoder = msgspec.defstruct("Record", list(table.columns)), msgspec.json.Encoder()
-    async for rows in table.batches():
-        file.write(encoder.encode_lines([record(*row) for row in rows]))
+    record, encoder = msgspec.defstruct("Record", table.columns, gc=False), msgspec.json.Encoder()
+    async for batch in table.batches():
+        file.write(encoder.encode_lines(list(map(record, *batch))))
 
 
 def require_pyarrow() -> None:
@@ -49,8 +49,8 @@ async def write_parquet(file: BinaryIO, table: Table) -> None:
     kinds = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64()}
     schema = pyarrow.schema([(name, kinds[kind]) for name, kind in table.columns.items()])
     with pyarrow.parquet.ParquetWriter(file, schema, compression="zstd") as writer:
-        async for rows in table.batches():
-            writer.write_table(pyarrow.table(list(zip(*rows, strict=True)), schema=schema))
+        async for batch in table.batches():
+            writer.write_table(pyarrow.table(batch, schema=schema))
 
 
 WRITERS = {"csv": write_csv, "jsonl": write_json_lines, "parquet": write_parquet}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from coordinator.exports.anchors import anchor_texts
-from coordinator.exports.table import Row, Rows, Table
+from coordinator.exports.table import Cell, Parts, Table
 from coordinator.reading import SnapshotReader
 from coordinator.tables import graph_table, url_table
 from webcore.arrays import owners_of
@@ -25,13 +25,13 @@ def outcome_table(reader: SnapshotReader) -> Table:
     return Table(names | {"depth": int, "status": int, "target": str}, _urls(reader))
 
 
-async def _nodes(reader: SnapshotReader) -> Rows:
+async def _nodes(reader: SnapshotReader) -> Parts:
     domains = [domain.name for domain in reader.manifest.corpus.domains]
     for shard in reader.shards:
         urls = await url_table(shard, "url", "outcome", "domain", "depth", "title")
         graph = await graph_table(shard, "row", "score", "in_degree", "link_starts", "order")
         rows, order = graph.row[graph.order].tolist(), graph.order
-        yield zip(
+        yield (
             map(urls.url.__getitem__, rows),
             (OUTCOMES[code].value for code in urls.outcome[rows].tolist()),
             map(domains.__getitem__, urls.domain[rows].tolist()),
@@ -40,11 +40,10 @@ async def _nodes(reader: SnapshotReader) -> Rows:
             graph.in_degree[order].tolist(),
             np.diff(graph.link_starts)[order].tolist(),
             map(urls.title.__getitem__, rows),
-            strict=True,
         )
 
 
-async def _links(reader: SnapshotReader, anchors: bool) -> Rows:
+async def _links(reader: SnapshotReader, anchors: bool) -> Parts:
     names: list[str] = []
     for shard in reader.shards:
         urls, graph = await url_table(shard, "url"), await graph_table(shard, "row")
@@ -53,16 +52,16 @@ async def _links(reader: SnapshotReader, anchors: bool) -> Rows:
         graph = await graph_table(shard, "base", "link_starts", "link_targets")
         ends = (owners_of(graph.link_starts) + graph.base[0], graph.link_targets)
         texts = [await anchor_texts(shard)] if anchors else []
-        yield zip(*(map(names.__getitem__, nodes.data) for nodes in ends), *texts, strict=True)
+        yield [*(map(names.__getitem__, nodes.data) for nodes in ends), *texts]
 
 
-async def _urls(reader: SnapshotReader) -> Rows:
+async def _urls(reader: SnapshotReader) -> Parts:
     domains = [*(domain.name for domain in reader.manifest.corpus.domains), ""]
     outside: set[str] = set()  # several shards may have seen a URL that none owns
     for shard in reader.shards:
         columns = ("url", "outcome", "reason", "domain", "depth", "status", "target", "flags")
         urls, graph = await url_table(shard, *columns), await graph_table(shard, "url_hops")
-        rows: list[Row] = []
+        rows: list[tuple[Cell, ...]] = []
         for row in np.flatnonzero(urls.outcome != ELSEWHERE).tolist():
             url, is_outside = urls.url[row], urls.domain[row] == NONE
             if url in outside:
@@ -81,7 +80,7 @@ async def _urls(reader: SnapshotReader) -> Rows:
                     "" if urls.target[row] == NONE else urls.url[int(urls.target[row])],
                 )
             )
-        yield rows
+        yield zip(*rows, strict=True)
 
 
 def _with_flags(reason: str, flags: Flag) -> str:

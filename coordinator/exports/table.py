@@ -3,22 +3,24 @@
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
-Row = tuple[str | int | float | None, ...]
-Rows = AsyncIterator[Iterable[Row]]
+Cell = str | int | float | None  # None is a missing number
+Parts = AsyncIterator[Iterable[Iterable[Cell]]]  # each is some rows, column by column
 
 BATCH_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
 class Table:
-    """Its rows are fetched as they are read, once. None is a missing number."""
+    """Its parts are fetched as they are read, once."""
 
     columns: Mapping[str, type]  # str, int or float
-    parts: Rows
+    parts: Parts
 
-    async def batches(self) -> AsyncIterator[list[Row]]:
+    async def batches(self) -> AsyncIterator[list[list[Any]]]:
+        """Some rows at a time, column by column."""
         async for part in self.parts:
-            rows = iter(part)
-            while batch := list(islice(rows, BATCH_ROWS)):
+            columns = list(map(iter, part))
+            while any(batch := [list(islice(column, BATCH_ROWS)) for column in columns]):
                 yield batch

@@ -80,7 +80,7 @@ def test_the_site_graph(college, nodes):
 )
 def test_names_that_xml_cannot_hold_stay_distinct(write, read):
     async def parts(*rows):
-        yield rows
+        yield zip(*rows, strict=True)
 
     names, file = ["a\x01", "a\x02", '<"&\t>'], io.BytesIO()
     nodes = Table({"url": str}, parts(*zip(names, strict=True)))

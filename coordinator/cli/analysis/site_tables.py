@@ -1,12 +1,13 @@
 """The graph of sites as two tables."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
 from coordinator.cli.analysis.loading import load_graph
 from coordinator.exports.anchors import SEPARATOR, anchor_texts
-from coordinator.exports.table import Row, Rows, Table
+from coordinator.exports.table import Cell, Parts, Table
 from coordinator.reading import SnapshotReader
 from linkanalysis.graph import Graph, Partition
 from linkanalysis.sites import Clustering, crossing, site_graph, sites_of
@@ -19,21 +20,21 @@ async def site_tables(reader: SnapshotReader, by: Clustering, anchors: bool) -> 
     sites = sites_of(pages, by)
     graph, weights = site_graph(pages, sites)
 
-    async def nodes() -> Rows:
+    async def nodes() -> Parts:
         assert pages.documents is not None and graph.scores is not None
         counts = (sites.totals(kind).astype(int) for kind in (~pages.documents, pages.documents))
         columns = *counts, graph.scores, graph.in_degrees, graph.out_degrees
         rows = zip(sites.names, *(column.tolist() for column in columns), strict=True)
-        yield sorted(rows, key=lambda row: (-row[3], row[0]))
+        yield zip(*sorted(rows, key=lambda row: (-row[3], row[0])), strict=True)
 
-    async def links() -> Rows:
-        texts = await _texts(reader, pages, sites) if anchors else None
-
-        def row(source: int, target: int, weight: int) -> Row:
-            ends = sites.names[source], sites.names[target], weight
-            return ends if texts is None else (*ends, texts.get((source, target), ""))
-
-        yield map(row, graph.sources.data, graph.targets.data, weights.data)
+    async def links() -> Parts:
+        ends = graph.sources.data, graph.targets.data
+        columns: list[Iterable[Cell]] = [map(sites.names.__getitem__, end) for end in ends]
+        columns.append(weights.data)
+        if anchors:
+            texts = await _texts(reader, pages, sites)
+            columns.append(texts.get(pair, "") for pair in zip(*ends, strict=True))
+        yield columns
 
     about_sites = {"site": str, "pages": int, "documents": int, "score": float}
     about_links: dict[str, type] = {"source": str, "target": str, "weight": int}
