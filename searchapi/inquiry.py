@@ -62,8 +62,9 @@ class Inquiry:
         ]
         await asyncio.wait(replies, timeout=self.patience())
         answers = {}
-        for some, reply in zip(held.values(), replies, strict=True):
+        for (line, some), reply in zip(held.items(), replies, strict=True):
             if not reply.done() or isinstance(outcomes := reply.result(), QuadrankError):
+                line.withdraw(reply)
                 self.lost.update(some)
                 continue
             for shard, outcome in zip(some, outcomes, strict=True):

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import deque
 
 from webcore.errors import QuadrankError, WorkerLostError
 from webcore.query.messages import Call, Outcome, decode_outcomes, encode
@@ -22,8 +21,8 @@ class Line:
         self.worker = worker
         self.failure: QuadrankError | None = None
         self._stub = SearchingStub(worker.channel)
-        self._unsent: list[Call] = []
-        self._replies: deque[Reply] = deque()  # in the order of their calls
+        self._unsent: dict[Reply, Call] = {}
+        self._sent: list[Reply] = []
         self._wanted = asyncio.Event()
         self._conversation: asyncio.Task[None] | None = None
 
@@ -34,12 +33,15 @@ class Line:
     def ask(self, call: Call) -> Reply:
         """The reply is an outcome for each of the call's shards, or why the worker gave none."""
         reply: Reply = asyncio.get_running_loop().create_future()
-        self._unsent.append(call)
-        self._replies.append(reply)
+        self._unsent[reply] = call
         self._wanted.set()
         if self._conversation is None:
             self._conversation = asyncio.create_task(self._converse())
         return reply
+
+    def withdraw(self, reply: Reply) -> None:
+        """Spare the worker a call that nobody waits for any more, unless it has gone out."""
+        self._unsent.pop(reply, None)
 
     async def study(self, call: Call, deadline: float) -> list[Outcome]:
         reply = await self.worker.call(self._stub.Study, Calls(packed=encode([call])), deadline)
@@ -60,9 +62,9 @@ class Line:
         if self._conversation is not None:
             self._conversation.cancel()
         self._conversation = None
-        self._unsent.clear()
-        while self._replies:
-            self._replies.popleft().set_result(reason)
+        for reply in (*self._sent, *self._unsent):
+            reply.set_result(reason)
+        self._sent, self._unsent = [], {}
 
     async def _converse(self) -> None:
         """One message is in flight at a time, so batches grow just as fast as the load."""
@@ -72,7 +74,8 @@ class Line:
             with self.worker.translating_errors():
                 while await self._wanted.wait():
                     self._wanted.clear()
-                    calls, self._unsent = self._unsent, []
+                    self._sent, calls = list(self._unsent), list(self._unsent.values())
+                    self._unsent = {}
                     if not stream.done():
                         if not calls:
                             continue
@@ -80,8 +83,9 @@ class Line:
                     packed = getattr(await stream.read(), "packed", None)
                     if packed is None:
                         raise WorkerLostError(f"worker {self.worker.address} has stopped")
-                    for outcomes in decode_outcomes(packed):
-                        self._replies.popleft().set_result(outcomes)
+                    for reply, outcomes in zip(self._sent, decode_outcomes(packed), strict=True):
+                        reply.set_result(outcomes)
+                    self._sent = []
         except QuadrankError as error:
             self.note(error)
         except asyncio.InvalidStateError:  # the stream ended during the write

@@ -73,10 +73,10 @@ def _passage(
     texts, weights = matcher.index.texts, matcher.index.block_weights.data
     first, *following = blocks
     text = _around_match(matcher, phrases, first, highlighter)
+    too_common = max(TEMPLATE_WEIGHT, weights[first] // 4)  # such as the footer of one section
     for block in following:
-        if (room := SNIPPET_LENGTH - len(text)) <= _WORTH_FILLING or weights[
-            block
-        ] <= TEMPLATE_WEIGHT:
+        room = SNIPPET_LENGTH - len(text)
+        if room <= _WORTH_FILLING or weights[block] <= too_common:
             break
         text += " " + normalize("NFC", texts.read(block, 0, 4 * room)[:room])
     text = text.rstrip()
