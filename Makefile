@@ -34,3 +34,9 @@ $(BIN)/pip:
 .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[$*]'
 	touch $@
+
+constraints: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
+		--fork-strategy fewest --no-header --no-annotate --output-file .venv/pins --upgrade
+	sed 's/ ;.*//' .venv/pins >constraints.txt

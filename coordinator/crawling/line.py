@@ -1,7 +1,8 @@
 """The stream to one crawling shard."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import grpc
 
@@ -37,7 +38,8 @@ class Line:
     async def converse(self, on_news: Callable[[News], None]) -> None:
         """Until the shard has sealed its crawl."""
         worker = self._worker
-        call = CrawlingStub(worker.channel).Crawl(self._orders(), metadata=worker.metadata)
+        call = CrawlingStub(worker.channel).Crawl(metadata=worker.metadata)
+        sender = asyncio.create_task(self._send(call.write))
         try:
             while not self.news.sealed:
                 with worker.translating_errors():
@@ -49,12 +51,13 @@ class Line:
         except TimeoutError:
             raise WorkerLostError(f"worker {worker.address} has gone silent") from None
         finally:
+            sender.cancel()
             call.cancel()
 
-    async def _orders(self) -> AsyncIterator[pb.Order]:
-        while True:
-            await self._has_next.wait()
-            self._has_next.clear()
-            order, self._next = self._next, Order()
-            self._sent += 1
-            yield pb.Order(**plain(order))
+    async def _send(self, write: Callable[[pb.Order], Awaitable[None]]) -> None:
+        with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):  # the reader tells why
+            while await self._has_next.wait():
+                self._has_next.clear()
+                order, self._next = self._next, Order()
+                self._sent += 1
+                await write(pb.Order(**plain(order)))
