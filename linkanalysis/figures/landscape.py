@@ -52,7 +52,7 @@ def landscape_chart(survey: Survey) -> Chart:
         axes.add_collection(LineCollection(list(places[ends]), colors=INK, lw=0.35, alpha=0.18))
         size = 14 if len(nodes) > 60 else 50
         for number, (each, colour) in enumerate(zip(found.groups, PALETTE, strict=False), 1):
-            about = label(", ".join(each.terms[:3]) or each.centre, 56)
+            about = label(", ".join(each.terms[:3]) or each.centre, 44)
             name = f"{number}. {about} ({len(each.members):,})"
             x, y = places[group == number].T
             axes.scatter(x, y, 1.6 * size, colour, edgecolors="white", lw=0.4, label=name, zorder=4)

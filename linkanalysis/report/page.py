@@ -102,7 +102,7 @@ def _breakable(text: str) -> Markup:
 
 
 def _with_powers(sentence: str) -> Markup:
-    raised = re.sub(r"\^(-?\d+\.\d+)", r"<sup>\1</sup>", escape(sentence))
+    raised = re.sub(r"\^(-?\d+\.\d+)", r"<sup>\1</sup>", str(escape(sentence)))
     return Markup(raised.replace(" * ", " × "))
 
 

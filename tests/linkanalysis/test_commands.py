@@ -104,6 +104,7 @@ def test_the_report_is_one_page_that_loads_and_runs_nothing(college):
     college.quadrank("report", "--html", "report.html")
     page = html.parse(college.quadrank.folder / "report.html").getroot()
     assert HOSTILE_TITLE in page.text_content()
+    assert page.xpath("//sup") and "<sup>" not in page.text_content()
     assert not page.xpath("//script | //link | //iframe")
     assert all(source.startswith("data:image/svg") for source in page.xpath("//@src"))
     assert {"Score in and between the domains", "The curvature landscape"} < {*page.xpath("//@alt")}
