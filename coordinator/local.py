@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -30,13 +31,10 @@ class LocalWorkers(NamedTuple):
 
 @contextmanager
 def local_workers(
-    data: Path, count: int, writing: bool, meanwhile: str = "webcore.wire.cluster"
+    data: Path, count: int, writing: bool, borrow: bool = True
 ) -> Iterator[LocalWorkers]:
-    """Those of a running `serve`, or else `count` new ones, which end with this process.
-
-    The module named by `meanwhile` is imported while they start.
-    """
-    if running := _advertised(data):
+    """Those of a running `serve`, or else `count` new ones, which end with this process."""
+    if borrow and (running := _advertised(data)):
         yield running
         return
     secret = secrets.token_hex(16)
@@ -51,7 +49,8 @@ def local_workers(
     ) as nursery:
         assert nursery.stdin and nursery.stdout
         nursery.stdin.write(f"{json.dumps(orders)}\n".encode())
-        __import__(meanwhile)
+        import_module("webcore.wire.messages")  # while they start
+        import_module("webcore.wire.cluster")
         ports = json.loads(nursery.stdout.readline() or "[0]")
         if not all(ports):
             raise QuadrankError("the local workers did not start; the lines above say why")

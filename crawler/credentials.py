@@ -12,11 +12,12 @@ class Credentials:
         self._domain = domain
         self._owns = owns
         self._own_hosts = {host_key(domain.root)}
-        self._others_hosts = {host_key(root) for root in roots if root != domain.root}
         self._headers = dict(domain.headers)
         if domain.basic_auth:
             secret = b64encode(":".join(domain.basic_auth).encode()).decode()
             self._headers["Authorization"] = f"Basic {secret}"
+        others = (root for root in roots if root != domain.root)
+        self._others_hosts = set(map(host_key, others)) if self._headers else set()
 
     def for_page(self, url: str) -> Mapping[str, str]:
         if not self._headers or not self._owns(url) or not self._was_configured(url):

@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import ip_address
 
 from aiohttp.abc import AbstractResolver, ResolveResult
@@ -24,6 +25,13 @@ async def ask_system(name: str) -> list[Address]:
     return list(dict.fromkeys(ip_address(entry[4][0]) for entry in found))
 
 
+@lru_cache(maxsize=2)
+def _endpoints_of(roots: tuple[str, ...]) -> frozenset[tuple[str, int]]:
+    """Every shard of a worker asks for the same."""
+    urls = (URL(root, encoded=True) for root in roots)
+    return frozenset((url.raw_host or "", url.port or 0) for url in urls)
+
+
 class GuardedResolver(AbstractResolver):
     """A root's own addresses are those of its first lookup, so it cannot move inwards later."""
 
@@ -37,11 +45,11 @@ class GuardedResolver(AbstractResolver):
         }
         self._configured = {each for entry in self._overrides.values() for each in entry}
         self._unresolved_roots: set[str] = set()
-        for root in (URL(root, encoded=True) for root in roots):
-            if known := self._without_lookup(root.raw_host or "", root.port or 0):
+        for host, port in _endpoints_of(tuple(roots)):
+            if known := self._without_lookup(host, port):
                 self._configured.update(known)
             else:
-                self._unresolved_roots.add(root.raw_host or "")
+                self._unresolved_roots.add(host)
 
     def is_loopback(self, host: str) -> bool:
         """Whether a host key names this machine, as far as that is plain without a lookup."""

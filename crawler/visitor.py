@@ -47,7 +47,9 @@ class Visitor:
         self._fetcher = Fetcher(crawl, domain, roots, want_baton)
         self._credentials = Credentials(domain, owns, roots)
         self._permission = Permission(self._fetcher, self._credentials, self._token)
-        ingredients = repr((READER_VERSION, self._token, list(self._selectors)))
+        # Other access may bring other pages. No secret goes in, since the recipe is stored.
+        access = (sorted(crawl.resolve), bool(domain.basic_auth), sorted(dict(domain.headers)))
+        ingredients = repr((READER_VERSION, self._token, list(self._selectors), access))
         self.recipe = hashlib.sha256(ingredients.encode()).hexdigest()[:8]
 
     async def __aenter__(self) -> Self:

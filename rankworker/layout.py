@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from webcore.errors import UsageError
@@ -42,10 +43,11 @@ class DataFolder:
         for shard in self.shards():
             doomed = [self.crawl(shard, n) for n in self.crawls(shard) if n not in crawls]
             doomed += [self.snapshot(shard, n) for n in self.snapshots(shard) if n not in snapshots]
-            if len(doomed) == len(self.crawls(shard)) + len(self.snapshots(shard)):
-                doomed = [self._shard(shard)]
             for folder in doomed:
                 shutil.rmtree(folder, ignore_errors=True)
+                with suppress(OSError):  # as far as they are empty
+                    folder.parent.rmdir()
+                    self._shard(shard).rmdir()
 
     def _shard(self, name: str) -> Path:
         if not _SHARD_NAME.fullmatch(name):

@@ -25,6 +25,7 @@ from rankworker.services.reading import ReadingService
 from rankworker.services.searching import SearchingService
 from rankworker.shelf import Shelf
 from webcore.errors import QuadrankError, UsageError
+from webcore.files import allow_many_open_files
 from webcore.settings import Credentials
 from webcore.stubs.building_pb2_grpc import add_BuildingServicer_to_server
 from webcore.stubs.crawling_pb2_grpc import add_CrawlingServicer_to_server
@@ -55,6 +56,7 @@ def run_worker(options: WorkerOptions, on_ready: Callable[[int], None]) -> None:
             f"a worker that listens on {options.host} needs a secret; "
             "make one with `quadrank secret FILE` and pass --secret-file FILE"
         )
+    allow_many_open_files()
     gc.set_threshold(50_000, 20, 100)  # a crawl makes millions of objects, and few cycles
     uvloop.run(_serve(options, on_ready))
 
@@ -69,7 +71,7 @@ def _is_loopback(host: str) -> bool:
 async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> None:
     server = grpc.aio.server(interceptors=[Gate(options.secret)], options=SERVER_OPTIONS)
     _add_services(server, DataFolder(options.data), options.folder_id)
-    checks = health.aio.HealthServicer()  # type: ignore[attr-defined]
+    checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     port = _bind(server, options)
 

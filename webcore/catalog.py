@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from webcore.errors import NoSnapshotError
+from webcore.errors import NoSnapshotError, UsageError
 from webcore.settings import Settings
 
 # fresh: crawled this time. kept: left out on purpose. stale: failed, and has its last good crawl.
@@ -24,6 +24,7 @@ class DomainSummary(Struct, frozen=True):
     state: DomainState = "fresh"
     crawled: str = ""  # when its pages were last fetched
     moved_to: str = ""
+    landing: str = ""  # the page that its root led to
     notes: tuple[str, ...] = ()  # why it failed; caps and traps that cut it
     outcomes: dict[str, int] = {}  # URLs by outcome
 
@@ -86,12 +87,17 @@ class Catalog(Struct, frozen=True):
     snapshots: tuple[Manifest, ...] = ()
 
     def snapshot(self, wanted: int | str | None = None) -> Manifest:
-        """The snapshot with this number or label, or the published one."""
+        """The snapshot with this number or label, or the published one. `#N` is always a number."""
         if wanted is None and not self.published:
             raise NoSnapshotError("nothing has been ranked yet; start with: quadrank run URL...")
-        key = str(self.published if wanted is None else wanted)
-        found = [each for each in self.snapshots if each.label == key] if wanted == key else []
-        found = found or [each for each in self.snapshots if str(each.number) == key]
-        if not found:
+        key = wanted if isinstance(wanted, str) else f"#{wanted or self.published}"
+        numbered = [each for each in self.snapshots if str(each.number) == key.removeprefix("#")]
+        labelled = [each for each in self.snapshots if each.label == key][-1:]
+        if numbered and labelled and numbered != labelled and not key.startswith("#"):
+            raise UsageError(
+                f"{key} is a snapshot's number and another's label; "
+                f"write '#{key}' or '#{labelled[0].number}'"
+            )
+        if not numbered and not labelled:
             raise NoSnapshotError(f"there is no snapshot {key}; list them with: quadrank snapshots")
-        return found[-1]
+        return (numbered or labelled)[0]

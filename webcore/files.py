@@ -1,16 +1,28 @@
 """Writes that survive a crash: a file appears whole, under its final name, or not at all."""
 
 import os
+import resource
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from webcore.errors import StorageError
 
 FORMAT_VERSION = 1
+
+_OPEN_FILES = 10_240  # the most that macOS grants, though it claims to have no limit
+
+
+def allow_many_open_files() -> None:
+    """Connections and shards soon reach the usual limit of 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+    if 0 <= soft < wanted:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def damaged(path: Path, how: str) -> StorageError:

@@ -2,9 +2,10 @@
 
 import re
 import zlib
+from functools import lru_cache
 from itertools import accumulate
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from webcore.scope import Scopes
 from webcore.settings import CrawlSettings, Domain
@@ -38,6 +39,7 @@ class Router:
     """Shards are numbered in the order of their domains. Twins go to the same shard."""
 
     def __init__(self, plan: Plan) -> None:
+        self.plan = plan
         self.scopes = Scopes(plan.domains, plan.moved)
         self.shard_names = [name for domain in plan.domains for name in shard_names(domain)]
         self.domain_of = [n for n, d in enumerate(plan.domains) for _ in range(d.shards)]
@@ -56,3 +58,9 @@ class Router:
         """The shard that owns `url`, or NOBODY."""
         domain = self.scopes.owner(url)
         return NOBODY if domain is None else self.shard_within(domain, url)
+
+
+@lru_cache(maxsize=2)
+def router_for(encoded_plan: bytes) -> Router:
+    """One for all of a worker's shards."""
+    return Router(json.decode(encoded_plan, type=Plan))

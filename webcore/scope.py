@@ -96,11 +96,15 @@ def _scopes_of(domains: Sequence[Domain], moved: Mapping[str, str]) -> list[list
         for host in {*map(host_key, own_roots), *(scope.host for scope in own_scopes)}
     )
 
-    def around(root: str) -> Scope:
+    def around(root: str, first: str) -> Scope:
         host = host_key(root)
-        return Scope(host, folder_of(root) if is_folder(root) or tenants[host] > 1 else "/")
+        stays_a_folder = is_folder(first) and host == host_key(first)
+        is_narrow = is_folder(root) or stays_a_folder or tenants[host] > 1
+        return Scope(host, folder_of(root) if is_narrow else "/")
 
     return [
-        list(dict.fromkeys([*(scopes or [around(first)]), *map(around, later)]))
+        list(
+            dict.fromkeys([*(scopes or [around(first, first)]), *(around(r, first) for r in later)])
+        )
         for (first, *later), scopes in zip(roots, listed, strict=True)
     ]

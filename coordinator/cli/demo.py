@@ -41,9 +41,7 @@ def demo(
             "demo", data, Settings(domains, search=SearchSettings(name="Sample campus"))
         )
         endpoints = stack.enter_context(workspace.connect(workers, writing=True, advertise=serve))
-        status = asyncio.run(
-            Job("demo", workspace, workspace.settings).run(endpoints, top, as_json)
-        )
+        status = asyncio.run(Job("demo", workspace).run(endpoints, top, as_json))
         if listener:
             serve_search(workspace, endpoints, listener, hint="  Try: quantum, CS-455 or C++")
     raise typer.Exit(status)

@@ -65,7 +65,7 @@ def deploy(
     data: o.Data = o.DEFAULT_DATA,
 ) -> None:
     """Write the files that run a cluster. The folder remembers its options."""
-    from coordinator.cli.jobs import Job
+    from coordinator.cli.jobs import check_crawler_values
     from coordinator.cli.recipe import overridden
     from coordinator.cli.workspace import Workspace
     from coordinator.deploy.folder import recall
@@ -83,7 +83,7 @@ def deploy(
         raise UsageError("there is no site to deploy; give -c quadrank.toml, or root URLs")
     if (worker_cert or worker_key) and not settings.cluster.credentials.tls_ca:
         raise UsageError("--worker-cert needs tls_ca, tls_cert and tls_key in [cluster]; add them")
-    Job("deploy", workspace, settings).check()
+    check_crawler_values(settings)
 
     folder = output or Path(f"quadrank-{target}")
     earlier = recall(folder, target.value)

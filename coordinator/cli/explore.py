@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from webcore.wire.cluster import Endpoints
 
 MAX_RADIUS = 10
-MAX_SITES = 2000
+MAX_SITES = 2000  # as many as a crawl may have
 
 
 def explore(
@@ -75,7 +75,7 @@ async def _explore(
     """Each ring is a run over all sites so far, so that links back into them are followed too."""
     from msgspec.structs import replace
 
-    from coordinator.cli.jobs import Job, exit_status
+    from coordinator.cli.jobs import Job
     from coordinator.cli.summary import print_report
     from coordinator.exploring import outward_links, with_next_ring
     from coordinator.reading import reading
@@ -83,7 +83,7 @@ async def _explore(
     from webcore.plaintext import counted
 
     while True:
-        job = Job("explore", workspace, workspace.settings)
+        job = Job("explore", workspace)
         job.check()
         corpus, domains = await job.crawl(endpoints, and_rank=True), workspace.settings.domains
         async with reading(endpoints, None) as reader:
@@ -93,5 +93,5 @@ async def _explore(
                 say(f"--max-sites {max_sites} leaves out {counted(left_out, 'linked site')}")
             if len(wider) == len(domains):
                 print_report(reader.manifest, await reader.top(top), as_json)
-                return exit_status(corpus)
+                return job.exit_status(corpus)
         workspace.settings = replace(workspace.settings, domains=wider)

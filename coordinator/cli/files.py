@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from coordinator.cli.output import counted, say
+from coordinator.cli.output import say
 from crawler.graphfiles.blocks import Unreadable
 from crawler.graphfiles.headings import Columns
 from crawler.graphfiles.reading import layout_of, read_graph
 from crawler.inputs import Input, Kind, find_inputs
 from webcore.import_talk import NO_HOST, LinkBatch, Losses, domain_name
 from webcore.parcels import Parcel, capture_parcels, link_parcels
+from webcore.plaintext import counted
 
 if TYPE_CHECKING:
     from crawler.archives.revisits import Place

@@ -66,13 +66,14 @@ def import_(
     from coordinator.cli.dask_files import on_dask
     from coordinator.cli.files import find_files
     from coordinator.cli.progress import progress_display
+    from coordinator.cli.recipe import RankFlags
     from coordinator.cli.summary import print_report
     from coordinator.cli.workspace import Workspace
     from coordinator.importing.job import Import
     from coordinator.local import DEFAULT_WORKERS
 
     workspace = Workspace(data, config, strict=True)
-    settings = workspace.rank_with(damping, rounds, sweeps)
+    settings = RankFlags(damping, rounds, sweeps).applied_to(workspace.settings)
     room = len(settings.cluster.workers) or workers or min(os.cpu_count() or 1, DEFAULT_WORKERS)
     with ExitStack() as stack:
         files = (

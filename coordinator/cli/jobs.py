@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from coordinator.cli.output import say
 from coordinator.cli.progress import progress_display
+from coordinator.cli.recipe import RankFlags, Values
 from coordinator.cli.summary import print_report
 from coordinator.cli.workspace import Workspace
 from coordinator.observer import Observer
@@ -30,23 +31,23 @@ NO_SITES = "there is no site to crawl; give root URLs, --sites FILE or -c quadra
 
 @dataclass
 class Job:
-    """`settings` are the workspace's, with the flags of this one call."""
-
     command: str
     workspace: Workspace
-    settings: Settings
+    flags: RankFlags = field(default_factory=RankFlags)
     only: Sequence[str] = ()
     force: bool = False
     label: str = ""
     observer: Observer = field(default_factory=progress_display)
+    _asked: Collection[str] = ()  # the names that `only` came to
 
     def check(self) -> None:
         """What can be refused before any worker starts."""
-        if not self.settings.domains and self.workspace.is_empty:
+        settings = self.flags.applied_to(self.workspace.settings)
+        if settings.domains:
+            _names_of(self.only, settings)
+        elif self.workspace.is_empty:
             raise UsageError(NO_SITES)
-        if self.settings.domains:
-            _names_of(self.only, self.settings)
-        _check_crawler_values(self.settings)
+        check_crawler_values(settings)
 
     async def crawl(self, endpoints: "Endpoints", and_rank: bool = False) -> Corpus:
         with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
@@ -55,8 +56,14 @@ class Job:
     async def rank(self, endpoints: "Endpoints") -> Manifest:
         from coordinator.ranking.snapshot import Rank
 
+        ranking = Rank(self.workspace.settings, self.observer, self.label)
+
+        async def work(tenure: "Tenure") -> Manifest:
+            ranking.settings = self.flags.applied_to(self._settings_under(tenure))
+            return await ranking(tenure)
+
         with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
-            return await coordinator.run(Rank(self.settings, self.observer, self.label))
+            return await coordinator.run(work)
 
     async def run(self, endpoints: "Endpoints", top: int, as_json: bool) -> int:
         """Crawl, rank and report. Returns the exit status."""
@@ -65,59 +72,69 @@ class Job:
         corpus = await self.crawl(endpoints, and_rank=True)
         async with reading(endpoints, None) as reader:
             print_report(reader.manifest, await reader.top(top), as_json)
-        return exit_status(corpus)
+        return self.exit_status(corpus)
+
+    def exit_status(self, corpus: Corpus) -> int:
+        """A stale domain that was left out has not failed this time."""
+        asked = (d for d in corpus.domains if not self._asked or d.name in self._asked)
+        return SOME_DOMAIN_FAILED if any(d.state in ("stale", "failed") for d in asked) else 0
 
     async def _crawl(self, coordinator: "Coordinator", rank: bool) -> Corpus:
         """One tenure covers crawl and ranking, so that no other command comes between them."""
         from coordinator.crawling.crawl import Crawl, NothingCrawledError
         from coordinator.ranking.snapshot import Rank
 
-        crawl = Crawl(self.settings, self.observer, force=self.force, for_run=rank)
-        ranking = Rank(self.settings, self.observer, self.label)
+        crawl = Crawl(self.workspace.settings, self.observer, force=self.force, for_run=rank)
+        ranking = Rank(self.workspace.settings, self.observer, self.label)
 
         async def work(tenure: "Tenure") -> Corpus:
-            if self.settings.domains:
+            crawl.settings = settings = self._settings_under(tenure)
+            if not settings.domains:
+                raise UsageError(NO_SITES)
+            crawl.only = self._asked = _names_of(self.only, settings)
+            if self.workspace.settings.domains:
                 self.workspace.remember()
-            else:
-                crawl.settings = ranking.settings = _completed(self.settings, tenure)
-            crawl.only = _names_of(self.only, crawl.settings)
             corpus = await crawl(tenure)
             if rank:
+                ranking.settings = self.flags.applied_to(settings)
                 await ranking(tenure)
             return corpus
 
         try:
             return await coordinator.run(work)
-        except NothingCrawledError:
+        except (NothingCrawledError, UsageError):
             self.workspace.forget()
             raise
 
+    def _settings_under(self, tenure: "Tenure") -> Settings:
+        """A coordinator that knows of no site takes from the workers whatever it has not set."""
+        own, stored = self.workspace.settings, tenure.catalog.settings
+        if own.domains:
+            return own
+        crawl, rank = _filled(own.crawl, stored.crawl), _filled(own.rank, stored.rank)
+        search, cluster = _filled(own.search, stored.search), _filled(own.cluster, stored.cluster)
+        return Settings(stored.domains, crawl, rank, search, cluster)
 
-def exit_status(corpus: Corpus) -> int:
-    failed = any(domain.state in ("stale", "failed") for domain in corpus.domains)
-    return SOME_DOMAIN_FAILED if failed else 0
+
+def _filled(own: Values, stored: Values) -> Values:
+    defaults = asdict(type(own)())
+    return replace(stored, **{key: v for key, v in asdict(own).items() if v != defaults[key]})
 
 
-async def repeat(run: Callable[[], Awaitable[object]], seconds: float) -> None:
-    """Start a run every so many seconds, for ever. One that fails does not end the series."""
+async def repeat(run: Callable[[], Awaitable[object]], seconds: float | None) -> None:
+    """Start a run every so many seconds, or once. One that fails is reported, and ends nothing."""
     while True:
-        due = time.monotonic() + seconds
+        began = time.monotonic()
         try:
             await run()
         except QuadrankError as error:
             say(f"quadrank: {error}")
         print(end="", flush=True)
-        pause = max(due - time.monotonic(), 0)
+        if seconds is None:
+            return
+        pause = max(began + seconds - time.monotonic(), 0)
         say(f"The next run starts at {datetime.now() + timedelta(seconds=pause):%Y-%m-%d %H:%M:%S}")
         await asyncio.sleep(pause)
-
-
-def _completed(settings: Settings, tenure: "Tenure") -> Settings:
-    """Where the coordinator knows of no site, the workers do."""
-    stored = tenure.catalog.settings
-    if not stored.domains:
-        raise UsageError(NO_SITES)
-    return replace(stored, rank=settings.rank, cluster=settings.cluster)
 
 
 def _names_of(wanted: Sequence[str], settings: Settings) -> set[str]:
@@ -140,7 +157,7 @@ def _names_of(wanted: Sequence[str], settings: Settings) -> set[str]:
     return {name for text in wanted for name in named(text)}
 
 
-def _check_crawler_values(settings: Settings) -> None:
+def check_crawler_values(settings: Settings) -> None:
     from crawler.addresses import parse_network, parse_resolve
 
     for entry in settings.crawl.resolve:

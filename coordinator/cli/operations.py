@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from coordinator.cli.options import DEFAULT_DATA, Config, Data, Json
-from coordinator.cli.output import counted, print_json, print_line, print_table, say
+from coordinator.cli.output import print_json, print_line, print_table, say
+from webcore.plaintext import counted
 
 if TYPE_CHECKING:
     from coordinator.cli.workspace import Workspace

@@ -37,10 +37,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         print("  ".join(gap + cell if right else cell + gap for cell, gap, right in cells).rstrip())
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _cell(value: object) -> str:
     if value is None:
         return ""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from coordinator.cli.environment import with_environment
 from webcore.config import Site, check_settings, load_config
@@ -20,6 +20,19 @@ class CrawlFlags(Struct, frozen=True):
     depth: int | None = None
     rate: float | None = None
     resolve: tuple[str, ...] | None = None
+
+
+class RankFlags(Struct, frozen=True):
+    """These hold for one call."""
+
+    damping: float | None = None
+    rounds: int | None = None
+    sweeps: int | None = None
+
+    def applied_to(self, settings: Settings) -> Settings:
+        settings = replace(settings, rank=overridden(settings.rank, **asdict(self)))
+        check_settings(settings)
+        return settings
 
 
 class Recipe(Struct, frozen=True):

@@ -45,30 +45,36 @@ def run(
     import asyncio
 
     from coordinator.cli.jobs import Job, repeat
+    from coordinator.cli.recipe import RankFlags
     from coordinator.cli.serving import serve_search
     from searchapi.web.server import listen
 
     def prepare() -> Job:
+        """Each run reads the config and the list of sites anew."""
         workspace = _workspace(data, config, roots, sites, depth, rate, resolve)
-        settings = workspace.rank_with(damping, rounds, sweeps)
-        job = Job("run", workspace, settings, only or (), force, label)
+        job = Job("run", workspace, RankFlags(damping, rounds, sweeps), only or (), force, label)
         job.check()
         return job
 
-    job, seconds = prepare(), _seconds(every) if every is not None else None
-    listener = listen(host, port) if serve else None
-    with job.workspace.connect(workers, writing=True, advertise=serve) as endpoints:
-        series = None
-        if seconds is None:
-            status = asyncio.run(job.run(endpoints, top, as_json))
-        else:  # each run reads the config and the list of sites anew
-            status, series = 0, repeat(lambda: prepare().run(endpoints, top, as_json), seconds)
-        if listener:
-            serve_search(job.workspace, endpoints, listener, series)
-        elif series:
-            with suppress(KeyboardInterrupt):
-                asyncio.run(series)
-    raise typer.Exit(status)
+    async def run_alone(job: Job) -> int:
+        with job.workspace.connect(workers, writing=True) as endpoints:
+            return await job.run(endpoints, top, as_json)
+
+    first, seconds = prepare(), _seconds(every) if every is not None else None
+    if serve:
+        workspace, listener = first.workspace, listen(host, port)
+        with workspace.connect(workers, writing=True, advertise=True) as endpoints:
+            if seconds or workspace.may_be_published:
+                runs = repeat(lambda: prepare().run(endpoints, top, as_json), seconds)
+                return serve_search(workspace, endpoints, listener, runs)
+            status = asyncio.run(first.run(endpoints, top, as_json))
+            serve_search(workspace, endpoints, listener)
+        raise typer.Exit(status)
+    if seconds is None:
+        raise typer.Exit(asyncio.run(run_alone(first)))
+    with suppress(KeyboardInterrupt):
+        asyncio.run(repeat(lambda: run_alone(prepare()), seconds))
+    return None
 
 
 def crawl(
@@ -87,16 +93,16 @@ def crawl(
     """Crawl the sites, or resume an interrupted crawl."""
     import asyncio
 
-    from coordinator.cli.jobs import Job, exit_status
+    from coordinator.cli.jobs import Job
     from coordinator.cli.summary import crawl_facts, print_domains
 
     workspace = _workspace(data, config, roots, sites, depth, rate, resolve)
-    job = Job("crawl", workspace, workspace.settings, only or (), force)
+    job = Job("crawl", workspace, only=only or (), force=force)
     job.check()
     with workspace.connect(workers, writing=True) as endpoints:
         corpus = asyncio.run(job.crawl(endpoints))
     print_json(crawl_facts(corpus)) if as_json else print_domains(corpus)
-    raise typer.Exit(exit_status(corpus))
+    raise typer.Exit(job.exit_status(corpus))
 
 
 def rank(
@@ -113,11 +119,13 @@ def rank(
     import asyncio
 
     from coordinator.cli.jobs import Job
+    from coordinator.cli.recipe import RankFlags
     from coordinator.cli.summary import print_ranking, snapshot_facts
     from coordinator.cli.workspace import Workspace
 
     workspace = Workspace(data, config, strict=True)
-    job = Job("rank", workspace, workspace.rank_with(damping, rounds, sweeps), label=label)
+    job = Job("rank", workspace, RankFlags(damping, rounds, sweeps), label=label)
+    job.flags.applied_to(workspace.settings)  # refuses wrong values before any worker starts
     if workspace.is_empty:
         raise QuadrankError("nothing has been crawled yet; start with: quadrank run URL...")
     with workspace.connect(workers, writing=True) as endpoints:

@@ -11,9 +11,9 @@ import typer
 from typer.core import TyperCommand
 
 from coordinator.cli.options import DEFAULT_DATA, Config, Data, Json, Snapshot
-from coordinator.cli.output import counted, print_json, print_line, print_table, say
+from coordinator.cli.output import print_json, print_line, print_table, say
 from webcore.errors import UsageError
-from webcore.plaintext import printable
+from webcore.plaintext import counted, printable
 
 if TYPE_CHECKING:
     from searchapi.answers import Answer

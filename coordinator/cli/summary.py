@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from coordinator.cli.output import counted, print_json, print_line, print_table
+from coordinator.cli.output import print_json, print_line, print_table
 from webcore.catalog import Corpus, Manifest, Ranking
 from webcore.graph_talk import Node
+from webcore.plaintext import counted
 
 _MAX_DOMAINS = 300  # rows of the table; an import can have many thousands
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from coordinator.cli.options import DEFAULT_DATA, Config, Data, Json, Snapshot
-from coordinator.cli.output import counted, print_json, print_line
+from coordinator.cli.output import print_json, print_line
+from webcore.plaintext import counted
 
 if TYPE_CHECKING:
     from coordinator.reading import SnapshotReader

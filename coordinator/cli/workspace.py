@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from msgspec.structs import replace
 
 from coordinator.cli.output import say
-from coordinator.cli.recipe import CrawlFlags, Recipe, overridden, revised, settings_from
+from coordinator.cli.recipe import CrawlFlags, Recipe, revised, settings_from
 from coordinator.local import DEFAULT_WORKERS, advertising, folder_lock, holder_name, local_workers
 from coordinator.observer import Observer
 from webcore.catalog import Catalog
-from webcore.config import Site, check_settings
+from webcore.config import Site
 from webcore.documents import read_document, write_document
 from webcore.errors import StorageError, UsageError
 from webcore.settings import Settings
@@ -73,12 +73,9 @@ class Workspace:
     def is_empty(self) -> bool:
         return self.is_local and not any(self.data.glob("catalog*"))
 
-    def rank_with(self, damping: float | None, rounds: int | None, sweeps: int | None) -> Settings:
-        """The settings with these flags, which are not remembered."""
-        rank = overridden(self.settings.rank, damping=damping, rounds=rounds, sweeps=sweeps)
-        settings = replace(self.settings, rank=rank)
-        check_settings(settings)
-        return settings
+    @property
+    def may_be_published(self) -> bool:
+        return not self.is_local or any(self.data.glob("shards/*/snapshots/*"))
 
     def remember(self) -> None:
         self._store(replace(self.recipe, settings=self.settings))
@@ -104,7 +101,7 @@ class Workspace:
         with ExitStack() as stack:
             if self.is_local:
                 count = workers or self.default_workers()
-                local = stack.enter_context(local_workers(self.data, count, writing))
+                local = stack.enter_context(local_workers(self.data, count, writing, not advertise))
                 if advertise:
                     stack.enter_context(advertising(self.data, local))
             from webcore.wire.cluster import Endpoints

@@ -11,7 +11,7 @@ from coordinator.observer import Observer
 from coordinator.placement import holders_of, place
 from coordinator.tenure import Tenure
 from webcore.catalog import Corpus, DomainSummary, ShardSummary
-from webcore.errors import QuadrankError
+from webcore.errors import QuadrankError, UsageError
 from webcore.plan import Plan, Router, shard_names
 from webcore.settings import Settings
 from webcore.wire.client import Worker
@@ -93,6 +93,11 @@ class Crawl:
             standing = standing_of(domain, self.settings.crawl, catalog, held)
             if self.only and domain.name not in self.only and standing.has_past:
                 standing.state = "kept"
+                if (depth := catalog.settings.crawl.depth) != self.settings.crawl.depth:
+                    raise UsageError(
+                        f"the depth holds for all domains, and {domain.name} was crawled to "
+                        f"{depth}; keep that depth, or leave out --only"
+                    )
             standings.append(standing)
         return workers, standings
 
@@ -123,13 +128,13 @@ class Crawl:
         )
 
     def _reject_losses(self, standings: Sequence[Standing], found: Sequence[DomainSummary]) -> bool:
-        """True if a domain must fall back on its last good crawl, which takes another pass."""
+        """True if a domain has failed after all, which takes another pass."""
         again = False
         for standing, summary in zip(standings, found, strict=True):
             loss = standing.loss(summary.pages)
-            if loss and standing.state == "fresh" and not self.force:
-                standing.fail(loss, force=False)
-                again |= standing.replays
+            if loss and standing.state == "fresh" and not (self.force and summary.pages):
+                standing.fail(loss, self.force)
+                again = True
         return again
 
     def _reason_to_drop(self, standings: Sequence[Standing], found: Sequence[DomainSummary]) -> str:
@@ -138,10 +143,10 @@ class Crawl:
             causes = "; ".join(f"{each.domain.name}: {each.reason}" for each in failed[:8])
             return f"no page could be crawled ({causes}); check the addresses and run again"
         for each in failed:
-            if each.last and not self.force:
+            if each.had_pages and not self.force:
                 return (
-                    f"{each.domain.name}: {each.reason}, and its present workers lack its last "
-                    "good crawl, so nothing was changed; run again later, or with --force"
+                    f"{each.domain.name}: {each.reason}; with a new name, root or worker it cannot "
+                    "keep its last good crawl, so nothing was changed; run again, or with --force"
                 )
         return ""
 

@@ -64,8 +64,8 @@ class CrawlPass:
             standing = self._standings[domain]
             forget = standing.state == "failed"
             line.order().beginning = Beginning(encoded, standing.replays, forget)
-        for domain in self._plan.domains:
-            for root in {domain.root, self._plan.moved.get(domain.name, domain.root)}:
+        for standing in self._standings:
+            for root in {standing.domain.root, standing.landing or standing.domain.root}:
                 if (shard := self._router.shard(root)) != NOBODY:
                     self._relay.offer(Offer(shard, root, depth=0))
         await self._read_sitemaps()
@@ -79,11 +79,12 @@ class CrawlPass:
             if number in landings and landings[number].failure:
                 standing.fail(landings[number].failure, self._force)
             if standing.replays and standing.last:
-                landings[number] = Landing(standing.last.moved_to or standing.domain.root)
+                landings[number] = Landing(standing.last.landing)
         moved, settled = settle_moves(domains, scopes, landings)
-        for number in live:
-            if settled[number].failure:
-                self._standings[number].fail(settled[number].failure, self._force)
+        for number, landing in settled.items():
+            self._standings[number].landing = "" if landing.failure else landing.url
+            if landing.failure and number in live:
+                self._standings[number].fail(landing.failure, self._force)
         self._plan = Plan(domains, self._plan.crawl, moved)
         self._router = Router(self._plan)
         for number in live:

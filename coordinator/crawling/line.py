@@ -44,7 +44,7 @@ class Line:
             while not self.news.sealed:
                 with worker.translating_errors():
                     message = await asyncio.wait_for(call.read(), SILENCE_SECONDS)
-                if message is grpc.aio.EOF:  # type: ignore[attr-defined]
+                if not isinstance(message, pb.News):
                     raise WorkerLostError(f"worker {worker.address} ended its crawl early")
                 self.news = value_of(message, News)
                 on_news(self.news)

@@ -46,7 +46,7 @@ class Relay:
 
     async def probe(self, shard: int, errand: Errand, url: str) -> Finding:
         ticket = next(self._tickets)
-        finding = self._findings[ticket] = asyncio.get_running_loop().create_future()
+        finding = self._findings[ticket] = asyncio.Future[Finding]()
         self.lines[shard].order().probes.append(Probe(ticket, errand, url))
         return await finding
 

@@ -13,7 +13,7 @@ from webcore.urls import host_key, twin_key
 
 Ask = Callable[[Errand, str], Awaitable[Finding]]
 
-_LOGIN_WORDS = r"log-?[io]n|sign-?[io]n|sso|cas|idp|adfs|saml2?|oauth2?|shibboleth|auth|authorize"
+_LOGIN_WORDS = r"log-?[io]n|sign-?[io]n|sso|idp|adfs|saml2?|oauth2?|shibboleth|auth|authorize"
 _LOGIN_PATH = re.compile(rf"[/_-](?:{_LOGIN_WORDS})(?:[/._-]|$)", re.IGNORECASE)
 _LOGIN_HOST = re.compile(r"(?:log[io]n|sign[io]n|weblogin|sso|idp|adfs|shibboleth|auth)\.")
 _LOGIN_TITLE = re.compile(r"\b(?:log|sign)[ -]?[io]n\b", re.IGNORECASE)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from webcore.catalog import Catalog, DomainState, DomainSummary
+from webcore.config.sites import root_key
 from webcore.crawl_talk import Count, Sealed
 from webcore.plaintext import counted
 from webcore.records import Outcome
@@ -23,8 +24,10 @@ class Standing:
     last: DomainSummary | None  # of the previous crawl, if that found pages under the same root
     has_past: bool  # that crawl is on the workers that now have the domain
     same_reach: bool  # no setting has changed that would explain a loss of pages
+    had_pages: bool  # the previous crawl has some under this name or this root
     state: DomainState = "fresh"
     reason: str = ""
+    landing: str = ""
 
     @property
     def replays(self) -> bool:
@@ -35,7 +38,9 @@ class Standing:
         self.reason = reason
 
     def loss(self, pages: int) -> str:
-        """Says so if the domain has lost half its pages, and more than one."""
+        """Says so if the domain has no page, or has lost half of them and more than one."""
+        if not pages:
+            return "no page was found in its scope"
         before = self.last.pages if self.last and self.same_reach else 0
         if 2 * pages <= before and before - pages > 1:
             return f"it has {counted(pages, 'page')} where it had {before} (--force accepts that)"
@@ -48,7 +53,11 @@ def standing_of(domain: Domain, crawl: CrawlSettings, catalog: Catalog, held: bo
     last = next((d for d in summaries if (d.name, d.root) == identity and d.pages), None)
     reach = _reach(domain, crawl)
     same = any(_reach(old, catalog.settings.crawl) == reach for old in catalog.settings.domains)
-    return Standing(domain, last, has_past=held and last is not None, same_reach=same)
+    had_pages = any(
+        d.pages and (d.name == domain.name or root_key(d.root) == root_key(domain.root))
+        for d in summaries
+    )
+    return Standing(domain, last, held and last is not None, same, had_pages)
 
 
 def _reach(domain: Domain, crawl: CrawlSettings) -> object:
@@ -69,11 +78,15 @@ def summarise(
         state=standing.state,
         crawled=now,
         moved_to=moved_to,
+        landing=standing.landing,
         outcomes={str(name): count for name, count in sorted(outcomes.items())},
     )
-    if standing.replays and standing.last:
-        return replace(summary, crawled=standing.last.crawled, notes=tuple(notes))
-    if kept:
+    if (last := standing.last) and standing.state == "kept":
+        state: DomainState = "stale" if last.state == "stale" else "kept"
+        return replace(summary, state=state, crawled=last.crawled, notes=last.notes)
+    if last and standing.replays:
+        summary = replace(summary, crawled=last.crawled)
+    elif kept:
         notes.append(f"the last good version stands in for {counted(kept, 'page')} that failed")
         summary = replace(summary, state="stale") if 2 * kept >= pages else summary
     if capped := outcomes[Outcome.CAPPED]:

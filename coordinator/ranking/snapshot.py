@@ -116,7 +116,7 @@ async def _write(
 ) -> None:
     """Indexing takes the most memory, so a machine indexes no more shards than it has cores."""
     blocks = await _pooled_blocks(corpus, shards)
-    cores = {d.folder_id: asyncio.Semaphore(d.cores or 1) for d in cluster.descriptions.values()}
+    cores = {d.folder_id: asyncio.Semaphore(d.cores) for d in cluster.descriptions.values()}
     tallies: dict[int, Tally] = {}
 
     async def write(n: int) -> None:

@@ -19,6 +19,7 @@ from webcore.files import FORMAT_VERSION, check_version, damaged, naming_failure
 from webcore.records import Links, Page, Text, Visit
 
 SYNC_SECONDS = 5.0  # at most this much fetching is lost with the power
+RESUMABLE_SECONDS = 7 * 86_400
 
 _HEADER = struct.Struct("<4sI")
 _MAGIC = b"QRJL"
@@ -111,10 +112,13 @@ class JournalReader:
 
 
 class Journal(JournalReader):
-    """Opens or creates a journal, and drops whatever follows its last intact record."""
+    """Opens a journal, and drops whatever follows its last intact record.
+
+    It starts afresh if there is none, or one that is unreadable or has long lain untouched.
+    """
 
     def __init__(self, path: Path) -> None:
-        if not path.exists():
+        if not _is_resumable(path):
             with replacing(path) as file:
                 file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
         super().__init__(path, os.O_RDWR | os.O_APPEND)
@@ -141,3 +145,11 @@ class Journal(JournalReader):
         with naming_failures("write", self.path):
             os.fsync(self._file.fileno())
         self._synced = time.monotonic()
+
+
+def _is_resumable(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with naming_failures("open", path), path.open("rb") as file:
+        header, age = file.read(_HEADER.size), time.time() - path.stat().st_mtime
+    return len(header) == _HEADER.size and header.startswith(_MAGIC) and age < RESUMABLE_SECONDS

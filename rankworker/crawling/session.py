@@ -16,23 +16,24 @@ from rankworker.crawling.journal import Journal, Record
 from rankworker.crawling.sealing import seal
 from rankworker.crawling.sources import LiveSource, Past, ReplaySource, Source
 from webcore.crawl_talk import Beginning, Errand, Finding, News, Order, Probe, Progress
-from webcore.plan import NOBODY, Plan, Router
+from webcore.plan import NOBODY, Router, router_for
 from webcore.records import Links, Outcome
 from webcore.urls import host_key, is_document
 
 _NEWS_SECONDS = 0.25
+_IDLE_NEWS_SECONDS = 60.0
 _READING_SLOTS = 2  # visits beyond a host's connections, so that fetching overlaps reading
 
 
 class CrawlSession:
     @classmethod
-    async def open(cls, plan: Plan, shard: int, folder: Path, previous_folder: Path) -> Self:
+    async def open(cls, router: Router, shard: int, folder: Path, previous_folder: Path) -> Self:
         past = await asyncio.to_thread(Past, previous_folder)
-        return cls(plan, shard, await asyncio.to_thread(Journal, folder / "journal"), past)
+        return cls(router, shard, await asyncio.to_thread(Journal, folder / "journal"), past)
 
-    def __init__(self, plan: Plan, shard: int, journal: Journal, past: Past) -> None:
-        self._plan, self._shard, self._past = plan, shard, past
-        self._router = Router(plan)
+    def __init__(self, router: Router, shard: int, journal: Journal, past: Past) -> None:
+        self._router, self._shard, self._past = router, shard, past
+        plan = router.plan
         self._domain = self._router.domain_of[shard]
         configured = self._router.scopes  # credentials do not follow a root that moves
         self._visitor = Visitor(
@@ -71,6 +72,7 @@ class CrawlSession:
                     holder.close()
 
     def obey(self, order: Order) -> None:
+        was_idle = not self._tasks
         if order.beginning:
             self._begin(order.beginning)
         for baton in order.grants:
@@ -85,12 +87,13 @@ class CrawlSession:
             self._spawn(self._seal())
         self._orders_done += 1
         self._start_visits()
-        if not self._tasks:
+        if was_idle or not self._tasks:
             self._urgent.set()
 
     async def next_news(self) -> News:
         """Raises whatever has stopped the crawl, such as a full disk."""
-        timer = asyncio.get_running_loop().call_later(_NEWS_SECONDS, self._urgent.set)
+        pause = _NEWS_SECONDS if self._tasks else _IDLE_NEWS_SECONDS
+        timer = asyncio.get_running_loop().call_later(pause, self._urgent.set)
         await self._urgent.wait()
         timer.cancel()
         self._urgent.clear()
@@ -121,8 +124,8 @@ class CrawlSession:
             self._urgent.set()
 
     def _begin(self, beginning: Beginning) -> None:
-        self._plan = plan = msgspec.json.decode(beginning.plan, type=Plan)
-        self._router = Router(plan)
+        self._router = router_for(beginning.plan)
+        plan = self._router.plan
         self._live.keeps_last_good = not beginning.forget
         siblings = self._router.shards_of(self._domain)
         cap = plan.domains[self._domain].max_pages
@@ -146,7 +149,7 @@ class CrawlSession:
     async def _visit(self, host: str, number: int) -> None:
         url = self._frontier.urls[number]
         if self._agenda.is_full and not is_document(url):
-            cap = self._plan.domains[self._domain].max_pages
+            cap = self._router.plan.domains[self._domain].max_pages
             self._frontier.decline(number, Outcome.CAPPED, f"the cap of {cap} pages was reached")
             self._agenda.finish(host, was_page=False)
             return
@@ -166,7 +169,7 @@ class CrawlSession:
         record: Record | None
         match probe.errand:
             case Errand.VISIT:
-                record = await self._source.record(probe.url)
+                record = await self._source.record(probe.url, is_root=True)
             case Errand.RECALL:
                 record = self._source.journal.find(probe.url)
             case Errand.BOUNCE_ROOT:
@@ -189,7 +192,7 @@ class CrawlSession:
             shard = self._router.shard(url)
             if shard == NOBODY or is_document(url):
                 continue
-            if self._plan.domains[self._router.domain_of[shard]].sitemaps:
+            if self._router.plan.domains[self._router.domain_of[shard]].sitemaps:
                 self._frontier.offer(url, depth=1, in_sitemap=True)
 
     def _want_baton(self, host: str) -> None:

@@ -1,9 +1,11 @@
 """Where a URL's record comes from: this crawl's journal, the site, or the previous crawl."""
 
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 from msgspec.structs import replace
 
 from crawler.visitor import Visitor
@@ -11,10 +13,11 @@ from rankworker.crawling.journal import Journal, JournalReader, Record
 from webcore.errors import StorageError
 from webcore.files import damaged
 from webcore.records import Links, Outcome, Page, Text, Visit
-from webcore.tables import UrlTable
+from webcore.tables import CODE, OUTCOMES, UrlTable
 from webcore.urls import is_document
 
 _WORTH_KEEPING = (Outcome.PAGE, Outcome.REDIRECT, Outcome.DOCUMENT)
+_MENDABLE = (0, 401, 403)  # 0: stopped by robots.txt or the address guard, before any answer
 
 
 class Source(Protocol):
@@ -22,7 +25,7 @@ class Source(Protocol):
 
     journal: Journal
 
-    async def record(self, url: str) -> Record: ...
+    async def record(self, url: str, is_root: bool = False) -> Record: ...
 
     async def sitemaps(self, origin: str) -> Record:
         """A record whose links are the sitemaps' URLs, and whose reason lists their problems."""
@@ -36,10 +39,12 @@ class Past:
     def __init__(self, folder: Path) -> None:
         self.damage: StorageError | None = None
         self._journal: JournalReader | None = None
+        self._table: UrlTable | None = None
         if not (folder / UrlTable.FILE).exists():
             return
         try:
-            self._journal = JournalReader(folder / UrlTable.open(folder).journal[0])
+            self._table = UrlTable.open(folder)
+            self._journal = JournalReader(folder / self._table.journal[0])
             if not self._journal.scan():
                 self.damage = damaged(self._journal.path, "wrong checksum")
         except StorageError as error:
@@ -47,6 +52,20 @@ class Past:
 
     def find(self, url: str) -> Record | None:
         return self._journal.find(url) if self._journal else None
+
+    def cut(self, url: str) -> Visit | None:
+        """The verdict on a URL that a trap or the page cap kept from being visited."""
+        return self._cuts.get(url)
+
+    @cached_property
+    def _cuts(self) -> dict[str, Visit]:
+        if (table := self._table) is None:
+            return {}
+        rows = np.flatnonzero(np.isin(table.outcome, [CODE[Outcome.TRAP], CODE[Outcome.CAPPED]]))
+        visits = (
+            Visit(table.url[r], OUTCOMES[table.outcome[r]], table.reason[r]) for r in rows.tolist()
+        )
+        return {visit.url: visit for visit in visits}
 
     def close(self) -> None:
         if self._journal:
@@ -67,16 +86,16 @@ class LiveSource:
         self._visitor = visitor
         self._just_failed: set[str] = set()
 
-    async def record(self, url: str) -> Record:
-        """A failure from before an interruption gets another try."""
+    async def record(self, url: str, is_root: bool = False) -> Record:
+        """What may have been mended since an interruption gets another try."""
         known = self.journal.find(url)
-        if known and self._is_current(known.visit):
+        if known and self._is_current(known.visit, is_root):
             return known
         old = self._past.find(url)
         comparable = old and old.visit.recipe == self._visitor.recipe
         previous = replace(old.visit, kept=False) if old and comparable else None
         visit, page = await self._visitor.visit(url, previous)
-        if visit.outcome is Outcome.FAILED:
+        if visit.outcome not in _WORTH_KEEPING:
             self._just_failed.add(url)
         if old and visit.status == 304 and visit.outcome is old.visit.outcome:
             reason = "" if old.visit.kept else visit.reason
@@ -100,8 +119,11 @@ class LiveSource:
         arrival = await self._visitor.bounce(url, allowed)
         return self._enter(Record.of(*arrival)) if arrival else None
 
-    def _is_current(self, visit: Visit) -> bool:
-        if visit.kept or visit.outcome is Outcome.FAILED:
+    def _is_current(self, visit: Visit, is_root: bool) -> bool:
+        is_verdict = visit.outcome in _WORTH_KEEPING or (
+            visit.outcome is not Outcome.FAILED and visit.status not in _MENDABLE and not is_root
+        )
+        if visit.kept or not is_verdict:
             return visit.url in self._just_failed and (self.keeps_last_good or not visit.kept)
         return visit.recipe == self._visitor.recipe
 
@@ -122,7 +144,9 @@ class ReplaySource:
         self.journal = journal
         self._past = past
 
-    async def record(self, url: str) -> Record:
+    async def record(self, url: str, is_root: bool = False) -> Record:
+        if cut := self._past.cut(url):
+            return self._copy(cut)
         if is_document(url):
             return self._copy(Visit(url, Outcome.DOCUMENT))
         return self._copy(Visit(url, Outcome.UNVISITED, "its domain was not crawled this time"))

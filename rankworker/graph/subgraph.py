@@ -81,4 +81,5 @@ def _unpair(pairs: Array) -> tuple[Array, Array]:
 def _distinct(values: Array) -> Array:
     """By sorting, which here is many times faster than the hashing in `np.unique`."""
     values = np.sort(values)
-    return values[np.diff(values, prepend=-1) != 0]
+    distinct: Array = values[np.diff(values, prepend=-1) != 0]
+    return distinct

@@ -30,9 +30,7 @@ class Index:
         self.titles = columns.strings("titles")
         self.domains = columns["domains"]
         self.lengths = columns["lengths"]  # in words, with shared blocks discounted
-        self.entry_depths = (
-            columns["entry_depths"] if "entry_depths" in columns else self.domains * 0
-        )
+        self.entry_depths = columns["entry_depths"]
         self._by_address = columns["by_address"]
         if len(scores) != len(self.urls):
             raise damaged(index_path, "it belongs to another ranking")

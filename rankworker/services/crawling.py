@@ -6,13 +6,12 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import grpc
-import msgspec
 
 from rankworker.layout import DataFolder
 from rankworker.lease import Lease
 from webcore.crawl_talk import Order
 from webcore.errors import UsageError
-from webcore.plan import Plan, Router
+from webcore.plan import router_for
 from webcore.stubs import crawling_pb2 as pb
 from webcore.stubs.crawling_pb2_grpc import CrawlingServicer
 from webcore.wire.messages import plain, value_of
@@ -33,14 +32,14 @@ class CrawlingService(CrawlingServicer):
         first = value_of(await anext(orders), Order)
         if not (opening := first.opening):
             raise UsageError("a crawl's first order must be an opening")
-        plan = msgspec.json.decode(opening.plan, type=Plan)
-        name = Router(plan).shard_names[opening.shard]
+        router = router_for(opening.plan)
+        name = router.shard_names[opening.shard]
         folders = self._data.crawl(name, opening.crawl), self._data.crawl(name, opening.previous)
 
         async with self._journal_locks.setdefault(name, asyncio.Lock()):
             self._lease.check(opening.lease)
             _log.info("crawl opened", extra={"fields": {"shard": name, "crawl": opening.crawl}})
-            session = await CrawlSession.open(plan, opening.shard, *folders)
+            session = await CrawlSession.open(router, opening.shard, *folders)
             async with session.running(value_of(order, Order) async for order in orders):
                 session.obey(first)
                 while True:

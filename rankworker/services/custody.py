@@ -38,7 +38,7 @@ class CustodyService(CustodyServicer):
             folder_id=self._folder_id,
             problem=self._file.problem,
             cluster=catalog.cluster,
-            cores=os.cpu_count(),
+            cores=os.cpu_count() or 1,
         )
 
     async def Hold(self, request: pb.HoldRequest, context: object) -> AsyncIterator[pb.Empty]:

@@ -1,15 +1,14 @@
 """Opening the port, and serving on it until told to stop. Cheap to import."""
 
 import errno
-import resource
 import signal
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from webcore.errors import QuadrankError, UsageError
+from webcore.files import allow_many_open_files
 from webcore.plaintext import printable
 from webcore.settings import SearchSettings
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from webcore.wire.cluster import Endpoints
 
 BACKLOG = 2048
-_OPEN_FILES = 10_240  # the most that macOS grants
 _OTHER_HOST = "give --host an address of this machine, such as 127.0.0.1, or 0.0.0.0 for all"
 
 
@@ -47,15 +45,6 @@ def _refusal(error: OSError, host: str, port: int) -> QuadrankError:
     return UsageError(f"cannot listen on {host}; {_OTHER_HOST}")
 
 
-def allow_many_connections() -> None:
-    """Each is an open file, and the usual limit of 256 or 1,024 is soon reached by idle ones."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else hard
-    if 0 <= soft < wanted:
-        with suppress(OSError, ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
 def serve(
     listener: socket.socket,
     endpoints: "Endpoints",
@@ -63,7 +52,7 @@ def serve(
     on_ready: Callable[[], None],
 ) -> None:
     """Blocks the main thread. On SIGTERM or SIGINT, finishes the requests in hand and returns."""
-    allow_many_connections()
+    allow_many_open_files()
     stopping = threading.Event()
     # uvicorn raises a signal again once it has shut down, so these also keep that from killing us.
     previous = {

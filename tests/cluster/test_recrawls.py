@@ -1,9 +1,11 @@
 """A second run asks only for what has changed, and an outage never empties the index."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from tests.support.cli import eventually
-from tests.support.webserver import Site, hang_up, status
+from tests.support.webserver import Site, hang_up, silence, status
 
 QUICK_TO_FAIL = "[crawl]\nretries = 0\n"
 
@@ -126,3 +128,65 @@ def test_retention_rollback_and_labels(quadrank, crawled):
     quadrank("snapshots", "--delete", 2026)
     assert "no snapshot before 4" in quadrank("rollback", status=1).stderr
     assert quadrank.json("rank")["snapshot"] == 6
+
+
+def test_only_keeps_what_was_known_of_the_others(quadrank, crawled):
+    amber, basalt = crawled
+    quadrank.configure(QUICK_TO_FAIL + "max_pages = 4\n")
+    quadrank("run")
+    amber.stop()
+    before = quadrank.json("run", status=3)["domains"][0]
+    after = quadrank.json("run", "--only", basalt.url())["domains"][0]
+    assert after | {"worker": ""} == before | {"worker": ""}
+    assert after["outcomes"]["capped"] and "the cap of 4" in after["notes"][1]
+    refusal = quadrank("run", "--only", basalt.url(), "--depth", 0, status=2).stderr
+    assert "was crawled to 5" in refusal
+
+
+def test_a_renamed_domain_that_is_down_is_not_lost(quadrank, crawled):
+    amber, basalt = crawled
+    amber.pages["/"] = status(410)
+    quadrank.configure(
+        f'sites = ["{basalt.url()}"]\n[[domain]]\nname = "A"\nroot = "{amber.url()}"'
+    )
+    assert "nothing was changed" in quadrank("run", "-c", "quadrank.toml", status=1).stderr
+    assert quadrank.json("search", "amber")["total"] == 6
+
+
+def test_a_resumed_crawl_tries_again_what_may_have_been_mended(quadrank):
+    with Site({"/": status(404)}) as late, Site(department("amber")) as amber:
+        amber.pages |= {"/1": status(403), "/2": status(404), "/3": "<a href=/slow>on</a>"}
+        amber.pages["/slow"] = silence()
+        with quadrank.start("run", late.url(), amber.url()) as run:
+            eventually(lambda: {"/1", "/2", "/slow"} <= set(amber.paths))
+            run.wait_for("2 failed")
+        late.pages["/"] = amber.pages["/1"] = amber.pages["/slow"] = "mended"
+        assert pages_of(quadrank.json("run")) == [(1, "fresh"), (6, "fresh")]
+    assert amber.paths.count("/2") == 1
+
+
+def test_the_workers_remember_what_the_coordinator_has_lost(quadrank, crawled):
+    quadrank.configure("[rank]\ndamping = 0.5\n[cluster]\nkeep_snapshots = 9\n")
+    quadrank("run", "--rounds", 1)
+    (quadrank.folder / "quadrank.toml").unlink()
+    (quadrank.data / "recipe").unlink()
+    (foreign := quadrank.data / "shards/mine").mkdir()
+    for label in ("", "1"):
+        ranking = quadrank.json("rank", "--sweeps", 5, "--label", label)["ranking"]
+        assert (ranking["damping"], ranking["sweeps"], ranking["converged"]) == (0.5, 5, True)
+    assert "write '#1' or '#4'" in quadrank("rollback", 1, status=2).stderr
+    assert quadrank.json("rollback", "#1")["snapshot"] == 1 and foreign.exists()
+
+
+def test_search_answers_while_a_later_run_is_crawling(quadrank, crawled):
+    crawled[0].pages["/1"] = silence()
+    with quadrank.serving("--serve", command="run") as server:
+        assert server.json("/search", q="amber")["snapshot"] == 1
+
+
+def test_a_series_of_runs_outlives_the_server_whose_workers_it_used(quadrank, crawled):
+    with ExitStack() as stack:
+        with quadrank.serving():
+            series = stack.enter_context(quadrank.start("run", "--every", 5))
+            series.wait_for("The next run")
+        series.wait_for("Snapshot 3")

@@ -130,3 +130,18 @@ def test_why_an_indexed_page_is_there(crawl):
 )
 def test_why_any_other_is_not(crawl, path, said):
     assert said in crawl.quadrank("why", crawl.main.url(path)).stdout
+
+
+def test_roots_that_wander_and_stay_their_domains(quadrank):
+    quadrank.configure("[crawl]\nretries = 0\n")
+    with Site() as host, Site() as gate, Site({"/": "steady"}) as steady:
+        gate.pages["/consent"] = redirect(host.url("/art/home/"))
+        host.pages |= {
+            "/art/": redirect(gate.url("/consent")),
+            "/physics/": redirect("/cas/physics/index.html"),
+            "/cas/physics/index.html": "<a href=staff.html>in</a> <a href=/sport/>out</a>",
+            "*": "a page",
+        }
+        report = quadrank.json("run", host.url("/art/"), host.url("/physics/"), steady.url())
+    assert [domain["pages"] for domain in report["domains"]] == [1, 2, 1]
+    assert [domain["pages"] for domain in quadrank.json("run", status=3)["domains"]] == [1, 2, 1]

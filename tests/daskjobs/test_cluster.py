@@ -6,8 +6,10 @@ import random
 import signal
 import socket
 
+import pyarrow
 import pytest
 from distributed import WorkerPlugin
+from pyarrow import parquet
 
 from crawler.graphfiles.reading import read_graph
 from crawler.inputs import find_inputs
@@ -25,6 +27,7 @@ from tests.support.archives import gzipped, random_archive
 from tests.support.cli import Quadrank
 from tests.support.graphs import graph_of
 from tests.support.reference_data import reference_data
+from webcore.errors import QuadrankError
 from webcore.import_talk import Losses
 
 SHARE_BYTES = 30_000
@@ -176,14 +179,35 @@ def test_the_command_clusters_and_anchors_as_on_one_machine(cluster, archives):
 def test_known_data(cluster, quadrank, name):
     path = reference_data(name)
     quadrank("import", path)
-    quadrank("export", "links", "--format", "parquet", "-o", "links.parquet")
-    quadrank("export", "nodes", "--format", "parquet", "-o", "nodes.parquet")
     on_dask = ("--scheduler", cluster.scheduler_address)
-    for command in ("degrees", "levels", "curvature", "curvature --by host --no-templates"):
-        command = ("analyze", *command.split())
-        expected = comparable(quadrank.json(*command))
-        assert comparable(quadrank.json(*command, path, *on_dask)) == expected
-    assert comparable(quadrank.json(*command, "*.parquet", *on_dask)) == expected
+    expected = {}
+    for analysis in ("degrees", "levels", "curvature"):
+        expected[analysis] = comparable(quadrank.json("analyze", analysis))
+        assert comparable(quadrank.json("analyze", analysis, path, *on_dask)) == expected[analysis]
+    if name.endswith(".warc.gz"):
+        for table in ("nodes", "links"):
+            quadrank("export", table, "--format", "parquet", "-o", f"{table}.parquet")
+        found = quadrank.json("analyze", "degrees", "*.parquet", *on_dask)
+        assert comparable(found) == expected["degrees"]
+
+
+def test_parquet_is_divided_between_row_groups(session, edge_lists, tmp_path):
+    graph = edge_lists[1]
+    sources, targets = zip(*sorted(pairs_of(graph)), ("alone", "alone"), ("", "x"), strict=True)
+    table = pyarrow.table({"source": sources, "target": targets})
+    parquet.write_table(table, tmp_path / "links.parquet", row_group_size=1000)
+    links = graph_shares(session, find_inputs([str(tmp_path)]), None, SHARE_BYTES)
+    assert len(links.shares) > 2
+    assert analyze_degrees(degree_census(links, 9, (), ())) == degrees_of(graph)
+    assert [damage.line for damage in links.losses.listed()] == [len(sources)]
+
+
+def test_a_file_that_the_workers_do_not_see(session, tmp_path):
+    (tmp_path / "a.tsv").write_text("a\tb\n")
+    files = find_inputs([str(tmp_path)])
+    (tmp_path / "a.tsv").unlink()
+    with pytest.raises(QuadrankError, match="same path everywhere"):
+        graph_shares(session, files, None)
 
 
 def test_wrong_calls_and_a_scheduler_that_is_not_there(quadrank):

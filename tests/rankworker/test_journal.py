@@ -1,3 +1,4 @@
+import os
 from contextlib import closing
 
 import pytest
@@ -38,3 +39,10 @@ def test_no_changed_byte_goes_unnoticed(written):
         path.write_bytes(whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :])
         with closing(JournalReader(path)) as reader, pytest.raises(StorageError, match="journal"):
             reader.read(offsets[1])
+
+
+@pytest.mark.parametrize("spoil", [lambda p: p.write_bytes(b""), lambda p: os.utime(p, (0, 0))])
+def test_an_unreadable_or_long_abandoned_journal_starts_afresh(written, spoil):
+    spoil(written[0])
+    with closing(Journal(written[0])) as journal:
+        assert not journal.offsets

@@ -56,3 +56,8 @@ def test_patterns(pattern, covered, spared):
     patterns = UrlPatterns([pattern])
     assert patterns.match(f"http://uni.test{covered}") == pattern
     assert patterns.match(f"http://uni.test{spared}") is None
+
+
+def test_a_folder_that_moves_on_its_host_stays_a_folder():
+    scopes = Scopes([Domain("c", "http://uni.test/chem/")], {"c": "http://uni.test/sci/index.html"})
+    assert scopes.describe(0) == "uni.test/chem/, uni.test/sci/"

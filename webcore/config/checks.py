@@ -21,6 +21,11 @@ def check_settings(settings: Settings) -> None:
     if credentials.tls_cert and not credentials.tls_ca:
         raise UsageError("tls_cert needs tls_ca, which vouches for the workers; add it")
 
+    if (shards := sum(domain.shards for domain in settings.domains)) > keys.MAX_ALL_SHARDS:
+        raise UsageError(
+            f"{shards:,} domains and shards are more than the limit of {keys.MAX_ALL_SHARDS:,}; "
+            'let one domain cover many hosts, with scope = "*.example.edu"'
+        )
     names: set[str] = set()
     workers = set(settings.cluster.workers)
     for domain in settings.domains:

@@ -8,13 +8,14 @@ import numpy as np
 
 from coordinator.cli.analysis.loading import load_inventory
 from coordinator.cli.analysis.source import Source
-from coordinator.cli.output import counted, say
+from coordinator.cli.output import say
 from coordinator.cli.progress import PlainLines
 from coordinator.tenure import Tenure
 from linkanalysis.audit import Audit, audit
 from linkanalysis.graph import Graph
 from linkanalysis.inventory import Inventory
 from webcore.errors import UsageError
+from webcore.plaintext import counted
 from webcore.plan import Plan
 from webcore.records import Outcome, Visit
 

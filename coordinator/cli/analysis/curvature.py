@@ -3,11 +3,12 @@
 from msgspec.structs import astuple
 
 from coordinator.cli.analysis.outlet import Outlet, figure, print_rest, print_section
-from coordinator.cli.output import counted, print_line, say
+from coordinator.cli.output import print_line, say
 from linkanalysis.curvature import Curvature
 from linkanalysis.figures.curvature import curvature_charts
 from linkanalysis.sites import Clustering
 from linkanalysis.survey import MIN_SITES, Survey
+from webcore.plaintext import counted
 
 _UNITS = {
     Clustering.HOME: "home site",

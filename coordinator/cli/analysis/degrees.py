@@ -1,9 +1,10 @@
 """Fits and shows a census of degrees."""
 
 from coordinator.cli.analysis.outlet import Outlet, figure, print_section
-from coordinator.cli.output import counted, print_line
+from coordinator.cli.output import print_line
 from linkanalysis.degrees import OUTLIER_RATIO, DegreeCensus, Degrees, analyze_degrees
 from linkanalysis.figures.degrees import degree_charts
+from webcore.plaintext import counted
 
 
 def show_degrees(census: DegreeCensus, min_xmin: int, outlet: Outlet) -> None:

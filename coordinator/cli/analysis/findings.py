@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import astuple
 
 from coordinator.cli.analysis.outlet import Outlet, figure, print_rest, print_section
-from coordinator.cli.output import counted, print_line, print_table
+from coordinator.cli.output import print_line, print_table
 from linkanalysis.audit import Audit, DomainAudit
 from linkanalysis.broken_links import BrokenLink
 from linkanalysis.figures.domains import domain_map
+from webcore.plaintext import counted
 
 _MAX_DOMAINS = 50  # an import can have many thousands
 _KINDS = ("Broken", "Chains", "Dead ends", "No title", "Same title", "Copies", "Orphans")

@@ -1,9 +1,10 @@
 """Shows hubs and authorities."""
 
 from coordinator.cli.analysis.outlet import Outlet, figure, print_section
-from coordinator.cli.output import counted, print_line
+from coordinator.cli.output import print_line
 from linkanalysis.figures.rankings import hits_charts
 from linkanalysis.hits import Hits
+from webcore.plaintext import counted
 
 
 def show_hits(found: Hits, outlet: Outlet) -> None:

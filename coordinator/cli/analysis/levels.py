@@ -1,9 +1,10 @@
 """Fits and shows a census of levels."""
 
 from coordinator.cli.analysis.outlet import Outlet, exponent, figure
-from coordinator.cli.output import counted, print_line, print_table
+from coordinator.cli.output import print_line, print_table
 from linkanalysis.figures.levels import level_charts
 from linkanalysis.levels import LevelCensus, Levels, analyze_levels
+from webcore.plaintext import counted
 
 _HEADINGS = ("Level", "Pages", "Poisson", "Mean in", "Exponent", "Mean in*", "Exponent*")
 

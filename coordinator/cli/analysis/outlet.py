@@ -7,11 +7,12 @@ from typing import Self
 
 import msgspec
 
-from coordinator.cli.output import counted, print_json, print_line, print_table, say
+from coordinator.cli.output import print_json, print_line, print_table, say
 from linkanalysis.figures.chart import Chart, require_matplotlib, save
 from linkanalysis.powerlaws import TailFit, WholeFit
 from webcore.catalog import Manifest
 from webcore.errors import UsageError
+from webcore.plaintext import counted
 
 
 @dataclass(frozen=True)

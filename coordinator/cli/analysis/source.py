@@ -25,7 +25,7 @@ class Source:
         self.workspace, self.endpoints = workspace, endpoints
         self.catalog = asyncio.run(self._catalog())
         self.manifest = self.catalog.snapshot(snapshot)
-        self._name = snapshot or str(self.manifest.number)
+        self._name = snapshot or f"#{self.manifest.number}"
 
     def read(self, ask: Callable[[SnapshotReader], Awaitable[Result]]) -> Result:
         async def open_and_ask() -> Result:
