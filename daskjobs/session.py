@@ -91,14 +91,17 @@ def connected(scheduler: str, tick: Callable[[str], None]) -> Iterator[Session]:
         raise UsageError(
             f"--scheduler takes local or tcp://HOST:PORT, not '{printable(scheduler)}'"
         )
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
+        logging.disable()  # Dask logs a traceback of each failure that is named below
+        stack.callback(logging.disable, logging.NOTSET)
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(dask.config.set({"dataframe.convert-string": False}))
         target = scheduler.rstrip("/") if address else _local_cluster(stack)
         try:
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS))
-        except (OSError, RuntimeError, TypeError, ValueError):
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise QuadrankError(f"Dask cannot connect to {scheduler}: {error}") from None
+        except OSError:
             raise QuadrankError(
                 f"no Dask scheduler answers at {scheduler}; check the address, "
                 "or use --scheduler local"
