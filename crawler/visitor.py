@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Self
 
 from msgspec.structs import replace
@@ -24,7 +25,9 @@ from webcore.urls import MAX_URL_LENGTH, is_document
 READER_VERSION = 1
 
 _PAGES = Appetite(visits.MAX_PAGE_BYTES, is_html)
-_READERS = ThreadPoolExecutor(2, thread_name_prefix="reader")
+# A thread costs more than it saves, but keeps a huge page from stalling the event loop.
+_READ_IN_PLACE = 1 << 20
+_READER = ThreadPoolExecutor(1, thread_name_prefix="reader")
 
 
 class Visitor:
@@ -111,6 +114,7 @@ class Visitor:
     async def _read(self, url: str, reply: Reply) -> tuple[Visit, Page | None]:
         if reply.body is None or reply.overflowed:
             return visits.without_content(url, reply), None
-        return await asyncio.get_running_loop().run_in_executor(
-            _READERS, visits.with_content, url, reply, reply.body, self._selectors, self._token
-        )
+        read = partial(visits.with_content, url, reply, reply.body, self._selectors, self._token)
+        if len(reply.body) <= _READ_IN_PLACE:
+            return read()
+        return await asyncio.get_running_loop().run_in_executor(_READER, read)

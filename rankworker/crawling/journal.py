@@ -36,15 +36,18 @@ class Record(NamedTuple):
     visit: Visit
     packed_outline: bytes = b""
     packed_text: bytes = b""
+    page: Page | None = None  # of a record that was just made; it spares unpacking
 
     @classmethod
     def of(cls, visit: Visit, page: Page | None) -> Self:
         if page is None:
             return cls(visit)
-        return cls(visit, _pack((page.text.title, page.links)), _pack(page.text))
+        return cls(visit, _pack((page.text.title, page.links)), _pack(page.text), page)
 
     def outline(self) -> tuple[str, Links | None]:
         """The title and the links."""
+        if self.page:
+            return self.page.text.title, self.page.links
         if not self.packed_outline:
             return "", None
         return _OUTLINES.decode(zstandard.decompress(self.packed_outline))
