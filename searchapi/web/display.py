@@ -33,10 +33,6 @@ def short_url(url: str) -> str:
     return unquote(_WEB.sub("", url, count=1) if is_web(url) else url).removesuffix("/")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def score(value: float) -> str:
     """Three significant digits, never with an exponent."""
     exponent = int(f"{value:.2e}".partition("e")[2])

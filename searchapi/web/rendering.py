@@ -10,7 +10,7 @@ from starlette.responses import Response
 from searchapi.web import assets, display, navigation, reference
 from searchapi.web.problems import Refusal
 from searchapi.web.service import service_of
-from webcore.plaintext import printable
+from webcore.plaintext import counted, printable
 
 
 def _as_text(value: object) -> object:
@@ -32,7 +32,7 @@ _templates.filters |= {
     each.__name__: each
     for each in (
         display.code_spans,
-        display.counted,
+        counted,
         display.day,
         display.marked,
         display.multiple,
