@@ -79,7 +79,9 @@ class SnapshotReader:
 
 
 @asynccontextmanager
-async def reading(endpoints: Endpoints, snapshot: int | str | None) -> AsyncIterator[SnapshotReader]:
+async def reading(
+    endpoints: Endpoints, snapshot: int | str | None
+) -> AsyncIterator[SnapshotReader]:
     """The snapshot with this number or label, or the published one."""
     async with Cluster(endpoints) as cluster:
         await cluster.survey()

@@ -1,6 +1,7 @@
 """Array types, and the few operations on ragged and textual columns that NumPy lacks."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, Self, overload
 
 import numpy as np
@@ -62,5 +63,5 @@ class Strings(Sequence[str]):
 
     def __iter__(self) -> Iterator[str]:
         data, starts = self._data, self._starts
-        for begin, end in zip(starts[:-1], starts[1:], strict=True):
+        for begin, end in pairwise(starts):
             yield str(data[begin:end], "utf-8")
