@@ -88,6 +88,7 @@ def main(scratch, options):
     pages = list(pages_in(data))
     if options.queries:
         queries = [judgement.query for judgement in read_judgements(options.queries)]
+        random.Random(0).shuffle(queries)  # a file may list them site by site
     else:
         titles = random.Random(0).sample([page["title"] for page in pages if page["title"]], 400)
         queries = [" ".join(title.split(" — ")[0].split()[:4]) for title in titles]

@@ -83,6 +83,8 @@ def _obstacle(node: Node, settings: Settings) -> str:
     """What keeps a node out of the results."""
     if node.document:
         return "documents are ranked, but never fetched or searched"
+    if not node.has_text:
+        return "the imported files hold no text of it to search"
     if node.noindex:
         return "noindex: the page asks to stay out of search results"
     pattern = UrlPatterns(settings.search.hidden).match(node.url)

@@ -14,6 +14,7 @@ class Node(Struct, frozen=True):
     in_degree: int
     out_degree: int
     noindex: bool
+    has_text: bool
 
     @property
     def kind(self) -> str:

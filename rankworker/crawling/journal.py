@@ -6,6 +6,7 @@ text. The last two are compressed apart, so that resuming never inflates the tex
 
 import os
 import struct
+import threading
 import time
 import zlib
 from collections.abc import Iterator
@@ -29,7 +30,17 @@ _FRAME_SIZE = _CHECKSUM.size + _LENGTHS.size
 _VISITS = msgpack.Decoder(Visit)
 _OUTLINES = msgpack.Decoder(tuple[str, Links])
 _TEXTS = msgpack.Decoder(Text)
-_COMPRESSION_LEVEL = 1
+
+
+class _Codecs(threading.local):
+    """Setting one up costs more than packing a small page."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_CODECS = _Codecs()
 
 
 class Record(NamedTuple):
@@ -50,14 +61,14 @@ class Record(NamedTuple):
             return self.page.text.title, self.page.links
         if not self.packed_outline:
             return "", None
-        return _OUTLINES.decode(zstandard.decompress(self.packed_outline))
+        return _OUTLINES.decode(_CODECS.decompress(self.packed_outline))
 
     def text(self) -> Text:
-        return _TEXTS.decode(zstandard.decompress(self.packed_text))
+        return _TEXTS.decode(_CODECS.decompress(self.packed_text))
 
 
 def _pack(value: object) -> bytes:
-    return zstandard.compress(msgpack.encode(value), _COMPRESSION_LEVEL)
+    return _CODECS.compress(msgpack.encode(value))
 
 
 class JournalReader:

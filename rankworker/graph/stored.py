@@ -106,4 +106,5 @@ class StoredGraph:
             in_degree=int(graph.in_degree[position]),
             out_degree=int(graph.link_starts[position + 1] - graph.link_starts[position]),
             noindex=bool(urls.flags[row] & Flag.NOINDEX.value),
+            has_text=bool(urls.record[row] != NONE),
         )

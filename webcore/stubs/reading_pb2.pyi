@@ -54,6 +54,7 @@ class Node(_message.Message):
     IN_DEGREE_FIELD_NUMBER: _builtins.int
     OUT_DEGREE_FIELD_NUMBER: _builtins.int
     NOINDEX_FIELD_NUMBER: _builtins.int
+    HAS_TEXT_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """through all shards"""
     url: _builtins.str
@@ -65,6 +66,8 @@ class Node(_message.Message):
     in_degree: _builtins.int
     out_degree: _builtins.int
     noindex: _builtins.bool
+    has_text: _builtins.bool
+    """a node of an edge list has none"""
     def __init__(
         self,
         *,
@@ -78,10 +81,11 @@ class Node(_message.Message):
         in_degree: _builtins.int = ...,
         out_degree: _builtins.int = ...,
         noindex: _builtins.bool = ...,
+        has_text: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "document", b"document", "domain", b"domain", "in_degree", b"in_degree", "noindex", b"noindex", "number", b"number", "out_degree", b"out_degree", "score", b"score", "title", b"title", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "document", b"document", "domain", b"domain", "has_text", b"has_text", "in_degree", b"in_degree", "noindex", b"noindex", "number", b"number", "out_degree", b"out_degree", "score", b"score", "title", b"title", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
