@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --quiet --numprocesses auto --dist loadfile
 
-.PHONY: demo test lint stubs benchmarks constraints
+.PHONY: demo test test-slow lint stubs benchmarks constraints
 
 demo: .venv/.product
 	$(BIN)/quadrank demo
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/.dev
+	$(PYTEST) -m slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -5,9 +5,8 @@ end state is the same whatever the order in which answers and offers arrive.
 """
 
 from array import array
-from collections import defaultdict
-from itertools import count
 
+from crawler.anchors import AnchorPool
 from crawler.traps import Traps
 from webcore.crawl_talk import UNREACHED, Offer
 from webcore.plan import NOBODY, Router
@@ -27,7 +26,7 @@ class Frontier:
         self.depths: list[int] = []
         self.visits: dict[int, Visit] = {}
         self.links: dict[int, tuple[array[int], array[int]]] = {}  # targets and anchors
-        self.anchors: defaultdict[str, int] = defaultdict(count().__next__)
+        self.anchors = AnchorPool()
         self.in_sitemap: set[int] = set()
         self._router = router
         self._shard = shard

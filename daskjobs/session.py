@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any
@@ -131,6 +132,9 @@ def _check_software(client: Client) -> None:
     for where, spec in found.items():
         if spec is None:
             raise QuadrankError(f"Quadrank is missing on {where}; {_SAME_SOFTWARE}")
+    for where, theirs in client.run(partial(version, "quadrank"), on_error="ignore").items():
+        if theirs != version("quadrank"):
+            raise QuadrankError(f"{where} has Quadrank {theirs}; {_SAME_SOFTWARE}")
 
 
 @contextmanager

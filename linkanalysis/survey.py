@@ -1,6 +1,7 @@
 """The curvature analysis from start to finish: pages to sites, sites to labelled groups."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from linkanalysis.groups import DEFAULT_THRESHOLD, find_groups
 from linkanalysis.landscape import Landscape
 from linkanalysis.sites import Clustering, site_graph, sites_of
 from webcore.arrays import Ints, starts_of
+from webcore.errors import UsageError
 
 MAX_LABELLED = 200
 MIN_SITES = 30  # a graph of fewer sites is too small to show themes
@@ -50,8 +52,9 @@ def survey_sites(sites: Graph, by: Clustering, threshold: float, anchor: str | N
 
 
 def _centre(pages: Graph, sites: Partition, anchor: str, clustered: bool) -> int:
-    if clustered and anchor not in sites.names and anchor in pages.names:
-        return int(sites.of_node[pages.names.index(anchor)])
+    if clustered and anchor not in sites.names:
+        with suppress(UsageError):  # it may be no page, and still name a site
+            return int(sites.of_node[find_anchor(pages.names, anchor, False)])
     return find_anchor(sites.names, anchor, clustered)
 
 

@@ -91,7 +91,7 @@ async def _page_at(url: str, lookup: Lookup) -> str | None:
 async def _best(searcher: Searcher, judgement: Judgement, order: Order, snapshot: int) -> list[str]:
     try:
         answer = await searcher.search(
-            Question(judgement.query, order, CUTOFF, snapshot=str(snapshot))
+            Question(judgement.query, order, CUTOFF, snapshot=f"#{snapshot}")
         )
     except UsageError as error:
         raise UsageError(f"line {judgement.line}: {error}") from None

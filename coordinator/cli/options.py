@@ -39,7 +39,7 @@ Workers = Annotated[
         min=1,
         max=MAX_WORKERS,
         metavar="N",
-        help="Local workers. By default one for each domain, up to 8.",
+        help="Local workers. By default one for each shard, up to 8.",
     ),
 ]
 Host = Annotated[str, Option("--host", metavar="ADDRESS", help="The address to serve on.")]

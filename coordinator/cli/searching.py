@@ -94,7 +94,7 @@ def evaluate(
         from searchapi import evaluation
 
         number = searcher.manifest(snapshot).number
-        async with reading(endpoints, str(number)) as reader:
+        async with reading(endpoints, number) as reader:
             return await evaluation.evaluate(searcher, judgements, number, reader.lookup)
 
     (print_json if as_json else _print_evaluation)(_with_searcher(data, config, ask))

@@ -33,6 +33,7 @@ def _tabulate(
     owners = np.array(frontier.owners, np.int32)[numbers]
     depths = np.array(frontier.depths, np.int32)[numbers]
     links = [frontier.links.get(number, (b"", b"")) for number in numbers]
+    anchors = np.frombuffer(b"".join(each[1] for each in links), np.int32)
     table = UrlTable(
         url=Strings.of(frontier.urls[number] for number in numbers),
         owner=owners,
@@ -48,8 +49,8 @@ def _tabulate(
         record=np.full(len(numbers), NONE, np.int64),
         link_starts=starts_of([len(targets) for targets, _ in links]),
         link_targets=row_of[np.frombuffer(b"".join(each[0] for each in links), np.int32)],
-        link_anchors=np.frombuffer(b"".join(each[1] for each in links), np.int32),
-        anchors=Strings.of(frontier.anchors),
+        link_anchors=frontier.anchors.first_numbers()[anchors],
+        anchors=frontier.anchors.texts(),
         journal=Strings.of([journal.path.name]),
     )
     for number, visit in frontier.visits.items():

@@ -16,6 +16,7 @@ from rankworker.index import count_blocks, index_tally, write_statistics
 from rankworker.layout import INDEX, STATISTICS
 from webcore.arrays import Ints
 from webcore.files import share
+from webcore.memory import release_memory
 from webcore.rank_talk import Anchors, Connected, Destinations, Flow, Ports
 from webcore.records import Outcome
 from webcore.tables import CODE, NONE, Flag, GraphTable, UrlTable
@@ -40,6 +41,7 @@ class Build:
         self._linking = linking = link_up(self._table, self._ends, base, len(self._rows))
         subgraph = linking.subgraph
         anchors = linking.anchors(self._table, ~subgraph.owns(linking.anchor_nodes))
+        release_memory(len(self._rows))
         return Connected(len(subgraph.link_targets), linking.cross_links, subgraph.exits(), anchors)
 
     def start(self, entrances: Ports, nodes: int, damping: float, sweeps: list[int]) -> Flow:
@@ -64,11 +66,15 @@ class Build:
         share(self._crawl_folder / UrlTable.FILE, self._folder / UrlTable.FILE)
         self._graph_table().save(self._folder)
         with closing(self._journal()) as journal:
-            rows, anchors = self._rows[self._searchable], self._anchors_by_row(inbound)
-            update_index(
-                self._folder, self._previous_folder, self._table, journal, rows, anchors,
-                stop_words, blocks,
-            )  # fmt: skip
+            rows = self._rows[self._searchable]
+            pages = index_pages(self._table, journal, rows, self._anchors_by_row(inbound))
+            del self._linking, self._ends
+            release_memory(len(rows))
+            texts = (journal.read(at).packed_text for at in self._table.record[rows].tolist())
+            update_index(self._folder, self._previous_folder, pages, texts, stop_words, blocks)
+        self._table = UrlTable.open(self._crawl_folder)  # lets go of its inflated columns
+        del pages
+        release_memory(len(rows))
         return index_tally(self._folder / INDEX)
 
     def finish(self, totals: Tally) -> None:

@@ -1,7 +1,7 @@
 """Hands a shard's pages to the index, unless the last snapshot indexed the very same."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -42,19 +42,15 @@ def index_pages(
 def update_index(
     folder: Path,
     previous_folder: Path | None,
-    table: UrlTable,
-    journal: JournalReader,
-    rows: Ints,
-    anchors: AnchorsByRow,
+    pages: Sequence[IndexPage],
+    packed_texts: Iterable[bytes],
     stop_words: tuple[str, ...] | None,
     blocks: Tally | None,
 ) -> None:
-    pages = index_pages(table, journal, rows, anchors)
     inputs = hashlib.sha256(msgpack.encode((_index_code(), stop_words)))
     for column in blocks or ():
         inputs.update(column.tobytes())
-    for page, offset in zip(pages, table.record[rows].tolist(), strict=True):
-        text = journal.read(offset).packed_text
+    for page, text in zip(pages, packed_texts, strict=True):
         inputs.update(msgpack.encode((page.url, page.domain, page.anchors, text)))
 
     if previous_folder and _holds_index_of(previous_folder, inputs.hexdigest()):

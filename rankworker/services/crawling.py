@@ -11,6 +11,7 @@ from rankworker.layout import DataFolder
 from rankworker.lease import Lease
 from webcore.crawl_talk import Order
 from webcore.errors import UsageError
+from webcore.memory import release_memory
 from webcore.plan import router_for
 from webcore.stubs import crawling_pb2 as pb
 from webcore.stubs.crawling_pb2_grpc import CrawlingServicer
@@ -47,4 +48,6 @@ class CrawlingService(CrawlingServicer):
                     self._lease.check(opening.lease)
                     await context.write(pb.News(**plain(news)))
                     if news.sealed:
-                        return
+                        break
+            del session
+            release_memory(news.progress.pages if news.progress else 0)

@@ -44,7 +44,7 @@ async def ranking_page(request: Request) -> Response:
     try:
         asked = read(request, PageParameters)
         top = await service.top(TOP_ON_PAGE, 0, asked.domain)
-        manifest = service.manifest(str(top.snapshot))
+        manifest = service.manifest(f"#{top.snapshot}")
         return render(request, "ranking.html", asked=asked, manifest=manifest, top=top)
     except Refusal as refusal:
         return render(request, "refusal.html", refusal, asked=PageParameters())

@@ -60,6 +60,7 @@ def test_an_edge_list_is_ranked_with_its_names_as_they_are(quadrank, shards):
     assert pages == Counter(node["domain"] for node in nodes.values())
     assert pages.keys() == {"(no host)", *(f"h{n}.example" for n in range(9))}
     assert (report["published"], report["skipped"]) == (True, 0)
+    assert not quadrank.json("why", "ann")["indexed"]
 
 
 def test_hosts_past_the_limit_are_pooled_but_stay_sites(quadrank):

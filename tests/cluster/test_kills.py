@@ -12,6 +12,8 @@ from tests.support.cli import eventually
 from tests.support.random_web import random_web
 from tests.support.workers import running_workers
 
+pytestmark = pytest.mark.slow
+
 TRIALS = int(os.environ.get("QUADRANK_FAULT_TRIALS", "6"))
 # A shard visits up to its 4 connections' worth of a host's URLs, and reads 2 more.
 IN_FLIGHT_PER_SHARD = 6

@@ -11,6 +11,8 @@ from tests.support.cli import eventually
 from tests.support.random_web import random_web
 from tests.support.workers import running_workers
 
+pytestmark = pytest.mark.slow
+
 # From the range for tests of networks (RFC 2544); each process has its own part.
 NET = f"198.{18 + os.getpid() % 2}.{os.getpid() // 2 % 256}"
 SPACES = [f"qr{os.getpid()}-{n}" for n in range(2)]

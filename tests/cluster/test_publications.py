@@ -4,9 +4,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import pytest
+
 from tests.support.cli import eventually
 from tests.support.webserver import Site
 from tests.support.workers import running_workers
+
+pytestmark = pytest.mark.slow
 
 PUBLICATIONS = 10
 

@@ -5,6 +5,7 @@ from collections import deque
 
 import pytest
 
+from crawler.anchors import AnchorPool
 from crawler.frontier import Frontier
 from crawler.traps import Traps
 from webcore.plan import Plan, Router
@@ -53,3 +54,10 @@ def test_timing_changes_nothing(seed):
 
     depths = {f.urls[number]: f.depths[number] for f in frontiers for number in f.visits}
     assert depths == walk(links, redirects) and len(visited) == len(depths)
+
+
+def test_anchors_that_were_forgotten_are_still_one_text():
+    pool, texts = AnchorPool(), [f"é{n % 40_000}" for n in range(100_000)]
+    numbers = [pool[text] for text in texts]
+    first, stored = pool.first_numbers()[numbers].tolist(), pool.texts()
+    assert [stored[number] for number in first] == texts and len(set(first)) == 40_000

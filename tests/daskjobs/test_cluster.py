@@ -30,6 +30,8 @@ from tests.support.reference_data import reference_data
 from webcore.errors import QuadrankError
 from webcore.import_talk import Losses
 
+pytestmark = pytest.mark.slow
+
 SHARE_BYTES = 30_000
 
 

@@ -1,5 +1,6 @@
 """From a query as typed to the tree that shards evaluate."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from webcore.terms.tokeniser import is_letter
 Synonyms = tuple[tuple[str, ...], ...]
 
 EVERY_PAGE = AllOf(())
+
+_HOST_NAME = re.compile(r"[\w-]+(\.[\w-]+)+")
 
 
 class Meaning(NamedTuple):
@@ -73,9 +76,14 @@ def _sites(items: list[Item], negated: bool, domains: Sequence[str]) -> Sites | 
     if not named:
         return None
     numbers = {name.casefold(): number for number, name in enumerate(domains)}
+
+    def is_only_a_name(text: str) -> bool:
+        """A domain that is named after its host does not take in that host's subdomains."""
+        return text.casefold() in numbers and not _HOST_NAME.fullmatch(text)
+
     return Sites(
         tuple(numbers[text.casefold()] for text in named if text.casefold() in numbers),
-        tuple(address_key(text) for text in named if text.casefold() not in numbers),
+        tuple(address_key(text) for text in named if not is_only_a_name(text)),
     )
 
 

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from searchapi.web.admission import MAX_SEARCHES
-from searchapi.web.server import allow_many_connections
 from tests.support.cli import Quadrank, eventually
 from tests.support.webserver import Site
 from tests.support.workers import running_workers
+from webcore.files import allow_many_open_files
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def cluster(tmp_path_factory):
 
 def hold_searches(stack, server, worker, count):
     """Connections whose searches wait for a frozen worker."""
-    allow_many_connections()
+    allow_many_open_files()
     worker.send_signal(signal.SIGSTOP)
     stack.callback(worker.send_signal, signal.SIGCONT)
     waiting = [HTTPConnection(urlsplit(server.url).netloc, timeout=60) for _ in range(count)]
