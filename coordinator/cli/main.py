@@ -86,9 +86,7 @@ def main() -> None:
         say(f"quadrank: {error}")
         status = error.exit_status
     except KeyboardInterrupt:
-        say(
-            "quadrank: interrupted; nothing stored is lost, and a repeated crawl resumes"
-        )
+        say("quadrank: interrupted; nothing stored is lost, and a repeated crawl resumes")
         status = INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

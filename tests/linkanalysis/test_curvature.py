@@ -2,13 +2,17 @@ from collections import Counter
 from itertools import pairwise, permutations
 
 import networkx as nx
+import numpy as np
 import pytest
 from msgspec.structs import astuple
 
 from linkanalysis import triangles
 from linkanalysis.curvature import analyze_curvature, find_anchor
+from linkanalysis.graph import Graph, Partition
 from linkanalysis.groups import DEFAULT_THRESHOLD, find_groups
 from linkanalysis.landscape import Landscape
+from linkanalysis.sites import Clustering
+from linkanalysis.survey import survey
 from tests.support.graphs import as_networkx, graph_of, random_graph, reference_pairs
 from webcore.errors import UsageError
 
@@ -113,3 +117,11 @@ def test_an_anchor_is_found_as_people_type_it():
     assert find_anchor(sites, "http://a.test/about.html", clustered=True) == 0
     with pytest.raises(UsageError, match="not in the graph"):
         find_anchor(sites, "http://a.test/about.html")
+
+
+def test_a_page_as_anchor_stands_for_its_own_domain():
+    names = ["https://a.test/", "https://a.test/lab/staff.html"]
+    domains = Partition(["a.test", "Lab"], np.arange(2, dtype=np.int32))
+    pages = Graph.of(names, np.array([0]), np.array([1]), domains=domains)
+    found = survey(pages, Clustering.DOMAIN, anchor="a.test/lab/staff.html")
+    assert "Lab" in astuple(found.found.anchor)
