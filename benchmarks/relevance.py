@@ -12,6 +12,7 @@ import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,12 +79,13 @@ def pages_of(shards: list[Shard], muted: re.Pattern[str]) -> list[list[IndexPage
             for target, text in set(zip(targets, urls.link_anchors[links].tolist(), strict=True)):
                 if target not in (node, NONE) and urls.anchors[text]:
                     anchors[target][urls.anchors[text]] += 1
+
+    def anchors_of(base: int, position: int) -> list[tuple[str, int]]:
+        return sorted(anchors[base + position].items())
+
     return [
         index_pages(
-            urls,
-            journal,
-            graph.row[graph.searchable],
-            {row: anchors[n] for n, row in enumerate(graph.row.tolist(), int(graph.base[0]))},
+            urls, journal, graph.row, graph.searchable, partial(anchors_of, int(graph.base[0]))
         )
         for urls, graph, journal in shards
     ]

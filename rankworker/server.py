@@ -26,6 +26,7 @@ from rankworker.services.searching import SearchingService
 from rankworker.shelf import Shelf
 from webcore.errors import QuadrankError, UsageError
 from webcore.files import allow_many_open_files
+from webcore.memory import use_one_heap
 from webcore.settings import Credentials
 from webcore.stubs.building_pb2_grpc import add_BuildingServicer_to_server
 from webcore.stubs.crawling_pb2_grpc import add_CrawlingServicer_to_server
@@ -57,6 +58,7 @@ def run_worker(options: WorkerOptions, on_ready: Callable[[int], None]) -> None:
             "make one with `quadrank secret FILE` and pass --secret-file FILE"
         )
     allow_many_open_files()
+    use_one_heap()
     gc.set_threshold(50_000, 20, 100)  # a crawl makes millions of objects, and few cycles
     uvloop.run(_serve(options, on_ready))
 

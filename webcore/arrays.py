@@ -1,5 +1,6 @@
 """Array types, and the few operations on ragged and textual columns that NumPy lacks."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Self, overload
@@ -43,9 +44,11 @@ class Strings(Sequence[str]):
 
     @classmethod
     def of(cls, rows: Iterable[str]) -> Self:
-        encoded = [row.encode(errors="replace") for row in rows]
-        lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-        return cls(np.frombuffer(b"".join(encoded), np.uint8), starts_of(lengths))
+        data, starts = bytearray(), array("q", [0])
+        for row in rows:
+            data += row.encode(errors="replace")
+            starts.append(len(data))
+        return cls(np.frombuffer(data, np.uint8), np.frombuffer(starts, np.int64))
 
     def __len__(self) -> int:
         return len(self.starts) - 1

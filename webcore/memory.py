@@ -3,8 +3,16 @@
 import ctypes
 import gc
 
-_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc keeps it, and has this
+_LIBC = ctypes.CDLL(None)
+_TRIM = getattr(_LIBC, "malloc_trim", None)  # only glibc keeps it, and has this
+_M_ARENA_MAX = -8
 _WORTH_IT = 1000  # pages; below that, there is little to gain
+
+
+def use_one_heap() -> None:
+    """Call it before threads start: glibc gives each a heap, and trims only the first one's top."""
+    if _TRIM:
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 def release_memory(pages: int) -> None:

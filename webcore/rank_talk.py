@@ -27,7 +27,7 @@ class Destinations(Struct, frozen=True):
 
 
 class Anchors(Struct, frozen=True):
-    """How many pages link to a node with a text."""
+    """How many pages link to a node with a text. The nodes ascend."""
 
     node: Array
     text: list[str]

@@ -8,11 +8,11 @@ import numpy as np
 
 from rankworker.crawling.journal import JournalReader
 from rankworker.graph.formula import Formula
-from rankworker.graph.indexing import index_pages, update_index
+from rankworker.graph.indexing import AnchorsOf, anchor_lookup, index_pages, update_index
 from rankworker.graph.ranker import Ranker
 from rankworker.graph.resolving import Resolver
 from rankworker.graph.subgraph import link_up
-from rankworker.index import count_blocks, index_tally, write_statistics
+from rankworker.index import IndexPage, count_blocks, index_tally, write_statistics
 from rankworker.layout import INDEX, STATISTICS
 from webcore.arrays import Ints
 from webcore.files import share
@@ -57,8 +57,7 @@ class Build:
 
     def count_blocks(self) -> Tally:
         with closing(self._journal()) as journal:
-            rows = self._rows[self._searchable]
-            return count_blocks(index_pages(self._table, journal, rows, {}))
+            return count_blocks(self._pages(journal, lambda _: []))
 
     def write(
         self, inbound: Anchors, stop_words: tuple[str, ...] | None, blocks: Tally | None
@@ -67,7 +66,7 @@ class Build:
         self._graph_table().save(self._folder)
         with closing(self._journal()) as journal:
             rows = self._rows[self._searchable]
-            pages = index_pages(self._table, journal, rows, self._anchors_by_row(inbound))
+            pages = self._pages(journal, anchor_lookup(self._table, self._linking, inbound))
             del self._linking, self._ends
             release_memory(len(rows))
             texts = (journal.read(at).packed_text for at in self._table.record[rows].tolist())
@@ -79,6 +78,9 @@ class Build:
 
     def finish(self, totals: Tally) -> None:
         write_statistics(self._folder / STATISTICS, totals)
+
+    def _pages(self, journal: JournalReader, anchors_of: AnchorsOf) -> list[IndexPage]:
+        return index_pages(self._table, journal, self._rows, self._searchable, anchors_of)
 
     def _journal(self) -> JournalReader:
         return JournalReader(self._crawl_folder / self._table.journal[0])
@@ -94,17 +96,6 @@ class Build:
         has_text = (table.outcome[rows] == CODE[Outcome.PAGE]) & (table.record[rows] != NONE)
         searchable: Ints = self._order[has_text & (table.flags[rows] & Flag.NOINDEX.value == 0)]
         return searchable
-
-    def _anchors_by_row(self, inbound: Anchors) -> dict[int, dict[str, int]]:
-        subgraph = self._linking.subgraph
-        own = self._linking.anchors(self._table, subgraph.owns(self._linking.anchor_nodes))
-        by_row: dict[int, dict[str, int]] = {}
-        for anchors in (own, inbound):
-            rows = self._rows[anchors.node - subgraph.base].tolist()
-            for row, text, count in zip(rows, anchors.text, anchors.count.tolist(), strict=True):
-                counts = by_row.setdefault(row, {})
-                counts[text] = counts.get(text, 0) + count
-        return by_row
 
     def _graph_table(self) -> GraphTable:
         subgraph = self._linking.subgraph

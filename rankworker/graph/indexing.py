@@ -1,15 +1,18 @@
 """Hands a shard's pages to the index, unless the last snapshot indexed the very same."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 from msgspec import msgpack
 
 import rankworker.index
 import webcore
 from rankworker.crawling.journal import JournalReader
+from rankworker.graph.subgraph import Linking
 from rankworker.index import IndexPage, write_index
 from rankworker.layout import INDEX, INDEX_INPUTS
 from webcore.arrays import Ints
@@ -17,25 +20,45 @@ from webcore.columns import Columns
 from webcore.documents import read_document, write_document
 from webcore.errors import StorageError
 from webcore.files import share
+from webcore.rank_talk import Anchors
 from webcore.records import Text
 from webcore.tables import UrlTable
 from webcore.tally import Tally
 
-AnchorsByRow = Mapping[int, Mapping[str, int]]
+AnchorsOf = Callable[[int], list[tuple[str, int]]]  # of a node, by its position in the shard
+
+
+def anchor_lookup(table: UrlTable, linking: Linking, inbound: Anchors) -> AnchorsOf:
+    """The shard's own anchors and those from other shards, summed by text and sorted."""
+    nodes = linking.subgraph.base + np.arange(len(linking.subgraph) + 1)
+    own_starts = np.searchsorted(linking.anchor_nodes, nodes).data
+    inbound_starts = np.searchsorted(inbound.node, nodes).data
+    texts, numbers, counts = table.anchors, linking.anchor_texts.data, linking.anchor_counts.data
+
+    def anchors_of(node: int) -> list[tuple[str, int]]:
+        found: dict[str, int] = defaultdict(int)
+        for n in range(own_starts[node], own_starts[node + 1]):
+            found[texts[numbers[n]]] += counts[n]
+        for n in range(inbound_starts[node], inbound_starts[node + 1]):
+            found[inbound.text[n]] += int(inbound.count[n])
+        return sorted(found.items())
+
+    return anchors_of
 
 
 def index_pages(
-    table: UrlTable, journal: JournalReader, rows: Ints, anchors: AnchorsByRow
+    table: UrlTable, journal: JournalReader, rows: Ints, nodes: Ints, anchors_of: AnchorsOf
 ) -> list[IndexPage]:
+    """The pages at the positions `nodes`. `rows` has every node's row in the table."""
+
     def text(offset: int) -> Text:
         return journal.read(offset).text()
 
-    columns = zip(
-        *(c.tolist() for c in (rows, table.domain[rows], table.record[rows])), strict=True
-    )
+    rows = rows[nodes]
+    columns = (nodes, rows, table.domain[rows], table.record[rows])
     return [
-        IndexPage(table.url[row], domain, partial(text, at), sorted(anchors.get(row, {}).items()))
-        for row, domain, at in columns
+        IndexPage(table.url[row], domain, partial(text, at), partial(anchors_of, node))
+        for node, row, domain, at in zip(*(each.tolist() for each in columns), strict=True)
     ]
 
 
@@ -51,7 +74,7 @@ def update_index(
     for column in blocks or ():
         inputs.update(column.tobytes())
     for page, text in zip(pages, packed_texts, strict=True):
-        inputs.update(msgpack.encode((page.url, page.domain, page.anchors, text)))
+        inputs.update(msgpack.encode((page.url, page.domain, page.anchors(), text)))
 
     if previous_folder and _holds_index_of(previous_folder, inputs.hexdigest()):
         share(previous_folder / INDEX, folder / INDEX)

@@ -32,7 +32,7 @@ class IndexPage(NamedTuple):
     url: str
     domain: int
     text: Callable[[], Text]
-    anchors: Sequence[tuple[str, int]]  # the text of in-links, and how many pages use it
+    anchors: Callable[[], list[tuple[str, int]]]  # the text of in-links, and how many pages use it
 
 
 @dataclass

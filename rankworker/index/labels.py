@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from rankworker.index.anchors import InLinks
 from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, Blocks, IndexPage
 from rankworker.index.postings import MAX_ANCHORS, log_count, page_type
 from webcore.arrays import Array, Ints, owners_of
@@ -21,7 +22,7 @@ MAX_PAGES = 1 << 24  # in a shard
 
 
 def label_columns(
-    pages: Sequence[IndexPage], blocks: Blocks, weights: Array, stop: frozenset[str]
+    pages: Sequence[IndexPage], links: InLinks, blocks: Blocks, weights: Array, stop: frozenset[str]
 ) -> dict[str, Array]:
     """Rows of key, page and strength, sorted in that order."""
     keys_of = lru_cache(1 << 14)(partial(label_keys, stop=stop))
@@ -37,7 +38,6 @@ def label_columns(
     title_blocks = blocks.of_pages[blocks.page_starts[:-1]]
     titles = [title_keys(blocks.texts[block], stop) for block in title_blocks.tolist()]
     titled = np.repeat(numbers, [len(keys) for keys in titles])
-    linking = np.fromiter((count for page in pages for _, count in page.anchors), np.int64)
     sources = [
         _rows(
             pairs(map(blocks.texts.__getitem__, headings.tolist())),
@@ -54,11 +54,7 @@ def label_columns(
             numbers,
             np.full(len(pages), FROM_URL | MAX_LEVEL),
         ),
-        _rows(
-            pairs(text for page in pages for text, _ in page.anchors),
-            np.repeat(numbers, [len(page.anchors) for page in pages]),
-            FROM_ANCHOR | log_count(linking),
-        ),
+        _rows(pairs(links.texts), links.pages, FROM_ANCHOR | log_count(links.counts)),
     ]
     rows = np.sort(np.concatenate(sources))
     strongest = np.append(rows[1:] >> 4 != rows[:-1] >> 4, True)[: len(rows)]  # of each source

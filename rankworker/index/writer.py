@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from rankworker.index.anchors import InLinks, gather_anchors
 from rankworker.index.blocks import (
     FULL_WEIGHT,
     TEMPLATE_WEIGHT,
@@ -50,15 +51,16 @@ def _columns(
     pages: Sequence[IndexPage], stop: frozenset[str], block_totals: Tally | None
 ) -> Iterator[Column]:
     """One by one, so that each is written and let go before the next is made."""
-    blocks = gather_blocks(pages)
+    blocks, links = gather_blocks(pages), gather_anchors(pages)
     weights = blocks.weights(block_totals)
     yield from text_columns(blocks.texts).items()
-    yield from label_columns(pages, blocks, weights, stop).items()
+    yield from label_columns(pages, links, blocks, weights, stop).items()
     yield from _page_columns(pages, blocks.titles).items()
     blocks.titles.clear()  # they lie among the texts, whose memory they would keep from being freed
     yield from _block_columns(blocks, weights).items()
 
-    vocabulary, tokens, urls, anchors = _tokenise(blocks.texts, pages, stop)
+    vocabulary, tokens, urls, anchors = _tokenise(blocks.texts, pages, links, stop)
+    del links
     if tokens.word_starts[-1] > MAX_SHARD_WORDS:
         raise UsageError(
             f"a shard has more than {MAX_SHARD_WORDS:,} words; give its domain more shards"
@@ -127,7 +129,7 @@ def _shortened(title: str) -> str:
 
 
 def _tokenise(
-    texts: list[str], pages: Sequence[IndexPage], stop: frozenset[str]
+    texts: list[str], pages: Sequence[IndexPage], links: InLinks, stop: frozenset[str]
 ) -> tuple[Strings, Tokens, Mentions, Mentions]:
     """The terms of the texts in sorted order, and all tokens numbered by that order.
 
@@ -138,7 +140,7 @@ def _tokenise(
     vocabulary = sorted(lexicon.terms)
     # Cut at slashes, since folder names repeat and whole URLs do not.
     urls = lexicon.read([unquote(document_key(page.url)).replace("/", " ") for page in pages])
-    anchors = lexicon.read([text for page in pages for text, _ in page.anchors])
+    anchors = lexicon.read(list(links.texts))
     places = np.full(len(lexicon.terms), -1, np.int32)
     first_met = np.fromiter(map(lexicon.terms.__getitem__, vocabulary), np.int32, len(vocabulary))
     places[first_met] = np.arange(len(vocabulary))
@@ -146,11 +148,9 @@ def _tokenise(
         for part in np.array_split(each.terms, len(each.terms) // _RENUMBERED_AT_ONCE + 1):
             part[:] = places[part]
     numbers = np.arange(len(pages))
-    linked = np.repeat(numbers, [len(page.anchors) for page in pages])
-    linking = np.array([count for page in pages for _, count in page.anchors], np.int64)
     return (
         Strings.of(vocabulary),
         tokens,
         Mentions(urls, numbers, np.ones_like(numbers)),
-        Mentions(anchors, linked, linking),
+        Mentions(anchors, links.pages, links.counts),
     )

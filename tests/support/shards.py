@@ -12,7 +12,7 @@ from webcore.terms.tokeniser import stop_list
 
 def page(name, *blocks, title="", headings=(), anchors=()):
     text = Text(title, list(blocks), list(headings))
-    return IndexPage(f"http://example.edu/{name}", 0, lambda: text, list(anchors))
+    return IndexPage(f"http://example.edu/{name}", 0, lambda: text, lambda: list(anchors))
 
 
 class Shard:
