@@ -7,7 +7,7 @@ from searchapi.answers import Answer, Question, Result
 from searchapi.edition import Shard
 from searchapi.inquiry import Inquiry
 from searchapi.spelling import did_you_mean
-from webcore.query.meaning import Meaning
+from webcore.query.meaning import EVERY_PAGE, Meaning
 from webcore.query.messages import Excerpt, Find, Found, Hit, Quote, Quoted
 from webcore.query.syntax import by_parts
 from webcore.query.tree import Query
@@ -39,6 +39,8 @@ async def answer(inquiry: Inquiry, question: Question) -> Answer:
             counts, results = await _search(inquiry, question, loosened.query, domains)
         if counts:
             meaning, notice = loosened, "No page has the whole name. These have all of its parts."
+    if not (counts or meaning.asks_nothing) and await _site_is_empty(inquiry, meaning.query):
+        notice = "No page is in that site. After site: comes a domain's name, a host or a folder."
     total = sum(counts[domain] for domain in domains) if domains else counts.total()
     # A word may be unknown only because its worker is silent.
     misspelt = not (counts or meaning.asks_nothing or inquiry.lost)
@@ -85,6 +87,15 @@ async def _search(
         for domain, count in each.counts.items():
             counts[domain] += count
     return counts, [_result(inquiry, each.hit, excerpts[each.url]) for each in winners]
+
+
+async def _site_is_empty(inquiry: Inquiry, query: Query) -> bool:
+    if not query.within:
+        return False
+    listing = Query(EVERY_PAGE, within=query.within)
+    task = Find(listing, "pagerank", 0, 1, (), False, 0)
+    found = await inquiry.ask(inquiry.edition.candidates(listing), task, Found)
+    return not (inquiry.lost or any(each.hits for each in found.values()))
 
 
 def _merged(found: dict[Shard, Found]) -> list[_Place]:

@@ -77,6 +77,17 @@ def test_a_query_with_nothing_to_look_for_says_so(college, query, said):
     assert answer["total"] == 0 and said in answer["notice"]
 
 
+def test_a_site_that_holds_no_page_is_told_from_one_without_a_match(college):
+    def notice(query):
+        answer = college.server.json("/search", q=query)
+        assert answer["total"] == 0
+        return answer["notice"]
+
+    assert "No page is in that site" in notice("parking site:nowhere")
+    assert "No page is in that site" in notice(f"site:{college.site.url('/nowhere')}")
+    assert notice(f"parking site:{college.site.url('/comets')}") is None
+
+
 @pytest.mark.parametrize(
     ("asked", "said"),
     [
