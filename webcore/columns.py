@@ -50,6 +50,7 @@ def write_columns(
                 array.dtype.str, file.tell(), len(data), zlib.crc32(data), compressed
             )
             file.write(data)
+            del array, raw, data  # before the next is made
         listing = msgspec.json.encode(directory)
         file.write(listing)
         file.write(_FOOTER.pack(len(listing), zlib.crc32(listing), FORMAT_VERSION, _MAGIC))
@@ -62,6 +63,7 @@ def _flatten(columns: Iterable[Column]) -> Iterator[tuple[str, Array]]:
             yield name + _STARTS, column.starts
         else:
             yield name, column
+        del column
 
 
 class Columns:

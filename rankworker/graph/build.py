@@ -41,7 +41,7 @@ class Build:
         self._linking = linking = link_up(self._table, self._ends, base, len(self._rows))
         subgraph = linking.subgraph
         anchors = linking.anchors(self._table, ~subgraph.owns(linking.anchor_nodes))
-        release_memory(len(self._rows))
+        self._lighten()
         return Connected(len(subgraph.link_targets), linking.cross_links, subgraph.exits(), anchors)
 
     def start(self, entrances: Ports, nodes: int, damping: float, sweeps: list[int]) -> Flow:
@@ -71,13 +71,17 @@ class Build:
             release_memory(len(rows))
             texts = (journal.read(at).packed_text for at in self._table.record[rows].tolist())
             update_index(self._folder, self._previous_folder, pages, texts, stop_words, blocks)
-        self._table = UrlTable.open(self._crawl_folder)  # lets go of its inflated columns
         del pages
-        release_memory(len(rows))
+        self._lighten()
         return index_tally(self._folder / INDEX)
 
     def finish(self, totals: Tally) -> None:
         write_statistics(self._folder / STATISTICS, totals)
+
+    def _lighten(self) -> None:
+        """Before waiting for other shards, let go of the table's inflated and mapped columns."""
+        self._table = UrlTable.open(self._crawl_folder)
+        release_memory(len(self._rows))
 
     def _pages(self, journal: JournalReader, anchors_of: AnchorsOf) -> list[IndexPage]:
         return index_pages(self._table, journal, self._rows, self._searchable, anchors_of)

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webcore.arrays import Ints, spans, starts_of
+from webcore.arrays import Ints, Strings, spans, starts_of
 from webcore.terms.tokeniser import chunks, read_chunk
 
 _BATCH_CHARACTERS = 1 << 20
-_DIVIDER = "\0"  # the chunk between two texts
+_DIVIDER, _DIVIDER_NUMBER = "\0", 0  # the chunk between two texts
+
+Cut = list[Ints]  # texts as the numbers of their chunks, in batches
 
 
 class Tokens(NamedTuple):
@@ -30,30 +32,17 @@ def batches(starts: Ints, size: int) -> Iterator[tuple[int, int]]:
     return pairwise(sorted({0, *cuts, len(starts) - 1}))
 
 
-class Lexicon:
-    """Numbers terms in the order in which they are first met."""
+class ChunkTable(NamedTuple):
+    """By chunk: its number of words, and where its terms and their offsets are."""
 
-    def __init__(self, stop: frozenset[str]) -> None:
-        self.terms: dict[str, int] = defaultdict(count().__next__)
-        self._stop = stop
-        self._chunks: dict[bytes, int] = defaultdict(count().__next__)
-        self._divider = self._chunks[_DIVIDER.encode()]
-        # By chunk: its number of words, and where its terms and their offsets are.
-        self._widths, self._starts = array("i"), array("q", [0])
-        self._terms, self._offsets = array("i"), array("i")
+    widths: Ints
+    starts: Ints
+    terms: Ints
+    offsets: Ints
 
-    def read(self, texts: list[str]) -> Tokens:
-        """Empties `texts`, to have their memory for the tokens."""
-        sizes = starts_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
-        cut = [self._cut(texts[first:last]) for first, last in batches(sizes, _BATCH_CHARACTERS)]
-        texts.clear()
-        self._read_new_chunks()
-        widths, starts = np.array(self._widths), np.array(self._starts)
-        known_terms, offsets, lengths = (
-            np.array(self._terms),
-            np.array(self._offsets),
-            np.diff(starts),
-        )
+    def tokens(self, cut: Cut) -> Tokens:
+        """Empties `cut`."""
+        lengths = np.diff(self.starts)
         total = sum(int(lengths[numbers].sum()) for numbers in cut)
         terms, positions = np.empty(total, np.int32), np.empty(total, np.int32)
         term_ends, word_ends = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)]
@@ -61,14 +50,48 @@ class Lexicon:
             numbers = cut.pop(0)
             counts = lengths[numbers]
             first_terms = starts_of(counts) + term_ends[-1][-1]
-            first_words = starts_of(widths[numbers]) + word_ends[-1][-1]
-            rows, filled = spans(starts[numbers], counts), slice(first_terms[0], first_terms[-1])
-            terms[filled] = known_terms[rows]
-            positions[filled] = np.repeat(first_words[:-1], counts) + offsets[rows]
-            dividers = np.flatnonzero(numbers == self._divider)
+            first_words = starts_of(self.widths[numbers]) + word_ends[-1][-1]
+            rows = spans(self.starts[numbers], counts)
+            filled = slice(first_terms[0], first_terms[-1])
+            terms[filled] = self.terms[rows]
+            positions[filled] = np.repeat(first_words[:-1], counts) + self.offsets[rows]
+            dividers = np.flatnonzero(numbers == _DIVIDER_NUMBER)
             term_ends.append(first_terms[dividers])
             word_ends.append(first_words[dividers])
         return Tokens(terms, positions, np.concatenate(term_ends), np.concatenate(word_ends))
+
+
+class Lexicon:
+    """Numbers chunks and terms in the order in which they are first met."""
+
+    def __init__(self, stop: frozenset[str]) -> None:
+        self._numbers: dict[str, int] = defaultdict(count().__next__)
+        self._stop = stop
+        self._chunks = defaultdict(count(1).__next__, {_DIVIDER.encode(): _DIVIDER_NUMBER})
+        self._widths, self._starts = array("i"), array("q", [0])
+        self._terms, self._offsets = array("i"), array("i")
+
+    def cut(self, texts: Sequence[str]) -> Cut:
+        sizes = starts_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
+        return [self._cut(texts[first:last]) for first, last in batches(sizes, _BATCH_CHARACTERS)]
+
+    def vocabulary(self) -> Strings:
+        """The terms of all that has been cut, sorted."""
+        self._read_new_chunks()
+        return Strings.of(sorted(self._numbers))
+
+    def table(self, vocabulary: Strings) -> ChunkTable:
+        """With terms numbered by their place in `vocabulary`, or -1."""
+        self._read_new_chunks()
+        places = np.full(len(self._numbers), -1, np.int32)
+        first_met = np.fromiter(
+            map(self._numbers.__getitem__, vocabulary), np.int32, len(vocabulary)
+        )
+        places[first_met] = np.arange(len(vocabulary))
+        terms = places[np.asarray(self._terms)]
+        return ChunkTable(
+            np.array(self._widths), np.array(self._starts), terms, np.array(self._offsets)
+        )
 
     def _cut(self, texts: Sequence[str]) -> Ints:
         joined = f" {_DIVIDER} ".join([*(text.replace(_DIVIDER, ",") for text in texts), ""])
@@ -76,7 +99,7 @@ class Lexicon:
         return np.fromiter(map(self._chunks.__getitem__, pieces), np.int32, len(pieces))
 
     def _read_new_chunks(self) -> None:
-        stop, numbers, terms, offsets = self._stop, self.terms, self._terms, self._offsets
+        stop, numbers, terms, offsets = self._stop, self._numbers, self._terms, self._offsets
         for chunk in islice(self._chunks, len(self._widths), None):
             width, found = read_chunk(chunk, stop)
             for offset, term in found:

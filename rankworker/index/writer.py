@@ -23,6 +23,7 @@ from rankworker.index.texts import text_columns
 from webcore.arrays import Array, Strings, owners_of, starts_of
 from webcore.columns import Column, write_columns
 from webcore.errors import UsageError
+from webcore.memory import release_memory
 from webcore.query.tree import address_key
 from webcore.tally import Tally
 from webcore.terms.tokeniser import stop_list
@@ -30,7 +31,6 @@ from webcore.urls import document_key, twin_key
 
 MAX_SHARD_WORDS = 2**31 - 2**16  # positions are 32-bit, with room to add a phrase's length
 MAX_TITLE_LENGTH = 200  # as shown; all of a title is searched
-_RENUMBERED_AT_ONCE = 1 << 20
 _SENTENCE_ENDS = tuple(".!?。")
 _COMPRESSED = ("block_kinds", "block_weights", "label_strengths", "titles", "posting_fields")
 
@@ -69,10 +69,12 @@ def _columns(
     yield "block_positions", tokens.word_starts.astype(np.int32)
     words = starts_of((np.diff(tokens.word_starts) * weights)[blocks.of_pages])[blocks.page_starts]
     yield "lengths", (np.diff(words) // FULL_WEIGHT).astype(np.uint32)
+    release_memory(len(pages))
     rows = packed(tokens.terms, tokens.positions)
     tokens = tokens._replace(positions=np.zeros(0, np.int32))
     yield from zip(("position_starts", "positions"), invert(rows, len(vocabulary)), strict=True)
     del rows
+    release_memory(len(pages))
     yield from posting_columns(blocks, weights, tokens, urls, anchors, len(vocabulary))
 
 
@@ -136,21 +138,19 @@ def _tokenise(
     Empties `texts`.
     """
     lexicon = Lexicon(stop)
-    tokens = lexicon.read(texts)
-    vocabulary = sorted(lexicon.terms)
+    cut = lexicon.cut(texts)
+    texts.clear()
+    vocabulary = lexicon.vocabulary()
     # Cut at slashes, since folder names repeat and whole URLs do not.
-    urls = lexicon.read([unquote(document_key(page.url)).replace("/", " ") for page in pages])
-    anchors = lexicon.read(list(links.texts))
-    places = np.full(len(lexicon.terms), -1, np.int32)
-    first_met = np.fromiter(map(lexicon.terms.__getitem__, vocabulary), np.int32, len(vocabulary))
-    places[first_met] = np.arange(len(vocabulary))
-    for each in (tokens, urls, anchors):
-        for part in np.array_split(each.terms, len(each.terms) // _RENUMBERED_AT_ONCE + 1):
-            part[:] = places[part]
+    urls = lexicon.cut([unquote(document_key(page.url)).replace("/", " ") for page in pages])
+    anchors = lexicon.cut(links.texts)
+    table = lexicon.table(vocabulary)
+    del lexicon  # its objects go before the tokens come
+    release_memory(len(pages))
     numbers = np.arange(len(pages))
     return (
-        Strings.of(vocabulary),
-        tokens,
-        Mentions(urls, numbers, np.ones_like(numbers)),
-        Mentions(anchors, links.pages, links.counts),
+        vocabulary,
+        table.tokens(cut),
+        Mentions(table.tokens(urls), numbers, np.ones_like(numbers)),
+        Mentions(table.tokens(anchors), links.pages, links.counts),
     )
