@@ -5,7 +5,7 @@ import random
 import shutil
 import socket
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -16,7 +16,8 @@ from searchapi.judgements import read_judgements
 from webcore.records import Outcome
 from webcore.tables import CODE, UrlTable
 
-SECONDS, OFFERED = 10, 300
+SECONDS = 10
+OFFERED = {"pagerank": 300, "relevance": 150}  # searches a second, for the p99
 _MEILI_SNIPPETS = {"attributesToCrop": "text", "cropLength": 30, "attributesToHighlight": "text"}
 
 
@@ -74,41 +75,49 @@ def meilisearch(scratch, pages):
         yield port
 
 
-def main(scratch, options):
-    def rates(name, port, paths):
-        load.apply(port, paths, 2)
-        show(
-            name,
-            [load.apply(port, paths, SECONDS).rate for _ in range(options.repeats)],
-            "a second",
-        )
+def queries_for(pages, file):
+    if file:
+        queries = [judgement.query for judgement in read_judgements(file)]
+        random.Random(0).shuffle(queries)  # a file may list them site by site
+        return queries
+    titles = random.Random(0).sample([page["title"] for page in pages if page["title"]], 400)
+    return [" ".join(title.split(" — ")[0].split()[:4]) for title in titles]
 
+
+def take_turns(trials, repeats):
+    """Each trial's loads. In turns, so that a machine's slow minutes fall on all of them."""
+    for port, paths, _ in trials.values():
+        load.apply(port, paths, 2)
+    loads = {name: [] for name in trials}
+    for _ in range(repeats):
+        for name, (port, paths, offered) in trials.items():
+            loads[name].append(load.apply(port, paths, SECONDS, offered=offered))
+    return loads
+
+
+def main(scratch, options):
     with manuals.served(scratch) as roots:
         measure(*QUADRANK, "run", *roots, "--data", data := scratch / "data")
     pages = list(pages_in(data))
-    if options.queries:
-        queries = [judgement.query for judgement in read_judgements(options.queries)]
-        random.Random(0).shuffle(queries)  # a file may list them site by site
-    else:
-        titles = random.Random(0).sample([page["title"] for page in pages if page["title"]], 400)
-        queries = [" ".join(title.split(" — ")[0].split()[:4]) for title in titles]
+    queries, trials = queries_for(pages, options.queries), {}
 
-    with serving(data) as (process, port):
-        for order in ("pagerank", "relevance"):
+    with serving(data) as (process, port), ExitStack() as peer:
+        for order, offered in OFFERED.items():
             paths = paths_of("/search", queries, order=order)
-            rates(f"Quadrank, {order} order, with snippets", port, paths)
-            paced = [
-                load.apply(port, paths, SECONDS, offered=OFFERED) for _ in range(options.repeats)
-            ]
-            show(f"  p99 at {OFFERED} a second", [each.p99 for each in paced], "ms")
-        show("  memory", [memory_of(process)], "MB")
-
-    if not shutil.which("meilisearch"):
-        print("Meilisearch is not on PATH; conda-forge has it")
-        return
-    with meilisearch(scratch, pages) as port:
-        for name, more in (("titles only", {}), ("with snippets", _MEILI_SNIPPETS)):
-            paths = paths_of(
-                "/indexes/pages/search", queries, attributesToRetrieve="url,title", **more
-            )
-            rates(f"Meilisearch, {name}", port, paths)
+            trials[f"Quadrank, {order} order, with snippets"] = (port, paths, None)
+            trials[f"  p99 at {offered} a second"] = (port, paths, offered)
+        if shutil.which("meilisearch"):
+            its_port = peer.enter_context(meilisearch(scratch, pages))
+            for name, more in (("titles only", {}), ("with snippets", _MEILI_SNIPPETS)):
+                paths = paths_of(
+                    "/indexes/pages/search", queries, attributesToRetrieve="url,title", **more
+                )
+                trials[f"Meilisearch, {name}"] = (its_port, paths, None)
+        else:
+            print("Meilisearch is not on PATH; conda-forge has it")
+        for name, loads in take_turns(trials, options.repeats).items():
+            if trials[name][2]:
+                show(name, [each.p99 for each in loads], "ms")
+            else:
+                show(name, [each.rate for each in loads], "a second")
+        show("Quadrank's memory", [memory_of(process)], "MB")
