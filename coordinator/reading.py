@@ -78,6 +78,12 @@ class SnapshotReader:
         return 1 + sum(reply.nodes for reply in replies)
 
 
+async def best_nodes(cluster: Cluster, manifest: Manifest, limit: int) -> list[Node]:
+    """The top of a snapshot that was made after the cluster's last survey."""
+    await cluster.survey()
+    return await SnapshotReader(cluster, manifest).top(limit)
+
+
 @asynccontextmanager
 async def reading(
     endpoints: Endpoints, snapshot: int | str | None

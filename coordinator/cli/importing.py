@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,10 +12,9 @@ from coordinator.cli.output import say
 
 if TYPE_CHECKING:
     from coordinator.importing.job import Import
-    from coordinator.tenure import Coordinator
+    from coordinator.tenure import Tenure
     from webcore.catalog import Manifest
     from webcore.graph_talk import Node
-    from webcore.wire.cluster import Endpoints
 
 Columns = Annotated[
     str | None,
@@ -85,7 +85,7 @@ def import_(
         job = Import(files, shards, settings, progress_display(), label, publish)
         endpoints = stack.enter_context(workspace.connect(min(room, shards), writing=True))
         coordinator = stack.enter_context(workspace.holding(endpoints, "import", job.observer))
-        manifest, best = asyncio.run(_run(job, coordinator, endpoints, top))
+        manifest, best = asyncio.run(coordinator.run(partial(_run, job, top)))
     print_report(manifest, best, as_json, published=job.published, **files.damage_facts())
     if not job.published:
         number = manifest.number
@@ -93,11 +93,9 @@ def import_(
     raise typer.Exit(files.confess())
 
 
-async def _run(
-    job: "Import", coordinator: "Coordinator", endpoints: "Endpoints", top: int
-) -> "tuple[Manifest, list[Node]]":
-    from coordinator.reading import reading
+async def _run(job: "Import", top: int, tenure: "Tenure") -> "tuple[Manifest, list[Node]]":
+    """The top is read as part of the work, so that a worker lost just then is waited for."""
+    from coordinator.reading import best_nodes
 
-    manifest = await coordinator.run(job)
-    async with reading(endpoints, manifest.number) as reader:
-        return manifest, await reader.top(top)
+    manifest = await job(tenure)
+    return manifest, await best_nodes(tenure.cluster, manifest, top)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import asdict, replace
 
@@ -23,10 +23,17 @@ from webcore.urls import typed_url
 
 if TYPE_CHECKING:
     from coordinator.tenure import Coordinator, Tenure
+    from webcore.graph_talk import Node
     from webcore.wire.cluster import Endpoints
 
 SOME_DOMAIN_FAILED = 3
 NO_SITES = "there is no site to crawl; give root URLs, --sites FILE or -c quadrank.toml"
+
+
+class _Made(NamedTuple):
+    corpus: Corpus
+    manifest: Manifest | None
+    best: "list[Node]"
 
 
 @dataclass
@@ -51,7 +58,7 @@ class Job:
 
     async def crawl(self, endpoints: "Endpoints", and_rank: bool = False) -> Corpus:
         with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
-            return await self._crawl(coordinator, and_rank)
+            return (await self._crawl(coordinator, and_rank)).corpus
 
     async def rank(self, endpoints: "Endpoints") -> Manifest:
         from coordinator.ranking.snapshot import Rank
@@ -67,11 +74,10 @@ class Job:
 
     async def run(self, endpoints: "Endpoints", top: int, as_json: bool) -> int:
         """Crawl, rank and report. Returns the exit status."""
-        from coordinator.reading import reading
-
-        corpus = await self.crawl(endpoints, and_rank=True)
-        async with reading(endpoints, None) as reader:
-            print_report(reader.manifest, await reader.top(top), as_json)
+        with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
+            corpus, manifest, best = await self._crawl(coordinator, rank=True, top=top)
+        assert manifest is not None
+        print_report(manifest, best, as_json)
         return self.exit_status(corpus)
 
     def exit_status(self, corpus: Corpus) -> int:
@@ -79,15 +85,16 @@ class Job:
         asked = (d for d in corpus.domains if not self._asked or d.name in self._asked)
         return SOME_DOMAIN_FAILED if any(d.state in ("stale", "failed") for d in asked) else 0
 
-    async def _crawl(self, coordinator: "Coordinator", rank: bool) -> Corpus:
-        """One tenure covers crawl and ranking, so that no other command comes between them."""
+    async def _crawl(self, coordinator: "Coordinator", rank: bool, top: int = 0) -> _Made:
+        """One tenure covers every step: no command comes between, and lost workers are awaited."""
         from coordinator.crawling.crawl import Crawl, NothingCrawledError
         from coordinator.ranking.snapshot import Rank
+        from coordinator.reading import best_nodes
 
         crawl = Crawl(self.workspace.settings, self.observer, force=self.force, for_run=rank)
         ranking = Rank(self.workspace.settings, self.observer, self.label)
 
-        async def work(tenure: "Tenure") -> Corpus:
+        async def work(tenure: "Tenure") -> _Made:
             crawl.settings = settings = self._settings_under(tenure)
             if not settings.domains:
                 raise UsageError(NO_SITES)
@@ -95,10 +102,11 @@ class Job:
             if self.workspace.settings.domains:
                 self.workspace.remember()
             corpus = await crawl(tenure)
-            if rank:
-                ranking.settings = self.flags.applied_to(settings)
-                await ranking(tenure)
-            return corpus
+            if not rank:
+                return _Made(corpus, None, [])
+            ranking.settings = self.flags.applied_to(settings)
+            manifest = await ranking(tenure)
+            return _Made(corpus, manifest, await best_nodes(tenure.cluster, manifest, top))
 
         try:
             return await coordinator.run(work)

@@ -70,6 +70,7 @@ class Crawl:
         )
         if self.for_run and catalog.unfinished_run and same and not self.force:
             self.observer.say("Resuming the interrupted run, whose crawl had finished")
+            self._number = catalog.crawl.number
             return catalog.crawl
         return None
 
