@@ -78,10 +78,10 @@ class SnapshotReader:
         return 1 + sum(reply.nodes for reply in replies)
 
 
-async def best_nodes(cluster: Cluster, manifest: Manifest, limit: int) -> list[Node]:
-    """The top of a snapshot that was made after the cluster's last survey."""
+async def reader_of_new(cluster: Cluster, manifest: Manifest) -> SnapshotReader:
+    """For a snapshot that was made after the cluster's last survey."""
     await cluster.survey()
-    return await SnapshotReader(cluster, manifest).top(limit)
+    return SnapshotReader(cluster, manifest)
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """`quadrank explore`."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +10,8 @@ from coordinator.cli.output import say
 
 if TYPE_CHECKING:
     from coordinator.cli.workspace import Workspace
+    from coordinator.reading import SnapshotReader
+    from webcore.graph_talk import Node
     from webcore.wire.cluster import Endpoints
 
 MAX_RADIUS = 10
@@ -78,20 +81,23 @@ async def _explore(
     from coordinator.cli.jobs import Job
     from coordinator.cli.summary import print_report
     from coordinator.exploring import outward_links, with_next_ring
-    from coordinator.reading import reading
     from linkanalysis.sites import home_of
     from webcore.plaintext import counted
+
+    async def ask(reader: "SnapshotReader") -> "tuple[Counter[str], list[Node]]":
+        goes_on = workspace.settings.domains[-1].distance < radius
+        links = await outward_links(reader) if goes_on else Counter()
+        return links, await reader.top(top)
 
     while True:
         job = Job("explore", workspace)
         job.check()
-        corpus, domains = await job.crawl(endpoints, and_rank=True), workspace.settings.domains
-        async with reading(endpoints, None) as reader:
-            links = await outward_links(reader) if domains[-1].distance < radius else {}
-            wider, left_out = with_next_ring(domains, links, home_of, max_sites)
-            if left_out:
-                say(f"--max-sites {max_sites} leaves out {counted(left_out, 'linked site')}")
-            if len(wider) == len(domains):
-                print_report(reader.manifest, await reader.top(top), as_json)
-                return job.exit_status(corpus)
+        manifest, (links, best) = await job.publish(endpoints, ask)
+        domains = workspace.settings.domains
+        wider, left_out = with_next_ring(domains, links, home_of, max_sites)
+        if left_out:
+            say(f"--max-sites {max_sites} leaves out {counted(left_out, 'linked site')}")
+        if len(wider) == len(domains):
+            print_report(manifest, best, as_json)
+            return job.exit_status(manifest.corpus)
         workspace.settings = replace(workspace.settings, domains=wider)

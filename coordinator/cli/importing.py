@@ -95,7 +95,8 @@ def import_(
 
 async def _run(job: "Import", top: int, tenure: "Tenure") -> "tuple[Manifest, list[Node]]":
     """The top is read as part of the work, so that a worker lost just then is waited for."""
-    from coordinator.reading import best_nodes
+    from coordinator.reading import reader_of_new
 
     manifest = await job(tenure)
-    return manifest, await best_nodes(tenure.cluster, manifest, top)
+    reader = await reader_of_new(tenure.cluster, manifest)
+    return manifest, await reader.top(top)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import asdict, replace
 
@@ -22,18 +22,14 @@ from webcore.settings import Settings
 from webcore.urls import typed_url
 
 if TYPE_CHECKING:
-    from coordinator.tenure import Coordinator, Tenure
-    from webcore.graph_talk import Node
+    from coordinator.reading import SnapshotReader
+    from coordinator.tenure import Tenure
     from webcore.wire.cluster import Endpoints
+
+Result = TypeVar("Result")
 
 SOME_DOMAIN_FAILED = 3
 NO_SITES = "there is no site to crawl; give root URLs, --sites FILE or -c quadrank.toml"
-
-
-class _Made(NamedTuple):
-    corpus: Corpus
-    manifest: Manifest | None
-    best: "list[Node]"
 
 
 @dataclass
@@ -56,9 +52,11 @@ class Job:
             raise UsageError(NO_SITES)
         check_crawler_values(settings)
 
-    async def crawl(self, endpoints: "Endpoints", and_rank: bool = False) -> Corpus:
-        with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
-            return (await self._crawl(coordinator, and_rank)).corpus
+    async def crawl(self, endpoints: "Endpoints") -> Corpus:
+        async def finish(_: "Tenure", corpus: Corpus, __: Settings) -> Corpus:
+            return corpus
+
+        return await self._crawl(endpoints, finish, for_run=False)
 
     async def rank(self, endpoints: "Endpoints") -> Manifest:
         from coordinator.ranking.snapshot import Rank
@@ -72,47 +70,59 @@ class Job:
         with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
             return await coordinator.run(work)
 
+    async def publish(
+        self, endpoints: "Endpoints", ask: Callable[["SnapshotReader"], Awaitable[Result]]
+    ) -> tuple[Manifest, Result]:
+        """Crawl, rank, and ask the new snapshot; ask again if a worker is lost meanwhile."""
+        from coordinator.ranking.snapshot import Rank
+        from coordinator.reading import reader_of_new
+
+        ranking = Rank(self.workspace.settings, self.observer, self.label)
+
+        async def finish(tenure: "Tenure", _: Corpus, used: Settings) -> tuple[Manifest, Result]:
+            ranking.settings = self.flags.applied_to(used)
+            manifest = await ranking(tenure)
+            return manifest, await ask(await reader_of_new(tenure.cluster, manifest))
+
+        return await self._crawl(endpoints, finish, for_run=True)
+
     async def run(self, endpoints: "Endpoints", top: int, as_json: bool) -> int:
         """Crawl, rank and report. Returns the exit status."""
-        with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
-            corpus, manifest, best = await self._crawl(coordinator, rank=True, top=top)
-        assert manifest is not None
+        manifest, best = await self.publish(endpoints, lambda reader: reader.top(top))
         print_report(manifest, best, as_json)
-        return self.exit_status(corpus)
+        return self.exit_status(manifest.corpus)
 
     def exit_status(self, corpus: Corpus) -> int:
         """A stale domain that was left out has not failed this time."""
         asked = (d for d in corpus.domains if not self._asked or d.name in self._asked)
         return SOME_DOMAIN_FAILED if any(d.state in ("stale", "failed") for d in asked) else 0
 
-    async def _crawl(self, coordinator: "Coordinator", rank: bool, top: int = 0) -> _Made:
+    async def _crawl(
+        self,
+        endpoints: "Endpoints",
+        finish: Callable[["Tenure", Corpus, Settings], Awaitable[Result]],
+        for_run: bool,
+    ) -> Result:
         """One tenure covers every step: no command comes between, and lost workers are awaited."""
         from coordinator.crawling.crawl import Crawl, NothingCrawledError
-        from coordinator.ranking.snapshot import Rank
-        from coordinator.reading import best_nodes
 
-        crawl = Crawl(self.workspace.settings, self.observer, force=self.force, for_run=rank)
-        ranking = Rank(self.workspace.settings, self.observer, self.label)
+        crawl = Crawl(self.workspace.settings, self.observer, force=self.force, for_run=for_run)
 
-        async def work(tenure: "Tenure") -> _Made:
+        async def work(tenure: "Tenure") -> Result:
             crawl.settings = settings = self._settings_under(tenure)
             if not settings.domains:
                 raise UsageError(NO_SITES)
             crawl.only = self._asked = _names_of(self.only, settings)
             if self.workspace.settings.domains:
                 self.workspace.remember()
-            corpus = await crawl(tenure)
-            if not rank:
-                return _Made(corpus, None, [])
-            ranking.settings = self.flags.applied_to(settings)
-            manifest = await ranking(tenure)
-            return _Made(corpus, manifest, await best_nodes(tenure.cluster, manifest, top))
+            return await finish(tenure, await crawl(tenure), settings)
 
-        try:
-            return await coordinator.run(work)
-        except (NothingCrawledError, UsageError):
-            self.workspace.forget()
-            raise
+        with self.workspace.holding(endpoints, self.command, self.observer) as coordinator:
+            try:
+                return await coordinator.run(work)
+            except (NothingCrawledError, UsageError):
+                self.workspace.forget()
+                raise
 
     def _settings_under(self, tenure: "Tenure") -> Settings:
         """A coordinator that knows of no site takes from the workers whatever it has not set."""
