@@ -8,6 +8,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.cli import COMMAND, eventually
@@ -70,12 +71,12 @@ def test_one_failed_domain_does_not_stop_the_others(quadrank):
 
 
 def descendants(pid):
-    table = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,stat="], capture_output=True, text=True)
-    living = [line.split() for line in table.stdout.splitlines() if "Z" not in line]
+    table = (each.info for each in psutil.process_iter(["pid", "ppid", "status"]))
+    parents = {row["pid"]: row["ppid"] for row in table if row["status"] != psutil.STATUS_ZOMBIE}
     family = {pid}
     for _ in range(3):
-        family |= {int(child) for child, parent, _ in living if int(parent) in family}
-    return family & {int(each) for each, *_ in living}
+        family |= {child for child, parent in parents.items() if parent in family}
+    return family & parents.keys()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
