@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import psutil
 
-QUADRANK = (sys.executable, "-m", "coordinator.cli")
+QUADRANK = (sys.executable, "-m", "quadrank.cli")
 # An installed program has its bytecode, so a checkout may write its own.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
 MEGA = 1e6

@@ -8,17 +8,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from benchmarks.measuring import show
-from coordinator.cli.progress import PlainLines
 from coordinator.local import local_workers
-from coordinator.ranking.boundaries import Junction
+from coordinator.ranking.boundaries import BoundaryExchange
 from coordinator.ranking.remote import RemoteShard
 from coordinator.ranking.rounds import Rounds
 from coordinator.ranking.snapshot import link_shards
-from coordinator.tenure import Coordinator
+from coordinator.session import Coordinator
+from quadrank.cli.progress import PlainLines
 from rankworker.crawling.journal import Journal
 from rankworker.layout import DataFolder
 from webcore.arrays import Strings, starts_of
-from webcore.rank_talk import Anchors
+from webcore.messages.ranking import Anchors
 from webcore.records import Outcome
 from webcore.settings import RankSettings
 from webcore.tables import CODE, ELSEWHERE, NONE, GraphTable, UrlTable
@@ -79,14 +79,14 @@ def power_loop(matrix, dead, residual):
     return scores
 
 
-async def on_workers(tenure, data, snapshot, goal):
+async def on_workers(session, data, snapshot, goal):
     """The seconds, the ranking and the scores."""
-    workers = enumerate(tenure.cluster.workers)
-    shards = [RemoteShard(worker, tenure.lease, snapshot, f"d{n}") for n, worker in workers]
+    workers = enumerate(session.cluster.workers)
+    shards = [RemoteShard(worker, session.lease, snapshot, f"d{n}") for n, worker in workers]
     bases, connected = await link_shards(shards, crawl=1)
-    junction = Junction([each.ports for each in connected], bases)
+    exchange = BoundaryExchange([each.ports for each in connected], bases)
     began = time.perf_counter()
-    ranking = await Rounds(shards, junction, RankSettings()).run(NODES, lambda *_: None, **goal)
+    ranking = await Rounds(shards, exchange, RankSettings()).run(NODES, lambda *_: None, **goal)
     seconds = time.perf_counter() - began
     no_anchors = Anchors(np.empty(0, np.int32), [], np.empty(0, np.int32))
     await together(shard.write(no_anchors, None, None) for shard in shards)
@@ -115,10 +115,10 @@ def main(scratch, options):
     loop = [timed(lambda: power_loop(matrix, dead, enough)) for _ in repeats]
     show("A SciPy power loop", loop, "s", theirs)
 
-    async def rank_all(tenure):
+    async def rank_all(session):
         snapshots = iter(range(1, 1000))
         for name, goal in (("to 1e-9", {"goal": enough}), ("as published", {})):
-            runs = [await on_workers(tenure, data, next(snapshots), goal) for _ in repeats]
+            runs = [await on_workers(session, data, next(snapshots), goal) for _ in repeats]
             show(f"Quadrank, {name}", [run[0] for run in runs], "s", theirs)
             _, ranking, scores = runs[0]
             distance = np.abs(scores - exact).sum()

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import tantivy
 
-from coordinator.cli.output import print_table
+from quadrank.cli.output import print_table
 from rankworker.catalog_file import CatalogFile
 from rankworker.crawling.journal import JournalReader
 from rankworker.graph.indexing import index_pages
@@ -32,13 +32,13 @@ from rankworker.index import (
 )
 from rankworker.index.finding import find
 from rankworker.layout import DataFolder
-from rankworker.shelf import Shelf
+from rankworker.reader_cache import ReaderCache
 from searchapi.evaluation import CUTOFF, figures
 from searchapi.judgements import Judgement, read_judgements
 from webcore.catalog import Manifest
 from webcore.errors import QuadrankError
-from webcore.query.meaning import understand
-from webcore.query.messages import Find
+from webcore.messages.search import QueryPhase
+from webcore.query.parser import parse
 from webcore.query.syntax import by_parts
 from webcore.settings import Order
 from webcore.tables import NONE, GraphTable, UrlTable
@@ -106,8 +106,8 @@ def rebuilt(
 
 def quadrank(indexes: list[Index], manifest: Manifest, order: Order) -> Engine:
     def search(text: str) -> list[str]:
-        meaning = understand(text, stop_list(manifest.stop_words))
-        task = Find(meaning.query, order, 0, 0 if meaning.asks_nothing else CUTOFF)
+        meaning = parse(text, stop_list(manifest.stop_words))
+        task = QueryPhase(meaning.query, order, 0, 0 if meaning.asks_nothing else CUTOFF)
         hits = [hit for index in indexes for hit in find(index, task, ()).hits]
         hits.sort(key=lambda hit: (-hit.relevance, -hit.score, hit.url))
         return [hit.url for hit in hits[:CUTOFF]]
@@ -174,9 +174,9 @@ def main() -> None:
 
     judgements, data = read_judgements(options.queries), DataFolder(options.data)
     manifest = CatalogFile(data.catalogs).read().snapshot()
-    shards, shelf = open_shards(data, manifest), Shelf(data)
+    shards, readers = open_shards(data, manifest), ReaderCache(data)
     pages = pages_of(shards, re.compile(options.index_pages))
-    stored = [shelf.index(manifest.number, shard.name) for shard in manifest.corpus.shards]
+    stored = [readers.index(manifest.number, shard.name) for shard in manifest.corpus.shards]
     with tempfile.TemporaryDirectory() as folder:
         muted = rebuilt(shards, pages, manifest, Path(folder))
         engines = {

@@ -40,18 +40,18 @@ def local_workers(
     secret = secrets.token_hex(16)
     orders = {"data": str(data.absolute()), "count": count, "secret": secret, "writing": writing}
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "rankworker.nursery"],
+        [sys.executable, "-P", "-m", "rankworker.supervisor"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,
         env=os.environ | _ONE_THREAD,
         start_new_session=True,  # Ctrl-C is for the command, which then ends them
-    ) as nursery:
-        assert nursery.stdin and nursery.stdout
-        nursery.stdin.write(f"{json.dumps(orders)}\n".encode())
-        import_module("webcore.wire.messages")  # while they start
+    ) as supervisor:
+        assert supervisor.stdin and supervisor.stdout
+        supervisor.stdin.write(f"{json.dumps(orders)}\n".encode())
+        import_module("webcore.wire.convert")  # while they start
         import_module("webcore.wire.cluster")
-        ports = json.loads(nursery.stdout.readline() or "[0]")
+        ports = json.loads(supervisor.stdout.readline() or "[0]")
         if not all(ports):
             raise QuadrankError("the local workers did not start; the lines above say why")
         yield LocalWorkers([f"127.0.0.1:{port}" for port in ports], secret)

@@ -2,21 +2,23 @@
 
 from collections.abc import Collection, Sequence
 
-from coordinator.tenure import Tenure
+from coordinator.session import ClusterSession
 from webcore.catalog import Catalog, Manifest
 from webcore.errors import QuadrankError
 
 
-async def enter_snapshot(tenure: Tenure, snapshot: Manifest, publish: bool, keep: int) -> None:
+async def enter_snapshot(
+    session: ClusterSession, snapshot: Manifest, publish: bool, keep: int
+) -> None:
     """Every shard must have written and synced `snapshot` before this."""
-    catalog = tenure.catalog
+    catalog = session.catalog
     others = [each for each in catalog.snapshots if each.number != snapshot.number]
-    await tenure.update(
+    await session.update(
         snapshots=retained([*others, snapshot], keep, spared={catalog.published}),
         published=snapshot.number if publish else catalog.published,
         unfinished_run=catalog.unfinished_run and snapshot.corpus.source != "crawl",
     )
-    await tenure.prune()
+    await session.prune()
 
 
 def retained(
@@ -43,15 +45,15 @@ class Rollback:
     def __init__(self, wanted: str | None) -> None:
         self._wanted: int | str | None = wanted
 
-    async def __call__(self, tenure: Tenure) -> Manifest:
+    async def __call__(self, session: ClusterSession) -> Manifest:
         """May be called again after a worker was lost, and then goes back no further."""
-        target = rollback_target(tenure.catalog, self._wanted)
+        target = rollback_target(session.catalog, self._wanted)
         self._wanted = target.number
-        if None in tenure.cluster.hosts(target):
+        if None in session.cluster.hosts(target):
             raise QuadrankError(
                 f"part of snapshot {target.number} is on a worker that has left the cluster"
             )
-        await tenure.update(published=target.number)
+        await session.update(published=target.number)
         return target
 
 
@@ -60,12 +62,12 @@ class Deletion:
         self._wanted = wanted
         self._target: Manifest | None = None
 
-    async def __call__(self, tenure: Tenure) -> Manifest:
-        catalog = tenure.catalog
+    async def __call__(self, session: ClusterSession) -> Manifest:
+        catalog = session.catalog
         target = self._target = self._target or catalog.snapshot(self._wanted)
         if target.number == catalog.published:
             raise QuadrankError(f"snapshot {target.number} is published; roll back from it first")
         kept = tuple(each for each in catalog.snapshots if each.number != target.number)
-        await tenure.update(snapshots=kept)
-        await tenure.prune()
+        await session.update(snapshots=kept)
+        await session.prune()
         return target

@@ -7,12 +7,12 @@ from itertools import islice
 
 from webcore.catalog import Manifest
 from webcore.errors import WorkerLostError
-from webcore.graph_talk import Node, Sources, UrlRecord
+from webcore.messages.graph import Node, Sources, UrlRecord
 from webcore.stubs import reading_pb2 as pb
 from webcore.stubs.reading_pb2_grpc import ReadingStub
 from webcore.wire.client import SLOW, Worker
 from webcore.wire.cluster import Cluster, Endpoints, together
-from webcore.wire.messages import value_of
+from webcore.wire.convert import from_message
 
 
 class ShardReader:
@@ -42,13 +42,15 @@ class SnapshotReader:
             for s in self.shards
         )
         best = heapq.merge(*(each.nodes for each in replies), key=lambda n: (-n.score, n.url))
-        return [value_of(node, Node) for node in islice(best, limit)]
+        return [from_message(node, Node) for node in islice(best, limit)]
 
     async def lookup(self, url: str) -> UrlRecord:
         replies = await together(
             s.worker.call(s.stub.Lookup, pb.LookupRequest(ref=s.ref, url=url)) for s in self.shards
         )
-        return value_of(max(replies, key=lambda each: (bool(each.outcome), each.seen)), UrlRecord)
+        return from_message(
+            max(replies, key=lambda each: (bool(each.outcome), each.seen)), UrlRecord
+        )
 
     async def sources(self, target: Node | str, limit: int) -> Sources:
         """The pages that link to a node, or to a URL that is none."""
@@ -59,7 +61,7 @@ class SnapshotReader:
                 request.node = target.number
             else:
                 request.url = target
-            return value_of(await shard.worker.call(shard.stub.Sources, request), Sources)
+            return from_message(await shard.worker.call(shard.stub.Sources, request), Sources)
 
         parts = await together(map(ask, self.shards))
         strong = (node for part in parts for node in part.strongest)

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from coordinator.reading import SnapshotReader
-from webcore.graph_talk import Node, UrlRecord
+from webcore.messages.graph import Node, UrlRecord
 from webcore.patterns import UrlPatterns
 from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.scope import Scopes

@@ -12,7 +12,7 @@ from crawler.fetch import Fetcher
 from crawler.permission import Permission
 from crawler.robots import product_token
 from webcore.plan import Plan
-from webcore.records import MAX_REDIRECTS, Baton, Outcome, Visit
+from webcore.records import MAX_REDIRECTS, HostLease, Outcome, Visit
 from webcore.scope import Scopes
 from webcore.tables import ENDLESS, redirect_problem
 from webcore.urls import MAX_URL_LENGTH, host_key
@@ -110,7 +110,7 @@ class _Checker:
     async def _hand_over(self, host: str, fetcher: Fetcher) -> None:
         async with self._turns[host]:
             holder = self._holders.get(host)
-            baton = await holder.host(host).release() if holder else Baton(host)
+            baton = await holder.host(host).release() if holder else HostLease(host)
             self._holders[host] = fetcher
             fetcher.host(host).grant(baton)
 

@@ -11,9 +11,9 @@ from yarl import URL
 from crawler import failures
 from crawler.compression import BadCompression, Body
 from crawler.connections import Connections
+from crawler.extraction import location_target
 from crawler.failures import Failure
 from crawler.pacing import DEFAULT_PAUSE, retry_after
-from crawler.reading import location_target
 from crawler.resolver import AddressRefused
 from webcore.records import Outcome
 from webcore.urls import origin

@@ -8,7 +8,7 @@ from array import array
 
 from crawler.anchors import AnchorPool
 from crawler.traps import Traps
-from webcore.crawl_talk import UNREACHED, Offer
+from webcore.messages.crawl import UNREACHED, DiscoveredUrl
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS, Links, Outcome, Visit
 from webcore.settings import CrawlSettings
@@ -83,11 +83,13 @@ class Frontier:
         ready, self._ready = self._ready, []
         return ready
 
-    def take_offers(self) -> list[Offer]:
+    def take_offers(self) -> list[DiscoveredUrl]:
         """What other shards have yet to hear about their URLs."""
         outbox, self._outbox = self._outbox, set()
         return [
-            Offer(self.owners[n], self.urls[n], self.depths[n], self._hops[n], n in self.in_sitemap)
+            DiscoveredUrl(
+                self.owners[n], self.urls[n], self.depths[n], self._hops[n], n in self.in_sitemap
+            )
             for n in outbox
         ]
 

@@ -13,7 +13,7 @@ from crawler.connections import Connections
 from crawler.cookies import CookieNotes, SharedCookies
 from crawler.pacing import PaceNotes, Pacer
 from crawler.robots import RobotsFile
-from webcore.records import Baton
+from webcore.records import HostLease
 
 FAIR_TURN = 1.0  # seconds for which a busy holder keeps a baton that another shard wants
 _LULL = 0.02  # a holder that was idle this long has run out of work
@@ -84,7 +84,7 @@ class Host:
     def note_robots_file(self, url: str, file: RobotsFile, lifetime: float) -> None:
         self._robots[url] = file, time.monotonic() + lifetime
 
-    def grant(self, baton: Baton) -> None:
+    def grant(self, baton: HostLease) -> None:
         if self._state is _State.HELD:
             return
         self._state, self._granted_at, self._started = _State.HELD, time.monotonic(), 0
@@ -96,7 +96,7 @@ class Host:
                 self.note_robots_file(url, file, lifetime)
         self._advance()
 
-    async def release(self) -> Baton:
+    async def release(self) -> HostLease:
         """Safe to repeat, also after a call that was cancelled."""
         await self._finish_turn()
         if self._state is _State.HELD:
@@ -111,7 +111,7 @@ class Host:
         now = time.monotonic()
         robots = {url: (file, expiry - now) for url, (file, expiry) in self._robots.items()}
         notes = _Notes(self.pacer.notes(now), robots, self.cookies.notes)
-        return Baton(self.name, msgspec.msgpack.encode(notes))
+        return HostLease(self.name, msgspec.msgpack.encode(notes))
 
     async def close(self) -> None:
         if self._alarm:

@@ -25,7 +25,7 @@ _DIGIT_TREE_DEPTH = 10  # down to which numbers may come in any order, as in /1/
 _SHOWN = 200
 
 _CALENDAR = re.compile(
-    r"calend|kalend|agenda|(?<![a-z])(?:i?cal|events?|schedules?|bookings?)(?![a-z])", re.I
+    r"calend|kalend|scheduler|(?<![a-z])(?:i?cal|events?|schedules?|bookings?)(?![a-z])", re.I
 )
 _YEAR, _MONTH, _DAY = r"[12]\d{3}", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])"
 _DATE = re.compile(

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from crawler import visits
 from crawler.credentials import Credentials
 from crawler.exchange import Appetite, Reply
+from crawler.extraction import is_html
 from crawler.failures import Failure
 from crawler.fetch import Fetcher
 from crawler.permission import Permission
-from crawler.reading import is_html
 from crawler.robots import product_token
-from webcore.records import MAX_REDIRECTS, Baton, Outcome, Page, Visit
+from webcore.records import MAX_REDIRECTS, HostLease, Outcome, Page, Visit
 from webcore.settings import CrawlSettings, Domain
 from webcore.urls import MAX_URL_LENGTH, is_document
 
@@ -86,10 +86,10 @@ class Visitor:
 
         return await SitemapWalk(self._fetcher, self._permission, self._credentials).run(origin)
 
-    def grant(self, baton: Baton) -> None:
+    def grant(self, baton: HostLease) -> None:
         self._fetcher.host(baton.host).grant(baton)
 
-    async def release(self, host: str) -> Baton:
+    async def release(self, host: str) -> HostLease:
         """Give up a baton after a fair turn. If work remains, `want_baton` is called first."""
         return await self._fetcher.host(host).release()
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from crawler.exchange import Reply, content_type
+from crawler.extraction import LimitExceeded, read_page
 from crawler.failures import status_line
-from crawler.reading import LimitExceeded, read_page
 from webcore.plaintext import printable
 from webcore.records import Outcome, Page, Visit
 

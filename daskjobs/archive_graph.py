@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from crawler.archives.verdicts import verdict
 from daskjobs.shares import Share, Shares, contents
 from daskjobs.tasks import fold, hashes, packed, regroup_packed, task, unpacked
-from webcore.import_talk import Capture, LinkBatch, Losses, domain_name
+from importers.archives.verdicts import verdict
+from webcore.messages.importing import Capture, LinkBatch, Losses, domain_name
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
 from webcore.urls import document_key, naming_order, twin_key
 

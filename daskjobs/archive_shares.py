@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import pandas as pd
 
-from crawler.archives.reading import Stretch, read_entries, read_loans, records_of
-from crawler.archives.revisits import Loan, Original, Revisit, lend
-from crawler.inputs import Input
 from daskjobs.session import Session
 from daskjobs.shares import SHARE_BYTES, Share, Shares, check_visible
 from daskjobs.tasks import packed, regroup_packed, task, unpacked
-from webcore.import_talk import Capture, Losses
+from importers.archives.reading import Stretch, read_entries, read_loans, records_of
+from importers.archives.revisits import Loan, Original, Revisit, lend
+from importers.inputs import Input
+from webcore.messages.importing import Capture, Losses
 
 
 def capture_shares(session: Session, files: Sequence[Input], size: int = SHARE_BYTES) -> Shares:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from linkanalysis.graph import Graph
-from webcore.import_talk import LinkBatch, Numbering
+from webcore.messages.importing import LinkBatch, Numbering
 
 
 def merged(batches: Iterable[LinkBatch]) -> LinkBatch:

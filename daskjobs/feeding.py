@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from daskjobs.shares import Shares
-from webcore.parcels import Parcel
+from webcore.batches import ShardBatch
 
-Packer = Callable[[Iterable[Any], int], Iterable[Parcel]]
+Packer = Callable[[Iterable[Any], int], Iterable[ShardBatch]]
 
 
-def parcels_from(source: Shares, pack: Packer, shards: int) -> Iterator[Parcel]:
+def parcels_from(source: Shares, pack: Packer, shards: int) -> Iterator[ShardBatch]:
     """Only one share's parcels are in this process at a time."""
     every = []
     tasks = source.tasks(_parcels, pack=pack, shards=shards)
@@ -19,5 +19,5 @@ def parcels_from(source: Shares, pack: Packer, shards: int) -> Iterator[Parcel]:
     source.note(every)
 
 
-def _parcels(content: Iterable[Any], pack: Packer, shards: int) -> list[Parcel]:
+def _parcels(content: Iterable[Any], pack: Packer, shards: int) -> list[ShardBatch]:
     return list(pack(content, shards))

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from indexed_gzip import IndexedGzipFile
 
-from crawler.graphfiles.blocks import BLOCK_BYTES, Block, Unreadable, is_wide, read_blocks
-from crawler.graphfiles.edge_lists import read_links
-from crawler.graphfiles.headings import Columns
-from crawler.graphfiles.layout import Layout
-from crawler.graphfiles.parquet import read_parquet, row_group_sizes
-from crawler.graphfiles.reading import layout_of, read_graph, skipping
-from crawler.inputs import Input, Kind
 from daskjobs.session import Session
 from daskjobs.shares import SHARE_BYTES, Share, Shares, check_visible
 from daskjobs.tasks import task
-from webcore.import_talk import LinkBatch, Losses
+from importers.graphfiles.blocks import BLOCK_BYTES, Block, Unreadable, is_wide, read_blocks
+from importers.graphfiles.edge_lists import read_links
+from importers.graphfiles.headings import Columns
+from importers.graphfiles.layout import Layout
+from importers.graphfiles.parquet import read_parquet, row_group_sizes
+from importers.graphfiles.reading import layout_of, read_graph, skipping
+from importers.inputs import Input, Kind
+from webcore.messages.importing import LinkBatch, Losses
 
 _BYTES_IN_A_ROW = 128
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from daskjobs.tasks import frame, hashes
 from linkanalysis.sites import host_of
 from webcore.arrays import Array, Ints, starts_of
-from webcore.import_talk import LinkBatch
+from webcore.messages.importing import LinkBatch
 
 _HASH_BYTES = 8
 

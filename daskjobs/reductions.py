@@ -12,7 +12,7 @@ from linkanalysis.degrees import DegreeCensus
 from linkanalysis.graph import Graph
 from linkanalysis.levels import LevelCensus
 from linkanalysis.sites import Clustering, home_of, host_of
-from webcore.import_talk import LinkBatch
+from webcore.messages.importing import LinkBatch
 
 _SITE_OF: dict[Clustering, Callable[[str], str]] = {
     Clustering.HOME: home_of,

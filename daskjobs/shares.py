@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from crawler.inputs import Input
 from daskjobs.session import Session
 from daskjobs.tasks import Task, task
+from importers.inputs import Input
 from webcore.errors import QuadrankError
-from webcore.import_talk import Losses
+from webcore.messages.importing import Losses
 
 SHARE_BYTES = 32 << 20
 

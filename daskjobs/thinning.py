@@ -14,8 +14,8 @@ from daskjobs.tasks import packed, regroup_packed, unpacked
 from linkanalysis.graph import Graph
 from linkanalysis.sites import host_of
 from linkanalysis.templates import thinned
-from webcore.import_talk import LinkBatch, Losses
-from webcore.parcels import divided
+from webcore.batches import divided
+from webcore.messages.importing import LinkBatch, Losses
 
 _BUNDLES_IN_A_GROUP = 4
 

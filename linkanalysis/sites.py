@@ -8,7 +8,7 @@ import numpy as np
 
 from linkanalysis.graph import Graph, Partition, distinct_pairs
 from webcore.arrays import Ints, Mask
-from webcore.import_talk import NO_HOST, OTHER_HOSTS
+from webcore.messages.importing import NO_HOST, OTHER_HOSTS
 
 _POOLS = frozenset((NO_HOST, OTHER_HOSTS))
 _ADDRESS = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(?:www\.)?([^/?#]*)([^?#]*)", re.IGNORECASE)

@@ -4,8 +4,8 @@ import threading
 from pathlib import Path
 
 from webcore.catalog import Catalog
-from webcore.documents import read_document, write_document
 from webcore.errors import StorageError, WorkerLostError
+from webcore.jsonfiles import read_json, write_json
 
 
 class CatalogFile:
@@ -27,7 +27,7 @@ class CatalogFile:
             copies, problem = [Catalog()], ""
             for path in present:
                 try:
-                    copies.append(read_document(path, Catalog))
+                    copies.append(read_json(path, Catalog))
                 except StorageError as error:
                     problem = str(error)
             self._catalog = max(copies, key=lambda copy: copy.epoch)
@@ -39,4 +39,4 @@ class CatalogFile:
             if catalog.epoch < self.read().epoch:
                 raise WorkerLostError("it has a later catalog than this coordinator")
             for path in self._paths:
-                write_document(path, catalog)
+                write_json(path, catalog)

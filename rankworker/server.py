@@ -16,14 +16,14 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from rankworker.layout import DataFolder
 from rankworker.lease import Lease
+from rankworker.reader_cache import ReaderCache
+from rankworker.services.admin import AdminService
 from rankworker.services.building import BuildingService
 from rankworker.services.crawling import CrawlingService
-from rankworker.services.custody import CustodyService
-from rankworker.services.gate import Gate
 from rankworker.services.importing import ImportingService
+from rankworker.services.interceptor import AuthInterceptor
 from rankworker.services.reading import ReadingService
 from rankworker.services.searching import SearchingService
-from rankworker.shelf import Shelf
 from webcore.errors import QuadrankError, UsageError
 from webcore.files import allow_many_open_files
 from webcore.memory import use_one_heap
@@ -71,7 +71,7 @@ def _is_loopback(host: str) -> bool:
 
 
 async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> None:
-    server = grpc.aio.server(interceptors=[Gate(options.secret)], options=SERVER_OPTIONS)
+    server = grpc.aio.server(interceptors=[AuthInterceptor(options.secret)], options=SERVER_OPTIONS)
     _add_services(server, DataFolder(options.data), options.folder_id)
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -93,13 +93,13 @@ async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> Non
 
 
 def _add_services(server: grpc.aio.Server, data: DataFolder, folder_id: str) -> None:
-    lease, shelf = Lease(), Shelf(data)
-    add_CustodyServicer_to_server(CustodyService(data, folder_id, lease, shelf), server)
+    lease, readers = Lease(), ReaderCache(data)
+    add_CustodyServicer_to_server(AdminService(data, folder_id, lease, readers), server)
     add_CrawlingServicer_to_server(CrawlingService(data, lease), server)
     add_ImportingServicer_to_server(ImportingService(data, lease), server)
     add_BuildingServicer_to_server(BuildingService(data, lease), server)
-    add_ReadingServicer_to_server(ReadingService(shelf), server)
-    add_SearchingServicer_to_server(SearchingService(shelf.index), server)
+    add_ReadingServicer_to_server(ReadingService(readers), server)
+    add_SearchingServicer_to_server(SearchingService(readers.index), server)
 
 
 def _bind(server: grpc.aio.Server, options: WorkerOptions) -> int:

@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 from bs4 import BeautifulSoup
 from bs4.filter import SoupStrainer
 
-from crawler.reading import read_page
+from crawler.extraction import read_page
 
 ADDRESS_OF = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
 UNFOLLOWED = {"nofollow", "ugc", "sponsored"}

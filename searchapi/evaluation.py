@@ -5,11 +5,11 @@ from typing import get_args
 
 from msgspec import Struct
 
-from searchapi.answers import Question
 from searchapi.judgements import Judgement
+from searchapi.schema import SearchRequest
 from searchapi.searcher import Searcher
 from webcore.errors import UsageError, WorkerLostError
-from webcore.graph_talk import UrlRecord
+from webcore.messages.graph import UrlRecord
 from webcore.records import MAX_REDIRECTS
 from webcore.settings import Order
 from webcore.urls import document_key
@@ -91,7 +91,7 @@ async def _page_at(url: str, lookup: Lookup) -> str | None:
 async def _best(searcher: Searcher, judgement: Judgement, order: Order, snapshot: int) -> list[str]:
     try:
         answer = await searcher.search(
-            Question(judgement.query, order, CUTOFF, snapshot=f"#{snapshot}")
+            SearchRequest(judgement.query, order, CUTOFF, snapshot=f"#{snapshot}")
         )
     except UsageError as error:
         raise UsageError(f"line {judgement.line}: {error}") from None

@@ -6,18 +6,18 @@ from contextlib import AsyncExitStack
 from typing import Self, TypeVar
 
 from searchapi import results, suggesting, top, topics
-from searchapi.answers import (
+from searchapi.scatter_gather import ScatterGather
+from searchapi.schema import (
     MAX_LIMIT,
     MAX_OFFSET,
     MAX_SUGGESTIONS,
     MAX_TOP,
-    Answer,
-    Question,
+    SearchRequest,
+    SearchResponse,
     Suggestions,
     Top,
 )
-from searchapi.inquiry import Inquiry
-from searchapi.lookout import Lookout
+from searchapi.watcher import ClusterWatcher
 from webcore.catalog import Manifest
 from webcore.errors import UsageError
 from webcore.settings import SearchSettings
@@ -41,17 +41,17 @@ class Searcher:
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             cluster = await stack.enter_async_context(Cluster(self._endpoints))
-            self._lookout = Lookout(cluster, self._settings)
-            stack.push_async_callback(self._lookout.close)
-            await self._lookout.refresh()
-            stack.callback(asyncio.create_task(self._lookout.watch()).cancel)
+            self._watcher = ClusterWatcher(cluster, self._settings)
+            stack.push_async_callback(self._watcher.close)
+            await self._watcher.refresh()
+            stack.callback(asyncio.create_task(self._watcher.watch()).cancel)
             self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
-    async def search(self, question: Question) -> Answer:
+    async def search(self, question: SearchRequest) -> SearchResponse:
         _check("limit", question.limit, 1, MAX_LIMIT)
         _check("offset", question.offset, 0, MAX_OFFSET)
         return await self._inquire(question.snapshot, lambda each: results.answer(each, question))
@@ -59,9 +59,9 @@ class Searcher:
     async def suggest(self, query: str, limit: int, domains: tuple[str, ...] = ()) -> Suggestions:
         _check("limit", limit, 1, MAX_SUGGESTIONS)
 
-        async def work(inquiry: Inquiry) -> Suggestions:
-            completed = await suggesting.suggestions(inquiry, query, limit, domains)
-            return Suggestions(query, inquiry.edition.number, bool(inquiry.lost), completed)
+        async def work(scatter: ScatterGather) -> Suggestions:
+            completed = await suggesting.suggestions(scatter, query, limit, domains)
+            return Suggestions(query, scatter.served.number, bool(scatter.lost), completed)
 
         return await self._inquire(None, work)
 
@@ -85,34 +85,34 @@ class Searcher:
         )
 
     def manifest(self, snapshot: str | None = None) -> Manifest:
-        return self._lookout.manifest(snapshot)
+        return self._watcher.manifest(snapshot)
 
     def missing(self) -> list[str]:
         """The domains of the published snapshot that an answer would now lack."""
-        edition = self._lookout.published()
-        return edition.names_in(edition.silent())
+        served = self._watcher.published()
+        return served.names_in(served.silent())
 
     def problems(self) -> list[str]:
         """Why workers and indexes do not answer. These name addresses and files."""
-        lines, editions = self._lookout.lines.values(), self._lookout.editions.values()
-        broken = [s.problem for each in editions for s in each.shards if s.broken_since]
+        lines, snapshots = self._watcher.lines.values(), self._watcher.snapshots.values()
+        broken = [s.problem for each in snapshots for s in each.shards if s.broken_since]
         return [str(line.failure) for line in lines if line.failure] + broken
 
     def workers_up(self) -> dict[str, bool]:
-        return {worker.address: line.up for worker, line in self._lookout.lines.items()}
+        return {worker.address: line.up for worker, line in self._watcher.lines.items()}
 
     async def _inquire(
-        self, snapshot: str | None, work: Callable[[Inquiry], Awaitable[Reply]]
+        self, snapshot: str | None, work: Callable[[ScatterGather], Awaitable[Reply]]
     ) -> Reply:
         """Starts over if the snapshot was replaced and deleted meanwhile."""
         attempts = 0
         while True:
-            inquiry = Inquiry(await self._lookout.edition(snapshot), self._settings())
-            reply = await work(inquiry)
+            scatter = ScatterGather(await self._watcher.served(snapshot), self._settings())
+            reply = await work(scatter)
             attempts += 1
-            if not inquiry.outdated or attempts == _MAX_ATTEMPTS:
+            if not scatter.outdated or attempts == _MAX_ATTEMPTS:
                 return reply
-            await self._lookout.refresh()
+            await self._watcher.refresh()
 
 
 def _check(name: str, value: int, least: int, most: int) -> None:

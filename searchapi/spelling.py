@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice, product
 
-from searchapi.inquiry import Inquiry
+from searchapi.scatter_gather import ScatterGather
 from webcore.errors import UsageError
-from webcore.query.messages import Candidate, Candidates, Correct, Find, Found
+from webcore.messages.search import Candidate, Candidates, Correct, QueryPhase, QueryResult
 from webcore.query.syntax import Item, items_of
 from webcore.query.tree import Phrase, Query
 from webcore.terms.folding import fold
@@ -20,7 +20,7 @@ _CHOICES_PER_WORD = 3
 _MAX_TRIALS = 4
 
 
-async def did_you_mean(inquiry: Inquiry, text: str) -> str | None:
+async def did_you_mean(scatter: ScatterGather, text: str) -> str | None:
     """Only a query that finds something is offered."""
     items = [
         item
@@ -28,19 +28,19 @@ async def did_you_mean(inquiry: Inquiry, text: str) -> str | None:
         if item.kind in ("word", "phrase") and not item.negated and "*" not in item.text
     ]
     typed = dict.fromkeys(word for item in items for word in split_words(fold(item.text))[0])
-    words = [w for w in typed if w not in inquiry.edition.stop and _CORRECTABLE.fullmatch(w)]
+    words = [w for w in typed if w not in scatter.served.stop and _CORRECTABLE.fullmatch(w)]
     if not 0 < len(words) <= _MAX_WORDS:
         return None
-    replies = (await inquiry.ask(inquiry.edition.shards, Correct(words), Candidates)).values()
+    replies = (await scatter.ask(scatter.served.shards, Correct(words), Candidates)).values()
     choices = [
         _choices(word, (candidate for reply in replies for candidate in reply.lists[place]))
-        or _splits(inquiry, word)
+        or _splits(scatter, word)
         or [word]
         for place, word in enumerate(words)
     ]
     for chosen in islice(product(*choices), _MAX_TRIALS):
         changes = {old: new for old, new in zip(words, chosen, strict=True) if old != new}
-        if changes and await _finds_something(inquiry, trial := _rewritten(text, items, changes)):
+        if changes and await _finds_something(scatter, trial := _rewritten(text, items, changes)):
             return trial
     return None
 
@@ -54,11 +54,11 @@ def _choices(word: str, candidates: Iterable[Candidate]) -> list[str]:
     return [word] if word in ranked else ranked[:_CHOICES_PER_WORD]
 
 
-def _splits(inquiry: Inquiry, word: str) -> list[str]:
+def _splits(scatter: ScatterGather, word: str) -> list[str]:
     """The ways in which it may be two words that have run together, going by the term filters."""
     cuts = range(_SHORTEST, len(word) - _SHORTEST + 1)
     queries = (Query(Phrase((word[:cut], word[cut:]))) for cut in cuts)
-    likely = zip(cuts, map(inquiry.edition.candidates, queries), strict=True)
+    likely = zip(cuts, map(scatter.served.candidates, queries), strict=True)
     return [f"{word[:cut]} {word[cut:]}" for cut, shards in likely if shards][:_CHOICES_PER_WORD]
 
 
@@ -71,11 +71,11 @@ def _rewritten(text: str, items: list[Item], changes: dict[str, str]) -> str:
     return text
 
 
-async def _finds_something(inquiry: Inquiry, text: str) -> bool:
+async def _finds_something(scatter: ScatterGather, text: str) -> bool:
     try:
-        query = inquiry.understand(text).query
+        query = scatter.parse(text).query
     except UsageError:  # the correction has taken it past a limit
         return False
-    shards = inquiry.edition.candidates(query)
-    found = await inquiry.ask(shards, Find(query, "pagerank", 0, 0), Found)
+    shards = scatter.served.candidates(query)
+    found = await scatter.ask(shards, QueryPhase(query, "pagerank", 0, 0), QueryResult)
     return any(each.counts for each in found.values())

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from searchapi.inquiry import Inquiry
-from webcore.query.messages import Candidates, Complete
+from searchapi.scatter_gather import ScatterGather
+from webcore.messages.search import Candidates, Complete
 from webcore.query.phrases import phrase_of, wording_of
 from webcore.query.syntax import items_of
 from webcore.terms.folding import fold
@@ -15,26 +15,28 @@ _COMPOUND = re.compile(r"\w[\W_]+\w")
 _COMPOUND_HANDICAP = 4  # a word comes before a compound that is not on this many times the pages
 
 
-async def suggestions(inquiry: Inquiry, text: str, limit: int, names: tuple[str, ...]) -> list[str]:
-    edition = inquiry.edition
-    domains = edition.numbers_of(names)
+async def suggestions(
+    scatter: ScatterGather, text: str, limit: int, names: tuple[str, ...]
+) -> list[str]:
+    served = scatter.served
+    domains = served.numbers_of(names)
     last = next(reversed(items_of(text)), None)
     if last is None or last.start + len(last.text) < len(text) or last.kind == "or":
         return []
     before, folded = text[: last.start], fold(last.text)
     if last.kind == "site" or folded == _SITE:
         before, begun = (text, "") if folded == _SITE else (before, folded)
-        sites = [name for name in edition.domains if fold(name).startswith(begun)]
+        sites = [name for name in served.domains if fold(name).startswith(begun)]
         return [before + (f'"{name}"' if " " in name else name) for name in sites[:limit]]
     if not (prefix := _last_term(folded)):
         return []
     before += folded.removesuffix(prefix)
-    context = inquiry.understand(before).query
-    shards = set(edition.candidates(context)).intersection(edition.holding(domains))
-    task = Complete(prefix, context, domains, *_term_before(before + prefix, edition.stop))
+    context = scatter.parse(before).query
+    shards = set(served.candidates(context)).intersection(served.holding(domains))
+    task = Complete(prefix, context, domains, *_term_before(before + prefix, served.stop))
     pages: Counter[str] = Counter()
     following: Counter[str] = Counter()
-    for reply in (await inquiry.ask(shards, task, Candidates)).values():
+    for reply in (await scatter.ask(shards, task, Candidates)).values():
         pages.update({each.term: each.pages for each in reply.lists[0]})
         following.update({each.term: each.following for each in reply.lists[0]})
     terms = sorted(

@@ -4,46 +4,46 @@ import asyncio
 import heapq
 from itertools import islice
 
-from searchapi.answers import Ranked, Top
-from searchapi.edition import Shard
-from searchapi.inquiry import Inquiry
+from searchapi.scatter_gather import ScatterGather
+from searchapi.schema import Ranked, Top
+from searchapi.snapshot import ServedShard
 from webcore.errors import NoSnapshotError, QuadrankError
 from webcore.stubs import reading_pb2 as pb
 from webcore.stubs.reading_pb2_grpc import ReadingStub
 
 
-async def top(inquiry: Inquiry, limit: int, offset: int, names: tuple[str, ...]) -> Top:
-    edition = inquiry.edition
-    domains = edition.numbers_of(names)
+async def top(scatter: ScatterGather, limit: int, offset: int, names: tuple[str, ...]) -> Top:
+    served = scatter.served
+    domains = served.numbers_of(names)
     lists = await asyncio.gather(
-        *(_best(inquiry, shard, offset + limit, domains) for shard in edition.holding(domains))
+        *(_best(scatter, shard, offset + limit, domains) for shard in served.holding(domains))
     )
     merged = heapq.merge(*lists, key=lambda node: (-node.score, node.url))
     ranked = [
         Ranked(
-            n.url, "document" if n.document else "page", n.score, n.title, edition.domains[n.domain]
+            n.url, "document" if n.document else "page", n.score, n.title, served.domains[n.domain]
         )
         for n in islice(merged, offset, offset + limit)
     ]
-    return Top(edition.number, bool(inquiry.lost), inquiry.missing, ranked)
+    return Top(served.number, bool(scatter.lost), scatter.missing, ranked)
 
 
 async def _best(
-    inquiry: Inquiry, shard: Shard, count: int, domains: tuple[int, ...]
+    scatter: ScatterGather, shard: ServedShard, count: int, domains: tuple[int, ...]
 ) -> list[pb.Node]:
-    if shard.line is None or shard in inquiry.lost:
+    if shard.line is None or shard in scatter.lost:
         return []
     worker = shard.line.worker
     request = pb.TopRequest(
-        ref=pb.ShardRef(snapshot=inquiry.edition.number, shard=shard.name),
+        ref=pb.ShardRef(snapshot=scatter.served.number, shard=shard.name),
         limit=count,
         domains=domains,
-        hidden=inquiry.settings.hidden,
+        hidden=scatter.settings.hidden,
     )
     try:
-        reply = await worker.call(ReadingStub(worker.channel).Top, request, inquiry.patience())
+        reply = await worker.call(ReadingStub(worker.channel).Top, request, scatter.patience())
     except QuadrankError as error:
-        inquiry.lost.add(shard)
-        inquiry.outdated |= isinstance(error, NoSnapshotError)
+        scatter.lost.add(shard)
+        scatter.outdated |= isinstance(error, NoSnapshotError)
         return []
     return list(reply.nodes)

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from searchapi.inquiry import Inquiry
+from searchapi.scatter_gather import ScatterGather
 from webcore.errors import QuadrankError
-from webcore.query.messages import Candidate, Candidates, Characterise, Failure
+from webcore.messages.search import Candidate, Candidates, DistinctiveTerms, ShardFailure
 from webcore.wire.client import SLOW
 from webcore.wire.cluster import together
 
@@ -14,17 +14,17 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 async def distinctive_terms(
-    inquiry: Inquiry, groups: list[list[str]], count: int
+    scatter: ScatterGather, groups: list[list[str]], count: int
 ) -> list[list[str]]:
-    inquiry.require_whole()
+    scatter.require_whole()
     replies = await together(
-        shard.line.study(inquiry.call([shard], Characterise(groups)), SLOW)
-        for shard in inquiry.edition.shards
+        shard.line.study(scatter.call([shard], DistinctiveTerms(groups)), SLOW)
+        for shard in scatter.served.shards
         if shard.line
     )
     lists = []
     for (outcome,) in replies:
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, ShardFailure):
             raise QuadrankError(outcome.message)
         if isinstance(outcome, Candidates):
             lists.append(outcome.lists)

@@ -65,7 +65,7 @@ class Page(Struct, frozen=True):
     text: Text
 
 
-class Baton(Struct, frozen=True):
+class HostLease(Struct, frozen=True):
     """The right to send requests to a host. One shard holds it at a time."""
 
     host: str

@@ -8,16 +8,16 @@ import numpy as np
 from webcore.arrays import Array
 
 
-class Tally(NamedTuple):
+class KeyCounts(NamedTuple):
     keys: Array  # uint64, distinct
     counts: Array  # int64
 
 
-def pool(tallies: Sequence[Tally]) -> list[Tally]:
+def pool(tallies: Sequence[KeyCounts]) -> list[KeyCounts]:
     """Each tally again, with the same keys and the counts of all of them together."""
     keys = np.unique(np.concatenate([tally.keys for tally in tallies]))
     places = [np.searchsorted(keys, tally.keys) for tally in tallies]
     totals = np.zeros(len(keys), np.int64)
     for tally, place in zip(tallies, places, strict=True):
         totals[place] += tally.counts
-    return [Tally(t.keys, totals[place]) for t, place in zip(tallies, places, strict=True)]
+    return [KeyCounts(t.keys, totals[place]) for t, place in zip(tallies, places, strict=True)]

@@ -1,7 +1,7 @@
 """A redirect loop in which a cookie is set may be a site's way of handing out that cookie."""
 
 from coordinator.crawling.relay import Relay
-from webcore.crawl_talk import Errand
+from webcore.messages.crawl import ProbeKind
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.wire.cluster import together
@@ -15,7 +15,7 @@ async def finish_with_bounces(relay: Relay, router: Router) -> None:
         for url in await _loop_after(start, relay, router):
             if url not in bounced:
                 bounced.add(url)
-                await relay.probe(router.shard(url), Errand.BOUNCE, url)
+                await relay.probe(router.shard(url), ProbeKind.BOUNCE, url)
 
     await relay.quiet()
     while relay.cookie_redirects:
@@ -29,7 +29,7 @@ async def _loop_after(url: str, relay: Relay, router: Router) -> list[str]:
     while url not in chain:
         if len(chain) > MAX_REDIRECTS or (shard := router.shard(url)) == NOBODY:
             return []
-        finding = await relay.probe(shard, Errand.RECALL, url)
+        finding = await relay.probe(shard, ProbeKind.RECALL, url)
         if finding.outcome is not Outcome.REDIRECT:
             return []
         chain.append(url)

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from coordinator.crawling.crawl_pass import CrawlPass
 from coordinator.crawling.verdicts import Standing, standing_of
-from coordinator.observer import Observer
+from coordinator.events import CrawlStarted, DomainDropped, DomainPlanned, Listener, Notice
 from coordinator.placement import holders_of, place
-from coordinator.tenure import Tenure
+from coordinator.session import ClusterSession
 from webcore.catalog import Corpus, DomainSummary, ShardSummary
 from webcore.errors import QuadrankError, UsageError
 from webcore.plan import Plan, Router, shard_names
@@ -24,42 +24,42 @@ class NothingCrawledError(QuadrankError):
 @dataclass
 class Crawl:
     settings: Settings
-    observer: Observer
+    emit: Listener
     only: Collection[str] = ()  # the names of the domains to fetch; none means all
     force: bool = False
     for_run: bool = False  # a ranking follows
     _number: int = 0
 
-    async def __call__(self, tenure: Tenure) -> Corpus:
+    async def __call__(self, session: ClusterSession) -> Corpus:
         """May be called again after a worker was lost."""
-        if finished := self._already_finished(tenure):
+        if finished := self._already_finished(session):
             return finished
         plan = Plan(self.settings.domains, self.settings.crawl)
         router = Router(plan)
-        workers, standings = self._place(tenure, router)
+        workers, standings = self._place(session, router)
         if not self._number:
-            self._announce(tenure, router, standings)
-        await self._enter(tenure)
+            self._announce(session, router, standings)
+        await self._enter(session)
 
         while True:
-            crawl_pass = CrawlPass(tenure, plan, workers, standings, self.force, self.observer)
+            crawl_pass = CrawlPass(session, plan, workers, standings, self.force, self.emit)
             summaries = await crawl_pass.run()
             if not self._reject_losses(standings, summaries):
                 break
         if problem := self._reason_to_drop(standings, summaries):
-            await tenure.update(unfinished_crawl=0)
-            await tenure.prune()
+            await session.update(unfinished_crawl=0)
+            await session.prune()
             raise NothingCrawledError(problem)
 
         corpus = _corpus(self._number, router, workers, summaries)
-        await tenure.update(
+        await session.update(
             crawl=corpus, unfinished_crawl=0, unfinished_run=self.for_run, settings=self.settings
         )
-        await tenure.prune()
+        await session.prune()
         return corpus
 
-    def _already_finished(self, tenure: Tenure) -> Corpus | None:
-        catalog = tenure.catalog
+    def _already_finished(self, session: ClusterSession) -> Corpus | None:
+        catalog = session.catalog
         if not catalog.crawl or catalog.unfinished_crawl:
             return None
         if catalog.crawl.number == self._number:
@@ -69,14 +69,16 @@ class Crawl:
             self.settings.crawl,
         )
         if self.for_run and catalog.unfinished_run and same and not self.force:
-            self.observer.say("Resuming the interrupted run, whose crawl had finished")
+            self.emit(Notice("Resuming the interrupted run, whose crawl had finished"))
             self._number = catalog.crawl.number
             return catalog.crawl
         return None
 
-    def _place(self, tenure: Tenure, router: Router) -> tuple[list[Worker], list[Standing]]:
+    def _place(
+        self, session: ClusterSession, router: Router
+    ) -> tuple[list[Worker], list[Standing]]:
         """A shard goes where the config says, or else where its data is."""
-        cluster, catalog = tenure.cluster, tenure.catalog
+        cluster, catalog = session.cluster, session.catalog
         pasts = holders_of(cluster, catalog.crawl.number) if catalog.crawl else {}
         by_address = {worker.address: worker for worker in cluster.workers}
         pinned = {
@@ -102,27 +104,29 @@ class Crawl:
             standings.append(standing)
         return workers, standings
 
-    def _announce(self, tenure: Tenure, router: Router, standings: Sequence[Standing]) -> None:
-        catalog, say = tenure.catalog, self.observer.say
-        say("Resuming the interrupted crawl of:" if catalog.unfinished_crawl else "Crawling:")
+    def _announce(
+        self, session: ClusterSession, router: Router, standings: Sequence[Standing]
+    ) -> None:
+        catalog = session.catalog
+        self.emit(CrawlStarted(resumed=bool(catalog.unfinished_crawl)))
         for number, standing in enumerate(standings):
             remark = ""
             if standing.state == "kept":
-                remark = " (left as it is)"
+                remark = "left as it is"
             elif standing.last and not standing.has_past:
-                remark = " (its workers changed, so every page is fetched again)"
+                remark = "its workers changed, so every page is fetched again"
             elif catalog.crawl and not standing.last:
-                remark = " (new, so every page is fetched)"
-            say(f"  {standing.domain.name}: scope {router.scopes.describe(number)}{remark}")
+                remark = "new, so every page is fetched"
+            self.emit(DomainPlanned(standing.domain.name, router.scopes.describe(number), remark))
         names = {domain.name for domain in self.settings.domains}
         for old in catalog.crawl.domains if catalog.crawl else ():
             if old.name not in names:
-                say(f"  {old.name} is no longer listed; its {old.pages} pages leave the index")
+                self.emit(DomainDropped(old.name, old.pages))
 
-    async def _enter(self, tenure: Tenure) -> None:
-        catalog = tenure.catalog
+    async def _enter(self, session: ClusterSession) -> None:
+        catalog = session.catalog
         self._number = catalog.unfinished_crawl or catalog.last_corpus_number + 1
-        await tenure.update(
+        await session.update(
             unfinished_crawl=self._number,
             last_corpus_number=max(self._number, catalog.last_corpus_number),
             settings=catalog.settings if catalog.crawl else self.settings,

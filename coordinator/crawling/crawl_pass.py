@@ -5,15 +5,22 @@ from collections.abc import Sequence
 import msgspec
 
 from coordinator.crawling.cookie_loops import finish_with_bounces
-from coordinator.crawling.line import Line
 from coordinator.crawling.relay import Relay
 from coordinator.crawling.roots import Landing, follow_root, settle_moves
+from coordinator.crawling.stream import CrawlStream
 from coordinator.crawling.verdicts import Standing, summarise
-from coordinator.observer import Observer
-from coordinator.tenure import Tenure
+from coordinator.events import CrawlEnded, CrawlProgress, DomainMoved, Listener
+from coordinator.session import ClusterSession
 from webcore.catalog import DomainSummary
-from webcore.crawl_talk import Beginning, Errand, Finding, Offer, Opening, Progress
 from webcore.logs import timestamp
+from webcore.messages.crawl import (
+    DiscoveredUrl,
+    OpenCrawl,
+    ProbeKind,
+    ProbeResult,
+    Progress,
+    StartCrawl,
+)
 from webcore.plan import NOBODY, Plan, Router
 from webcore.urls import origin
 from webcore.wire.client import Worker
@@ -25,19 +32,21 @@ class CrawlPass:
 
     def __init__(
         self,
-        tenure: Tenure,
+        session: ClusterSession,
         plan: Plan,
         workers: Sequence[Worker],
         standings: Sequence[Standing],
         force: bool,
-        observer: Observer,
+        emit: Listener,
     ) -> None:
-        self._plan, self._standings, self._force, self._observer = plan, standings, force, observer
+        self._plan, self._standings, self._force, self._emit = plan, standings, force, emit
         self._router = Router(plan)
-        catalog, encoded = tenure.catalog, msgspec.json.encode(plan)
+        catalog, encoded = session.catalog, msgspec.json.encode(plan)
         previous = catalog.crawl.number if catalog.crawl else 0
         lines = [
-            Line(worker, Opening(tenure.lease, catalog.unfinished_crawl, previous, shard, encoded))
+            CrawlStream(
+                worker, OpenCrawl(session.lease, catalog.unfinished_crawl, previous, shard, encoded)
+            )
             for shard, worker in enumerate(workers)
         ]
         self._relay = Relay(lines, self._show_progress)
@@ -46,7 +55,7 @@ class CrawlPass:
         try:
             _, sealed = await self._relay.run(self._conduct())
         finally:
-            self._observer.crawl_ended()
+            self._emit(CrawlEnded())
         return [
             summarise(
                 standing,
@@ -63,11 +72,11 @@ class CrawlPass:
         for line, domain in zip(self._relay.lines, self._router.domain_of, strict=True):
             standing = self._standings[domain]
             forget = standing.state == "failed"
-            line.order().beginning = Beginning(encoded, standing.replays, forget)
+            line.order().beginning = StartCrawl(encoded, standing.replays, forget)
         for standing in self._standings:
             for root in {standing.domain.root, standing.landing or standing.domain.root}:
                 if (shard := self._router.shard(root)) != NOBODY:
-                    self._relay.offer(Offer(shard, root, depth=0))
+                    self._relay.offer(DiscoveredUrl(shard, root, depth=0))
         await self._read_sitemaps()
         await finish_with_bounces(self._relay, self._router)
 
@@ -90,10 +99,10 @@ class CrawlPass:
         for number in live:
             if (name := domains[number].name) in moved:
                 scope = self._router.scopes.describe(number)
-                self._observer.say(f"{name} has moved to {moved[name]}; its scope is now {scope}")
+                self._emit(DomainMoved(name, moved[name], scope))
 
     async def _follow_root(self, domain: int) -> Landing:
-        async def ask(errand: Errand, url: str) -> Finding:
+        async def ask(errand: ProbeKind, url: str) -> ProbeResult:
             return await self._relay.probe(self._router.shard_within(domain, url), errand, url)
 
         return await follow_root(self._plan.domains, self._router.scopes, domain, ask)
@@ -108,12 +117,13 @@ class CrawlPass:
                 key = (home, number if standing.replays else None)
                 readers.setdefault(key, self._router.shards_of(number)[0])
         await together(
-            self._relay.probe(shard, Errand.SITEMAPS, home) for (home, _), shard in readers.items()
+            self._relay.probe(shard, ProbeKind.SITEMAPS, home)
+            for (home, _), shard in readers.items()
         )
 
     def _show_progress(self, shard: int) -> None:
         domain = self._router.domain_of[shard]
         lines = (self._relay.lines[each] for each in self._router.shards_of(domain))
         parts = (msgspec.structs.astuple(line.news.progress or Progress()) for line in lines)
-        total = Progress(*map(sum, zip(*parts, strict=True)))
-        self._observer.crawling(self._plan.domains[domain].name, total)
+        totals = map(sum, zip(*parts, strict=True))
+        self._emit(CrawlProgress(self._plan.domains[domain].name, *totals))

@@ -6,28 +6,35 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
-from coordinator.crawling.batons import Batons
-from coordinator.crawling.line import Line
-from webcore.crawl_talk import Errand, Finding, News, Offer, Probe, Sealed
+from coordinator.crawling.host_leases import HostLeases
+from coordinator.crawling.stream import CrawlStream
+from webcore.messages.crawl import (
+    CrawlStatus,
+    CrawlSummary,
+    DiscoveredUrl,
+    Probe,
+    ProbeKind,
+    ProbeResult,
+)
 from webcore.wire.cluster import together
 
 Result = TypeVar("Result")
 
 
 class Relay:
-    def __init__(self, lines: Sequence[Line], on_news: Callable[[int], None]) -> None:
+    def __init__(self, lines: Sequence[CrawlStream], on_news: Callable[[int], None]) -> None:
         self.lines = lines
         self.cookie_redirects: list[str] = []
         self._on_news = on_news
-        self._batons = Batons(
+        self._batons = HostLeases(
             grant=lambda shard, baton: lines[shard].order().grants.append(baton),
             recall=lambda shard, host: lines[shard].order().recalls.append(host),
         )
         self._tickets = count()
-        self._findings: dict[int, asyncio.Future[Finding]] = {}
+        self._findings: dict[int, asyncio.Future[ProbeResult]] = {}
         self._heard = asyncio.Event()
 
-    async def run(self, conduct: Awaitable[Result]) -> tuple[Result, list[Sealed]]:
+    async def run(self, conduct: Awaitable[Result]) -> tuple[Result, list[CrawlSummary]]:
         """Keep the lines open while `conduct` steers the crawl, and then seal it."""
 
         async def conduct_and_seal() -> Result:
@@ -41,12 +48,12 @@ class Relay:
         await together([conducting, *talks])
         return conducting.result(), [line.news.sealed for line in self.lines if line.news.sealed]
 
-    def offer(self, offer: Offer) -> None:
+    def offer(self, offer: DiscoveredUrl) -> None:
         self.lines[offer.shard].order().offers.append(offer)
 
-    async def probe(self, shard: int, errand: Errand, url: str) -> Finding:
+    async def probe(self, shard: int, errand: ProbeKind, url: str) -> ProbeResult:
         ticket = next(self._tickets)
-        finding = self._findings[ticket] = asyncio.Future[Finding]()
+        finding = self._findings[ticket] = asyncio.Future[ProbeResult]()
         self.lines[shard].order().probes.append(Probe(ticket, errand, url))
         return await finding
 
@@ -56,7 +63,7 @@ class Relay:
             self._heard.clear()
             await self._heard.wait()
 
-    def _hear(self, shard: int, news: News) -> None:
+    def _hear(self, shard: int, news: CrawlStatus) -> None:
         for offer in news.offers:
             self.offer(offer)
         for baton in news.returned:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from webcore.crawl_talk import Errand, Finding
 from webcore.errors import UsageError
+from webcore.messages.crawl import ProbeKind, ProbeResult
 from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.scope import Scopes, folder_of
 from webcore.settings import Domain
 from webcore.urls import host_key, twin_key
 
-Ask = Callable[[Errand, str], Awaitable[Finding]]
+Ask = Callable[[ProbeKind, str], Awaitable[ProbeResult]]
 
 _LOGIN_WORDS = r"log-?[io]n|sign-?[io]n|sso|idp|adfs|saml2?|oauth2?|shibboleth|auth|authorize"
 _LOGIN_PATH = re.compile(rf"[/_-](?:{_LOGIN_WORDS})(?:[/._-]|$)", re.IGNORECASE)
@@ -30,11 +30,11 @@ async def follow_root(domains: Sequence[Domain], scopes: Scopes, number: int, as
     seen: set[str] = set()
     while len(seen) <= MAX_REDIRECTS:
         if url in seen:
-            finding = await ask(Errand.BOUNCE_ROOT, url)
+            finding = await ask(ProbeKind.BOUNCE_ROOT, url)
             if finding.outcome is Outcome.UNVISITED:
                 return Landing(root, "its root redirects in a loop")
         else:
-            finding = await ask(Errand.VISIT, url)
+            finding = await ask(ProbeKind.VISIT, url)
         seen.add(url)
         if finding.outcome is not Outcome.REDIRECT:
             return _arrive(root, url, finding, has_left=scopes.owner(url) != number)
@@ -54,7 +54,7 @@ def _trespass(domains: Sequence[Domain], number: int, url: str) -> str:
     return ""
 
 
-def _arrive(root: str, url: str, finding: Finding, has_left: bool) -> Landing:
+def _arrive(root: str, url: str, finding: ProbeResult, has_left: bool) -> Landing:
     if has_left and _is_login(url, finding.title):
         return Landing(root, f"its root redirects to the login page {url}")
     if finding.outcome is Outcome.PAGE:

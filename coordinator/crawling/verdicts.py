@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from webcore.catalog import Catalog, DomainState, DomainSummary
 from webcore.config.sites import root_key
-from webcore.crawl_talk import Count, Sealed
+from webcore.messages.crawl import Count, CrawlSummary
 from webcore.plaintext import counted
 from webcore.records import Outcome
 from webcore.settings import CrawlSettings, Domain
@@ -65,7 +65,7 @@ def _reach(domain: Domain, crawl: CrawlSettings) -> object:
 
 
 def summarise(
-    standing: Standing, shards: Sequence[Sealed], moved_to: str, now: str
+    standing: Standing, shards: Sequence[CrawlSummary], moved_to: str, now: str
 ) -> DomainSummary:
     outcomes = _totals([each for shard in shards for each in shard.outcomes])
     pages, kept = outcomes[Outcome.PAGE], sum(shard.kept for shard in shards)

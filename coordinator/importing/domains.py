@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from webcore.catalog import DomainSummary, ShardSummary
-from webcore.import_talk import MAX_DOMAINS, OTHER_HOSTS, Host, OutcomeCount
+from webcore.messages.importing import MAX_DOMAINS, OTHER_HOSTS, Host, OutcomeCount
 from webcore.records import Outcome
 
 

@@ -8,17 +8,17 @@ from typing import Protocol
 
 import numpy as np
 
+from coordinator.events import Listener
 from coordinator.importing.domains import choose_domains, summarise_domains, summarise_shard
 from coordinator.importing.remote import RemoteIntake
-from coordinator.observer import Observer
 from coordinator.placement import place
 from coordinator.ranking.snapshot import Rank
-from coordinator.tenure import Tenure
+from coordinator.session import ClusterSession
+from webcore.batches import ShardBatch
 from webcore.catalog import Catalog, Corpus, Manifest
 from webcore.errors import QuadrankError
-from webcore.import_talk import Mentions
 from webcore.logs import timestamp
-from webcore.parcels import Parcel
+from webcore.messages.importing import Mentions
 from webcore.settings import Settings
 from webcore.wire.cluster import together
 
@@ -29,7 +29,7 @@ class Supply(Protocol):
     @property
     def archives(self) -> bool: ...
 
-    def parcels(self, shards: int) -> Iterator[Parcel]:
+    def batches(self, shards: int) -> Iterator[ShardBatch]:
         """Everything, from the start. Each step may block."""
 
     def why_empty(self) -> str: ...
@@ -40,39 +40,39 @@ class Import:
     supply: Supply
     shards: int
     settings: Settings
-    observer: Observer
+    emit: Listener
     label: str = ""
     publish: bool = False  # even in place of a crawl
     _rank: Rank | None = None
 
-    async def __call__(self, tenure: Tenure) -> Manifest:
+    async def __call__(self, session: ClusterSession) -> Manifest:
         """May be called again after a worker was lost. Unless all was in, it reads all again."""
         if self._rank is None:
-            corpus = await self._take_in(tenure)
-            publish = self.publish or not _serves_crawl(tenure.catalog)
-            self._rank = Rank(self.settings, self.observer, self.label, corpus, publish)
-        return await self._rank(tenure)
+            corpus = await self._take_in(session)
+            publish = self.publish or not _serves_crawl(session.catalog)
+            self._rank = Rank(self.settings, self.emit, self.label, corpus, publish)
+        return await self._rank(session)
 
     @property
     def published(self) -> bool:
         return self._rank is not None and self._rank.publish
 
-    async def _take_in(self, tenure: Tenure) -> Corpus:
-        number = tenure.catalog.last_corpus_number + 1
-        await tenure.update(last_corpus_number=number)
-        await tenure.prune()  # frees what a failed import has left
+    async def _take_in(self, session: ClusterSession) -> Corpus:
+        number = session.catalog.last_corpus_number + 1
+        await session.update(last_corpus_number=number)
+        await session.prune()  # frees what a failed import has left
         names = [f"import-{n + 1}" for n in range(self.shards)]
-        placed = zip(place(names, tenure.cluster.workers, {}), names, strict=True)
-        intakes = [RemoteIntake(worker, tenure.lease, number, name) for worker, name in placed]
+        placed = zip(place(names, session.cluster.workers, {}), names, strict=True)
+        intakes = [RemoteIntake(worker, session.lease, number, name) for worker, name in placed]
 
         archives = self.supply.archives
         await together(each.begin(n, self.shards, archives) for n, each in enumerate(intakes))
-        await _deliver(self.supply.parcels(self.shards), intakes)
+        await _deliver(self.supply.batches(self.shards), intakes)
         await _exchange(intakes)
         surveys = await together(each.survey() for each in intakes)
         roots = choose_domains(host for survey in surveys for host in survey)
         if not roots:
-            await tenure.prune()
+            await session.prune()
             raise QuadrankError(self.supply.why_empty())
         counts = await together(each.seal(list(roots)) for each in intakes)
         domains = summarise_domains(roots, counts, timestamp())
@@ -83,9 +83,9 @@ def _serves_crawl(catalog: Catalog) -> bool:
     return bool(catalog.published) and catalog.snapshot().corpus.source == "crawl"
 
 
-async def _deliver(parcels: Iterator[Parcel], intakes: Sequence[RemoteIntake]) -> None:
+async def _deliver(parcels: Iterator[ShardBatch], intakes: Sequence[RemoteIntake]) -> None:
     """Reading goes on while the shards work, but waits for one that has a parcel queued."""
-    queues: list[asyncio.Queue[Parcel | None]] = [asyncio.Queue(1) for _ in intakes]
+    queues: list[asyncio.Queue[ShardBatch | None]] = [asyncio.Queue(1) for _ in intakes]
     reader = ThreadPoolExecutor(1)  # not the loop's own, for which an interrupt would have to wait
 
     async def read() -> None:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from webcore.import_talk import Host, LinkBatch, Mentions, OutcomeCount
+from webcore.messages.importing import Host, LinkBatch, Mentions, OutcomeCount
 from webcore.stubs import importing_pb2 as pb
 from webcore.stubs.importing_pb2_grpc import ImportingStub
 from webcore.wire.client import SLOW, Worker
-from webcore.wire.messages import plain, value_of
+from webcore.wire.convert import from_message, to_fields
 
 
 class RemoteIntake:
@@ -25,16 +25,18 @@ class RemoteIntake:
 
     async def exchange(self, mentions: Mentions) -> Mentions:
         reply = await self._call(self._stub.Exchange, pb.ExchangeRequest, mentions=mentions)
-        return value_of(reply, Mentions)
+        return from_message(reply, Mentions)
 
     async def survey(self) -> list[Host]:
         reply = await self._worker.call(self._stub.Survey, self._ref, SLOW)
-        return [value_of(host, Host) for host in reply.hosts]
+        return [from_message(host, Host) for host in reply.hosts]
 
     async def seal(self, domains: list[str]) -> list[OutcomeCount]:
         reply = await self._call(self._stub.Seal, pb.SealRequest, domains=domains)
-        return [value_of(count, OutcomeCount) for count in reply.counts]
+        return [from_message(count, OutcomeCount) for count in reply.counts]
 
     async def _call(self, method: Any, request: Any, **fields: object) -> Any:
-        message = request(intake=self._ref, **{name: plain(each) for name, each in fields.items()})
+        message = request(
+            intake=self._ref, **{name: to_fields(each) for name, each in fields.items()}
+        )
         return await self._worker.call(method, message, SLOW)

@@ -7,7 +7,7 @@ import numpy as np
 
 from webcore.arrays import Array, Ints, owners_of, starts_of
 from webcore.chains import follow
-from webcore.rank_talk import Anchors, Boundary, Destinations, Flow, Ports
+from webcore.messages.ranking import Anchors, Boundary, BoundaryNodes, Destinations, Flow
 from webcore.tables import NONE
 
 
@@ -44,17 +44,17 @@ class Boundaries:
         ]
 
 
-class Junction:
+class BoundaryExchange:
     """Sums the shares that leave all shards, and hands each shard those that end in it."""
 
-    def __init__(self, exits: Sequence[Ports], bases: Ints) -> None:
+    def __init__(self, exits: Sequence[BoundaryNodes], bases: Ints) -> None:
         nodes, self._port_of = np.unique(
             np.concatenate([each.node for each in exits]), return_inverse=True
         )
         self._ports = len(nodes)
         self._ranges = [slice(a, b) for a, b in pairwise(np.searchsorted(nodes, bases))]
         links = self._sum([each.links for each in exits]).astype(np.int64)
-        self.entrances = [Ports(nodes[part], links[part]) for part in self._ranges]
+        self.entrances = [BoundaryNodes(nodes[part], links[part]) for part in self._ranges]
 
     def inflows(self, outflows: Sequence[Flow]) -> list[Flow]:
         shares = self._sum([flow.shares for flow in outflows])

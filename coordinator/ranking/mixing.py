@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from webcore.arrays import Floats
-from webcore.rank_talk import Stride
+from webcore.messages.ranking import StepResult
 
 LATEST = np.ones(1)
 
@@ -16,7 +16,7 @@ class AndersonMixing:
     def __init__(self) -> None:
         self._products = np.zeros((0, 0))
 
-    def weights(self, strides: Sequence[Stride]) -> Floats:
+    def weights(self, strides: Sequence[StepResult]) -> Floats:
         newest = np.sum([stride.products for stride in strides], axis=0)
         older = len(self._products) - (len(newest) - 1)
         products = np.pad(self._products[older:, older:], (0, 1))
@@ -41,7 +41,7 @@ class Toggles:
         self._damping = damping
         self._nodes_before = 0
 
-    def weights(self, strides: Sequence[Stride], last_round: bool) -> Floats:
+    def weights(self, strides: Sequence[StepResult], last_round: bool) -> Floats:
         """A swing is left alone until it is most of what still changes, or the rounds run out."""
         nodes = sum(stride.swing.nodes for stride in strides)
         steady, self._nodes_before = nodes == self._nodes_before, nodes

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from coordinator.ranking.boundaries import Junction
+from coordinator.ranking.boundaries import BoundaryExchange
 from coordinator.ranking.mixing import LATEST, AndersonMixing, Toggles
 from webcore.arrays import Floats
 from webcore.catalog import Ranking
-from webcore.rank_talk import Flow, Move, Ports, Stride
+from webcore.messages.ranking import BoundaryNodes, Flow, StepInput, StepResult
 from webcore.settings import RankSettings
 from webcore.wire.cluster import together
 
@@ -18,8 +18,10 @@ _ROUNDS_TO_SEE_A_TOGGLE = 7
 
 
 class RankingShard(Protocol):
-    async def start(self, ports: Ports, nodes: int, damping: float, sweeps: list[int]) -> Flow: ...
-    async def step(self, moves: list[Move]) -> list[Stride]: ...
+    async def start(
+        self, ports: BoundaryNodes, nodes: int, damping: float, sweeps: list[int]
+    ) -> Flow: ...
+    async def step(self, moves: list[StepInput]) -> list[StepResult]: ...
     async def settle(self, weights: Floats) -> float: ...
     async def round(self, total: float) -> Flow: ...
     async def measure(self, inflow: Flow) -> float: ...
@@ -33,9 +35,9 @@ class Rounds:
     """
 
     def __init__(
-        self, shards: Sequence[RankingShard], junction: Junction, settings: RankSettings
+        self, shards: Sequence[RankingShard], exchange: BoundaryExchange, settings: RankSettings
     ) -> None:
-        self._shards, self._junction, self._settings = shards, junction, settings
+        self._shards, self._exchange, self._settings = shards, exchange, settings
         self._is_textbook = settings.sweeps == 1
         # Without damping, sweeps would change which fixed point is reached. Mixing does not.
         self._sweeps = 1 if settings.damping == 1 else settings.sweeps
@@ -45,7 +47,7 @@ class Rounds:
         self, nodes: int, on_round: Callable[[int, float], None], goal: float = SETTLED
     ) -> Ranking:
         damping, sweeps = self._settings.damping, [1] if self._is_textbook else [self._sweeps, 1]
-        starts = zip(self._shards, self._junction.entrances, strict=True)
+        starts = zip(self._shards, self._exchange.entrances, strict=True)
         first = await together(
             shard.start(ports, nodes, damping, sweeps) for shard, ports in starts
         )
@@ -67,17 +69,17 @@ class Rounds:
         converged = residual <= max(ACCURACY * (1 - damping), _ROUNDING_RESIDUAL)
         return Ranking(number, converged, residual, self._toggles.count, damping, self._sweeps)
 
-    def _mix(self, strides: Sequence[Stride], goal: float) -> Floats:
+    def _mix(self, strides: Sequence[StepResult], goal: float) -> Floats:
         weights = self._mixing.weights(strides)
         return weights if sum(stride.residual for stride in strides) > goal else LATEST
 
     async def _step(
         self, outflows: Sequence[Sequence[Flow]], weights: Sequence[Floats]
-    ) -> list[Sequence[Stride]]:
+    ) -> list[Sequence[StepResult]]:
         """For each sequence of scores, every shard's stride."""
-        inflows = zip(*map(self._junction.inflows, outflows), strict=True)
+        inflows = zip(*map(self._exchange.inflows, outflows), strict=True)
         replies = await together(
-            shard.step(list(map(Move, flows, weights)))
+            shard.step(list(map(StepInput, flows, weights)))
             for shard, flows in zip(self._shards, inflows, strict=True)
         )
         return list(zip(*replies, strict=True))
@@ -86,5 +88,5 @@ class Rounds:
         """Fix the scores, and return their residual."""
         total = sum(await together(shard.settle(weights) for shard in self._shards))
         outflows = await together(shard.round(total) for shard in self._shards)
-        inflows = zip(self._shards, self._junction.inflows(outflows), strict=True)
+        inflows = zip(self._shards, self._exchange.inflows(outflows), strict=True)
         return sum(await together(shard.measure(inflow) for shard, inflow in inflows))

@@ -6,69 +6,69 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from coordinator.observer import Observer
+from coordinator.events import IndexingStarted, Listener, RankingStarted, RoundFinished
 from coordinator.placement import holders_of, place
 from coordinator.publishing import enter_snapshot
-from coordinator.ranking.boundaries import Boundaries, Junction, route_anchors
+from coordinator.ranking.boundaries import Boundaries, BoundaryExchange, route_anchors
 from coordinator.ranking.remote import RemoteShard
 from coordinator.ranking.rounds import Rounds
-from coordinator.tenure import Tenure
+from coordinator.session import ClusterSession
 from webcore.arrays import Ints
 from webcore.catalog import Corpus, Manifest
 from webcore.errors import QuadrankError
 from webcore.logs import timestamp
-from webcore.rank_talk import Anchors, Connected
+from webcore.messages.ranking import Anchors, Connected
 from webcore.settings import Settings
-from webcore.tally import Tally, pool
+from webcore.tally import KeyCounts, pool
 from webcore.wire.cluster import Cluster, together
 
 
 @dataclass
 class Rank:
     settings: Settings
-    observer: Observer
+    emit: Listener
     label: str = ""
     corpus: Corpus | None = None  # by default, the latest crawl
     publish: bool = True
     _manifest: Manifest | None = None
 
-    async def __call__(self, tenure: Tenure) -> Manifest:
+    async def __call__(self, session: ClusterSession) -> Manifest:
         """May be called again after a worker was lost."""
-        self._manifest = self._manifest or await self._build(tenure)
+        self._manifest = self._manifest or await self._build(session)
         keep = self.settings.cluster.keep_snapshots
-        await enter_snapshot(tenure, self._manifest, self.publish, keep)
+        await enter_snapshot(session, self._manifest, self.publish, keep)
         return self._manifest
 
-    async def _build(self, tenure: Tenure) -> Manifest:
-        corpus = self.corpus or tenure.catalog.crawl
+    async def _build(self, session: ClusterSession) -> Manifest:
+        corpus = self.corpus or session.catalog.crawl
         if corpus is None:
             raise QuadrankError("no crawl has finished yet; start with: quadrank run URL...")
-        number = tenure.catalog.last_snapshot_number + 1
-        await tenure.update(last_snapshot_number=number)
-        await tenure.prune(spared=[corpus.number])  # frees what a failed build has left
-        shards = await _shards_of(corpus, tenure, number)
+        number = session.catalog.last_snapshot_number + 1
+        await session.update(last_snapshot_number=number)
+        await session.prune(spared=[corpus.number])  # frees what a failed build has left
+        shards = await _shards_of(corpus, session, number)
 
         bases, connected = await link_shards(shards, corpus.number)
         nodes, links = int(bases[-1]), sum(each.links for each in connected)
-        self.observer.say(f"Ranking {nodes:,} nodes and {links:,} links")
-        junction = Junction([each.ports for each in connected], bases)
-        ranking = await Rounds(shards, junction, self.settings.rank).run(nodes, self._show_round)
+        self.emit(RankingStarted(nodes, links))
+        exchange = BoundaryExchange([each.ports for each in connected], bases)
+        ranking = await Rounds(shards, exchange, self.settings.rank).run(nodes, self._show_round)
 
-        self.observer.say("Indexing")
+        self.emit(IndexingStarted())
         corpus = _as_placed(corpus, shards, bases)
         anchors = route_anchors([each.anchors for each in connected], bases)
         stop_words = self.settings.search.stop_words
-        await _write(tenure.cluster, corpus, shards, anchors, stop_words)
+        await _write(session.cluster, corpus, shards, anchors, stop_words)
         across = sum(each.cross_links for each in connected)
         return Manifest(number, timestamp(), corpus, links, across, ranking, stop_words, self.label)
 
     def _show_round(self, number: int, residual: float) -> None:
-        self.observer.say(f"  round {number}: residual {residual:.1e}")
+        self.emit(RoundFinished(number, residual))
 
 
-async def _shards_of(corpus: Corpus, tenure: Tenure, snapshot: int) -> list[RemoteShard]:
-    await tenure.cluster.survey()
-    holders = holders_of(tenure.cluster, corpus.number)
+async def _shards_of(corpus: Corpus, session: ClusterSession, snapshot: int) -> list[RemoteShard]:
+    await session.cluster.survey()
+    holders = holders_of(session.cluster, corpus.number)
     for shard in corpus.shards:
         if shard.name not in holders:
             name = corpus.domains[shard.domains[0]].name if shard.domains else shard.name
@@ -77,8 +77,8 @@ async def _shards_of(corpus: Corpus, tenure: Tenure, snapshot: int) -> list[Remo
                 "or fetch it again with: quadrank run"
             )
     names = [shard.name for shard in corpus.shards]
-    placed = zip(place(names, tenure.cluster.workers, holders), names, strict=True)
-    return [RemoteShard(worker, tenure.lease, snapshot, name) for worker, name in placed]
+    placed = zip(place(names, session.cluster.workers, holders), names, strict=True)
+    return [RemoteShard(worker, session.lease, snapshot, name) for worker, name in placed]
 
 
 async def link_shards(shards: Sequence[RemoteShard], crawl: int) -> tuple[Ints, list[Connected]]:
@@ -117,7 +117,7 @@ async def _write(
     """Indexing takes the most memory, so a machine indexes no more shards than it has cores."""
     blocks = await _pooled_blocks(corpus, shards)
     cores = {d.folder_id: asyncio.Semaphore(d.cores) for d in cluster.descriptions.values()}
-    tallies: dict[int, Tally] = {}
+    tallies: dict[int, KeyCounts] = {}
 
     async def write(n: int) -> None:
         async with cores[cluster.descriptions[shards[n].worker].folder_id]:
@@ -128,12 +128,12 @@ async def _write(
     await together(shards[n].finish(total) for n, total in totals)
 
 
-async def _pooled_blocks(corpus: Corpus, shards: Sequence[RemoteShard]) -> dict[int, Tally]:
+async def _pooled_blocks(corpus: Corpus, shards: Sequence[RemoteShard]) -> dict[int, KeyCounts]:
     """For the shards of split domains: how many of the whole domain's pages hold each block."""
     siblings: dict[tuple[int, ...], list[int]] = {}
     for number, summary in enumerate(corpus.shards):
         siblings.setdefault(summary.domains, []).append(number)
-    blocks: dict[int, Tally] = {}
+    blocks: dict[int, KeyCounts] = {}
     for group in siblings.values():
         if len(group) > 1:
             counts = await together(shards[number].count_blocks() for number in group)

@@ -9,13 +9,15 @@ from crawler.frontier import Frontier
 from rankworker.crawling.journal import Journal
 from rankworker.crawling.twins import merge_twins
 from webcore.arrays import Strings, starts_of
-from webcore.crawl_talk import UNREACHED, Count, Sealed
+from webcore.messages.crawl import UNREACHED, Count, CrawlSummary
 from webcore.plan import Router
 from webcore.records import Outcome
 from webcore.tables import CODE, ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
 
 
-def seal(frontier: Frontier, router: Router, titles: Mapping[int, str], journal: Journal) -> Sealed:
+def seal(
+    frontier: Frontier, router: Router, titles: Mapping[int, str], journal: Journal
+) -> CrawlSummary:
     """Make the journal durable, and then write the table that points into it."""
     table = _tabulate(frontier, router, titles, journal)
     merge_twins(table)
@@ -65,12 +67,12 @@ def _tabulate(
     return table
 
 
-def _summarise(table: UrlTable) -> Sealed:
+def _summarise(table: UrlTable) -> CrawlSummary:
     own = table.outcome[(table.outcome != ELSEWHERE) & (table.owner != NONE)]
     trapped = np.flatnonzero(table.outcome == CODE[Outcome.TRAP]).tolist()
     patterns = Counter(table.reason[row] for row in trapped)
     page_flags = table.flags[table.outcome == CODE[Outcome.PAGE]]
-    return Sealed(
+    return CrawlSummary(
         outcomes=[Count(OUTCOMES[c], n) for c, n in enumerate(np.bincount(own).tolist()) if n],
         traps=[Count(*each) for each in patterns.items()],
         kept=int(np.count_nonzero(page_flags & Flag.KEPT.value)),

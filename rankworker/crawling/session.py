@@ -9,13 +9,21 @@ from typing import Self
 import msgspec
 
 from crawler.frontier import Frontier
+from crawler.scheduler import Scheduler, share_of_cap
 from crawler.traps import Traps
 from crawler.visitor import Visitor
-from rankworker.crawling.agenda import Agenda, share_of_cap
 from rankworker.crawling.journal import Journal, Record
 from rankworker.crawling.sealing import seal
 from rankworker.crawling.sources import LiveSource, Past, ReplaySource, Source
-from webcore.crawl_talk import Beginning, Errand, Finding, News, Order, Probe, Progress
+from webcore.messages.crawl import (
+    CrawlCommand,
+    CrawlStatus,
+    Probe,
+    ProbeKind,
+    ProbeResult,
+    Progress,
+    StartCrawl,
+)
 from webcore.plan import NOBODY, Router, router_for
 from webcore.records import Links, Outcome
 from webcore.urls import host_key, is_document
@@ -46,18 +54,18 @@ class CrawlSession:
         self._live = LiveSource(journal, past, self._visitor)
         self._source: Source = self._live
         self._frontier = Frontier(self._router, shard, plan.crawl, Traps(0))
-        self._agenda = Agenda(0, None)
+        self._scheduler = Scheduler(0, None)
         self._titles: dict[int, str] = {}
         self._problems = [str(self._past.damage)] if self._past.damage else []
         self._failures = 0
         self._orders_done = 0
-        self._news = News()
+        self._news = CrawlStatus()
         self._urgent = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._fault: BaseException | None = None
 
     @asynccontextmanager
-    async def running(self, orders: AsyncIterator[Order]) -> AsyncIterator[None]:
+    async def running(self, orders: AsyncIterator[CrawlCommand]) -> AsyncIterator[None]:
         async with self._visitor:
             listener = asyncio.create_task(self._listen(orders))
             listener.add_done_callback(self._reap)
@@ -71,7 +79,7 @@ class CrawlSession:
                 for holder in (self._past, self._live.journal, self._source.journal):
                     holder.close()
 
-    def obey(self, order: Order) -> None:
+    def obey(self, order: CrawlCommand) -> None:
         was_idle = not self._tasks
         if order.beginning:
             self._begin(order.beginning)
@@ -90,7 +98,7 @@ class CrawlSession:
         if was_idle or not self._tasks:
             self._urgent.set()
 
-    async def next_news(self) -> News:
+    async def next_news(self) -> CrawlStatus:
         """Raises whatever has stopped the crawl, such as a full disk."""
         pause = _NEWS_SECONDS if self._tasks else _IDLE_NEWS_SECONDS
         timer = asyncio.get_running_loop().call_later(pause, self._urgent.set)
@@ -99,14 +107,14 @@ class CrawlSession:
         self._urgent.clear()
         if self._fault:
             raise self._fault
-        news, self._news = self._news, News()
+        news, self._news = self._news, CrawlStatus()
         news.offers = self._frontier.take_offers()
         news.orders_done, news.idle = self._orders_done, not self._tasks
-        waiting = self._agenda.waiting + self._agenda.running
-        news.progress = Progress(self._agenda.pages, waiting, self._failures)
+        waiting = self._scheduler.waiting + self._scheduler.running
+        news.progress = Progress(self._scheduler.pages, waiting, self._failures)
         return news
 
-    async def _listen(self, orders: AsyncIterator[Order]) -> None:
+    async def _listen(self, orders: AsyncIterator[CrawlCommand]) -> None:
         async for order in orders:
             self.obey(order)
 
@@ -123,7 +131,7 @@ class CrawlSession:
         if self._fault or not self._tasks:
             self._urgent.set()
 
-    def _begin(self, beginning: Beginning) -> None:
+    def _begin(self, beginning: StartCrawl) -> None:
         self._router = router_for(beginning.plan)
         plan = self._router.plan
         self._live.keeps_last_good = not beginning.forget
@@ -135,27 +143,27 @@ class CrawlSession:
             journal = Journal(self._live.journal.path.with_name("replay"))
             self._source, cap, trap_limit = ReplaySource(journal, self._past), None, 0
         self._frontier = Frontier(self._router, self._shard, plan.crawl, Traps(trap_limit))
-        self._agenda = Agenda(plan.crawl.connections + _READING_SLOTS, cap)
+        self._scheduler = Scheduler(plan.crawl.connections + _READING_SLOTS, cap)
 
     def _start_visits(self) -> None:
         if self._fault:
             return
         frontier = self._frontier
         for number in frontier.take_ready():
-            self._agenda.add(host_key(frontier.urls[number]), frontier.depths[number], number)
-        for host, number in self._agenda.take():
+            self._scheduler.add(host_key(frontier.urls[number]), frontier.depths[number], number)
+        for host, number in self._scheduler.take():
             self._spawn(self._visit(host, number))
 
     async def _visit(self, host: str, number: int) -> None:
         url = self._frontier.urls[number]
-        if self._agenda.is_full and not is_document(url):
+        if self._scheduler.is_full and not is_document(url):
             cap = self._router.plan.domains[self._domain].max_pages
             self._frontier.decline(number, Outcome.CAPPED, f"the cap of {cap} pages was reached")
-            self._agenda.finish(host, was_page=False)
+            self._scheduler.finish(host, was_page=False)
             return
         record = await self._source.record(url)
         self._learn(record)
-        self._agenda.finish(host, was_page=record.visit.outcome is Outcome.PAGE)
+        self._scheduler.finish(host, was_page=record.visit.outcome is Outcome.PAGE)
 
     def _learn(self, record: Record) -> None:
         visit, (title, links) = record.visit, record.outline()
@@ -168,16 +176,16 @@ class CrawlSession:
     async def _run_errand(self, probe: Probe) -> None:
         record: Record | None
         match probe.errand:
-            case Errand.VISIT:
+            case ProbeKind.VISIT:
                 record = await self._source.record(probe.url, is_root=True)
-            case Errand.RECALL:
+            case ProbeKind.RECALL:
                 record = self._source.journal.find(probe.url)
-            case Errand.BOUNCE_ROOT:
+            case ProbeKind.BOUNCE_ROOT:
                 record = await self._source.bounce(probe.url, lambda url: True)
-            case Errand.BOUNCE:
+            case ProbeKind.BOUNCE:
                 if record := await self._source.bounce(probe.url, self._is_in_scope):
                     self._learn(record)
-            case Errand.SITEMAPS:
+            case ProbeKind.SITEMAPS:
                 self._enter_sitemaps(record := await self._source.sitemaps(probe.url))
         self._news.findings.append(_finding(probe.ticket, record))
         self._urgent.set()
@@ -210,9 +218,9 @@ class CrawlSession:
         self._news.sealed = msgspec.structs.replace(sealed, problems=self._problems)
 
 
-def _finding(ticket: int, record: Record | None) -> Finding:
+def _finding(ticket: int, record: Record | None) -> ProbeResult:
     if record is None:
-        return Finding(ticket, Outcome.UNVISITED)
+        return ProbeResult(ticket, Outcome.UNVISITED)
     visit = record.visit
     outcome = Outcome.FAILED if visit.kept else visit.outcome
-    return Finding(ticket, outcome, visit.reason, visit.target, record.outline()[0])
+    return ProbeResult(ticket, outcome, visit.reason, visit.target, record.outline()[0])

@@ -17,10 +17,10 @@ from rankworker.layout import INDEX, STATISTICS
 from webcore.arrays import Ints
 from webcore.files import share
 from webcore.memory import release_memory
-from webcore.rank_talk import Anchors, Connected, Destinations, Flow, Ports
+from webcore.messages.ranking import Anchors, BoundaryNodes, Connected, Destinations, Flow
 from webcore.records import Outcome
 from webcore.tables import CODE, NONE, Flag, GraphTable, UrlTable
-from webcore.tally import Tally
+from webcore.tally import KeyCounts
 
 
 class Build:
@@ -44,7 +44,9 @@ class Build:
         self._lighten()
         return Connected(len(subgraph.link_targets), linking.cross_links, subgraph.exits(), anchors)
 
-    def start(self, entrances: Ports, nodes: int, damping: float, sweeps: list[int]) -> Flow:
+    def start(
+        self, entrances: BoundaryNodes, nodes: int, damping: float, sweeps: list[int]
+    ) -> Flow:
         subgraph = self._linking.subgraph
         self._in_degrees = subgraph.in_degrees(entrances)
         self.ranker = Ranker(Formula(subgraph, entrances.node, nodes, damping), sweeps)
@@ -55,13 +57,13 @@ class Build:
         del self.ranker
         return residual
 
-    def count_blocks(self) -> Tally:
+    def count_blocks(self) -> KeyCounts:
         with closing(self._journal()) as journal:
             return count_blocks(self._pages(journal, lambda _: []))
 
     def write(
-        self, inbound: Anchors, stop_words: tuple[str, ...] | None, blocks: Tally | None
-    ) -> Tally:
+        self, inbound: Anchors, stop_words: tuple[str, ...] | None, blocks: KeyCounts | None
+    ) -> KeyCounts:
         share(self._crawl_folder / UrlTable.FILE, self._folder / UrlTable.FILE)
         self._graph_table().save(self._folder)
         with closing(self._journal()) as journal:
@@ -75,7 +77,7 @@ class Build:
         self._lighten()
         return index_tally(self._folder / INDEX)
 
-    def finish(self, totals: Tally) -> None:
+    def finish(self, totals: KeyCounts) -> None:
         write_statistics(self._folder / STATISTICS, totals)
 
     def _lighten(self) -> None:

@@ -5,7 +5,7 @@ from scipy.sparse import csc_array
 
 from rankworker.graph.subgraph import Subgraph
 from webcore.arrays import Floats, Ints
-from webcore.rank_talk import Flow
+from webcore.messages.ranking import Flow
 
 SIGNIFICANT_DIGITS = 11
 

@@ -17,13 +17,13 @@ from rankworker.index import IndexPage, write_index
 from rankworker.layout import INDEX, INDEX_INPUTS
 from webcore.arrays import Ints
 from webcore.columns import Columns
-from webcore.documents import read_document, write_document
 from webcore.errors import StorageError
 from webcore.files import share
-from webcore.rank_talk import Anchors
+from webcore.jsonfiles import read_json, write_json
+from webcore.messages.ranking import Anchors
 from webcore.records import Text
 from webcore.tables import UrlTable
-from webcore.tally import Tally
+from webcore.tally import KeyCounts
 
 AnchorsOf = Callable[[int], list[tuple[str, int]]]  # of a node, by its position in the shard
 
@@ -68,7 +68,7 @@ def update_index(
     pages: Sequence[IndexPage],
     packed_texts: Iterable[bytes],
     stop_words: tuple[str, ...] | None,
-    blocks: Tally | None,
+    blocks: KeyCounts | None,
 ) -> None:
     inputs = hashlib.sha256(msgpack.encode((_index_code(), stop_words)))
     for column in blocks or ():
@@ -80,7 +80,7 @@ def update_index(
         share(previous_folder / INDEX, folder / INDEX)
     else:
         write_index(folder / INDEX, pages, stop_words, blocks)
-    write_document(folder / INDEX_INPUTS, inputs.hexdigest())
+    write_json(folder / INDEX_INPUTS, inputs.hexdigest())
 
 
 @cache
@@ -95,7 +95,7 @@ def _index_code() -> bytes:
 
 def _holds_index_of(folder: Path, inputs: str) -> bool:
     try:
-        if read_document(folder / INDEX_INPUTS, str) != inputs:
+        if read_json(folder / INDEX_INPUTS, str) != inputs:
             return False
         Columns(folder / INDEX).verify()
     except StorageError:

@@ -8,7 +8,7 @@ import numpy as np
 from rankworker.graph.formula import Formula, rounded
 from rankworker.graph.swings import SwingWatch
 from webcore.arrays import Floats
-from webcore.rank_talk import MIXING_DEPTH, Flow, Move, Stride, Swing
+from webcore.messages.ranking import MIXING_DEPTH, Flow, StepInput, StepResult, Swing
 
 _ROUNDING_DUST = 1e-14  # without damping, what is left of a score that tends to zero
 
@@ -30,7 +30,7 @@ class ScoreSequence:
     def mix(self, weights: Floats) -> Floats:
         return _weighted(weights, self._results)
 
-    def advance(self, move: Move) -> Stride:
+    def advance(self, move: StepInput) -> StepResult:
         formula = self._formula
         self._inflows.append(move.inflow)
         start = self.mix(move.weights)
@@ -46,7 +46,7 @@ class ScoreSequence:
         change = result - start
         self._results.append(result)
         self._changes.append(change)
-        return Stride(
+        return StepResult(
             outflow=formula.outflow(result),
             residual=residual,
             products=np.array([change @ earlier for earlier in self._changes]),
@@ -78,7 +78,7 @@ class Ranker:
     def start(self) -> Flow:
         return self._formula.outflow(self.scores)
 
-    def step(self, moves: Sequence[Move]) -> list[Stride]:
+    def step(self, moves: Sequence[StepInput]) -> list[StepResult]:
         return [each.advance(move) for each, move in zip(self._sequences, moves, strict=True)]
 
     def settle(self, weights: Floats) -> float:

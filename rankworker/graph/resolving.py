@@ -6,7 +6,7 @@ import numpy as np
 
 from webcore.arrays import Ints
 from webcore.chains import add_hops, follow
-from webcore.rank_talk import Boundary, Destinations
+from webcore.messages.ranking import Boundary, Destinations
 from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.tables import CODE, ELSEWHERE, NONE, UrlTable
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from webcore.arrays import Ints
-from webcore.graph_talk import Node, Sources, UrlRecord
+from webcore.messages.graph import Node, Sources, UrlRecord
 from webcore.patterns import UrlPatterns
 from webcore.records import Outcome
 from webcore.tables import (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from webcore.arrays import Array, Ints, Mask, owners_of, starts_of
-from webcore.rank_talk import Anchors, Destinations, Ports
+from webcore.messages.ranking import Anchors, BoundaryNodes, Destinations
 from webcore.tables import NONE, UrlTable
 
 
@@ -21,11 +21,11 @@ class Subgraph:
     def owns(self, nodes: Ints) -> Mask:
         return (nodes >= self.base) & (nodes < self.base + len(self))
 
-    def exits(self) -> Ports:
+    def exits(self) -> BoundaryNodes:
         outside = self.link_targets[~self.owns(self.link_targets)]
-        return Ports(*np.unique(outside, return_counts=True))
+        return BoundaryNodes(*np.unique(outside, return_counts=True))
 
-    def in_degrees(self, entrances: Ports) -> Ints:
+    def in_degrees(self, entrances: BoundaryNodes) -> Ints:
         inside = self.link_targets[self.owns(self.link_targets)] - self.base
         degrees = np.bincount(inside, minlength=len(self))
         degrees[entrances.node - self.base] += entrances.links

@@ -3,7 +3,7 @@
 import numpy as np
 
 from webcore.arrays import Floats
-from webcore.rank_talk import Swing
+from webcore.messages.ranking import Swing
 
 # A toggle shrinks by the damping factor each round, or a little faster if the pair leaks.
 _SLOWEST, _FASTEST = 1.3, 0.65

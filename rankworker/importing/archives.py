@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crawler.archives.verdicts import verdict
+from importers.archives.verdicts import verdict
 from rankworker.crawling.journal import Record
 from rankworker.crawling.twins import merge_twins
 from rankworker.importing.intake import Intake
 from webcore.arrays import Ints, Strings
-from webcore.import_talk import UNLINKED, Capture, Mentions, Numbering
+from webcore.messages.importing import UNLINKED, Capture, Mentions, Numbering
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
 from webcore.tables import CODE, ELSEWHERE, NONE, Flag, UrlTable
 

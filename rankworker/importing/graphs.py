@@ -8,7 +8,7 @@ import numpy as np
 
 from rankworker.importing.intake import Intake
 from webcore.arrays import Ints
-from webcore.import_talk import LinkBatch, Mentions
+from webcore.messages.importing import LinkBatch, Mentions
 from webcore.tables import UrlTable
 
 

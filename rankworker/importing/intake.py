@@ -11,7 +11,7 @@ import numpy as np
 
 from rankworker.crawling.journal import Journal
 from webcore.arrays import Ints, Strings, starts_of
-from webcore.import_talk import (
+from webcore.messages.importing import (
     MAX_DOMAINS,
     Host,
     Mentions,

@@ -15,7 +15,7 @@ import numpy as np
 
 from webcore.arrays import Array, Ints, starts_of
 from webcore.records import Text
-from webcore.tally import Tally
+from webcore.tally import KeyCounts
 from webcore.terms.tokeniser import term_key
 
 BODY, HEADING, TITLE = range(3)
@@ -48,12 +48,12 @@ class Blocks:
     def pages(self) -> int:
         return len(self.page_starts) - 1
 
-    def tally(self) -> Tally:
+    def tally(self) -> KeyCounts:
         described = zip(self.domains.tolist(), self.kinds.tolist(), self.texts, strict=True)
         keys = (term_key(f"{domain} {kind} {text}") for domain, kind, text in described)
-        return Tally(np.fromiter(keys, np.uint64, len(self.texts)), self._page_counts())
+        return KeyCounts(np.fromiter(keys, np.uint64, len(self.texts)), self._page_counts())
 
-    def weights(self, totals: Tally | None) -> Array:
+    def weights(self, totals: KeyCounts | None) -> Array:
         """From 1 to FULL_WEIGHT, falling with the number of the domain's pages that share it."""
         sharing = self._page_counts()
         if totals is not None and len(totals.keys):
@@ -99,6 +99,6 @@ def gather_blocks(pages: Sequence[IndexPage]) -> Blocks:
     return Blocks(texts, kinds, domains, np.asarray(of_pages), starts_of(lengths), titles)
 
 
-def count_blocks(pages: Sequence[IndexPage]) -> Tally:
+def count_blocks(pages: Sequence[IndexPage]) -> KeyCounts:
     """How many of these pages have each block, for a domain that is split over shards."""
     return gather_blocks(pages).tally()

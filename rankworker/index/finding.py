@@ -7,21 +7,21 @@ from rankworker.index.reader import Index
 from rankworker.index.relevance import relevance_parts
 from rankworker.index.snippets import excerpts
 from webcore.arrays import Floats, Ints
-from webcore.query.messages import Find, Found, Hit
+from webcore.messages.search import Hit, QueryPhase, QueryResult
 
 _DECIMALS = 9  # so that the last bit of a sum decides no order
 
 
-def find(index: Index, task: Find, hidden: tuple[str, ...]) -> Found:
+def find(index: Index, task: QueryPhase, hidden: tuple[str, ...]) -> QueryResult:
     matcher = Matcher(index)
     pages = matcher.matches(task.query, hidden)
     if not len(pages):
-        return Found({}, [], [])
+        return QueryResult({}, [], [])
     counts = _counts(index, pages)
     if task.domains:
         pages = pages[index.in_domains(task.domains)[pages]]
     if task.start >= min(task.stop, len(pages)):
-        return Found(counts, [], [])
+        return QueryResult(counts, [], [])
     if task.order == "relevance":
         hits = _most_relevant(matcher, task, pages)
     else:
@@ -32,7 +32,7 @@ def find(index: Index, task: Find, hidden: tuple[str, ...]) -> Found:
             for page in chosen
         ]
     quoted = [hit.page for hit in hits] if len(hits) <= task.quote_up_to else []
-    return Found(counts, hits, excerpts(matcher, task.query, quoted))
+    return QueryResult(counts, hits, excerpts(matcher, task.query, quoted))
 
 
 def _counts(index: Index, pages: Ints) -> dict[int, int]:
@@ -43,7 +43,7 @@ def _counts(index: Index, pages: Ints) -> dict[int, int]:
     return dict(zip(present.tolist(), counts[present].tolist(), strict=True))
 
 
-def _most_relevant(matcher: Matcher, task: Find, pages: Ints) -> list[Hit]:
+def _most_relevant(matcher: Matcher, task: QueryPhase, pages: Ints) -> list[Hit]:
     parts = relevance_parts(matcher, task.query, pages)
     totals = np.round(sum(parts.values()), _DECIMALS)
     places = _highest(totals, task.stop)[task.start :]

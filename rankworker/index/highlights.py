@@ -1,6 +1,6 @@
 """Where a query's words stand in a piece of text."""
 
-from webcore.query.messages import Span
+from webcore.messages.search import Span
 from webcore.query.tree import Query, phrases_of
 from webcore.terms.folding import fold_with_origins
 from webcore.terms.tokeniser import is_letter

@@ -9,7 +9,7 @@ from rankworker.index.blocks import FULL_WEIGHT, TEMPLATE_WEIGHT
 from rankworker.index.highlights import Highlighter
 from rankworker.index.matching import Matcher
 from webcore.arrays import Ints
-from webcore.query.messages import Excerpt, Span
+from webcore.messages.search import Excerpt, Span
 from webcore.query.tree import Phrase, Query, phrases_of
 
 SNIPPET_LENGTH = 220  # characters, and an ellipsis at either end

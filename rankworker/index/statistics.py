@@ -10,21 +10,21 @@ from webcore.arrays import Array
 from webcore.columns import Columns, write_columns
 from webcore.files import damaged
 from webcore.query.term_filter import BITS_PER_TERM, PROBE_SHIFTS
-from webcore.tally import Tally
+from webcore.tally import KeyCounts
 from webcore.terms.tokeniser import term_key
 
 _TOTALS = ("PAGES", "WORDS")  # no term has capitals
 
 
-def index_tally(path: Path) -> Tally:
+def index_tally(path: Path) -> KeyCounts:
     """The number of pages that have each term; then the numbers of pages and of words."""
     columns = Columns(path)
     keys = np.fromiter(map(term_key, chain(columns.strings("terms"), _TOTALS)), np.uint64)
     totals = [len(columns["lengths"]), int(columns["lengths"].sum())]
-    return Tally(keys, np.append(np.diff(columns["posting_starts"]), totals).astype(np.int64))
+    return KeyCounts(keys, np.append(np.diff(columns["posting_starts"]), totals).astype(np.int64))
 
 
-def write_statistics(path: Path, totals: Tally) -> None:
+def write_statistics(path: Path, totals: KeyCounts) -> None:
     """Store an `index_tally` after pooling, which must leave its keys in their order."""
     terms = slice(-len(_TOTALS))
     columns = {

@@ -6,7 +6,7 @@ from rankworker.index.matching import Matcher, among
 from rankworker.index.postings import FREQUENCIES
 from rankworker.index.reader import Index
 from webcore.arrays import Array, Ints, starts_of
-from webcore.query.messages import Candidate, Complete
+from webcore.messages.search import Candidate, Complete
 from webcore.query.tree import Phrase
 
 _CANDIDATES = 60  # for each prefix, word or group

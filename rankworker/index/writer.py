@@ -25,7 +25,7 @@ from webcore.columns import Column, write_columns
 from webcore.errors import UsageError
 from webcore.memory import release_memory
 from webcore.query.tree import address_key
-from webcore.tally import Tally
+from webcore.tally import KeyCounts
 from webcore.terms.tokeniser import stop_list
 from webcore.urls import document_key, twin_key
 
@@ -39,7 +39,7 @@ def write_index(
     path: Path,
     pages: Sequence[IndexPage],
     stop_words: tuple[str, ...] | None,
-    block_totals: Tally | None,
+    block_totals: KeyCounts | None,
 ) -> None:
     """`pages` come best first. A split domain pools `block_totals` from `count_blocks`."""
     if len(pages) > MAX_PAGES:
@@ -48,7 +48,7 @@ def write_index(
 
 
 def _columns(
-    pages: Sequence[IndexPage], stop: frozenset[str], block_totals: Tally | None
+    pages: Sequence[IndexPage], stop: frozenset[str], block_totals: KeyCounts | None
 ) -> Iterator[Column]:
     """One by one, so that each is written and let go before the next is made."""
     blocks, links = gather_blocks(pages), gather_anchors(pages)

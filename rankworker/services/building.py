@@ -9,12 +9,12 @@ import msgspec
 from rankworker.layout import DataFolder
 from rankworker.lease import Lease
 from webcore.errors import WorkerLostError
-from webcore.rank_talk import Anchors, Destinations, Flow, Move, Ports
+from webcore.messages.ranking import Anchors, BoundaryNodes, Destinations, Flow, StepInput
 from webcore.stubs import building_pb2 as pb
 from webcore.stubs.building_pb2_grpc import BuildingServicer
 from webcore.stubs.custody_pb2 import Empty
-from webcore.tally import Tally
-from webcore.wire.messages import array_of, plain, value_of
+from webcore.tally import KeyCounts
+from webcore.wire.convert import array_of, from_message, to_fields
 
 if TYPE_CHECKING:
     from rankworker.graph.build import Build
@@ -33,24 +33,27 @@ class BuildingService(BuildingServicer):
         build = await to_thread(self._open, request.job, request.crawl)
         self._lease.check(request.job.lease)
         self._builds[request.job.snapshot, request.job.shard] = build
-        return pb.Boundary(**plain(await to_thread(build.resolver.boundary)))
+        return pb.Boundary(**to_fields(await to_thread(build.resolver.boundary)))
 
     async def Resolve(self, request: pb.ResolveRequest, context: object) -> pb.Destinations:
         resolver = self._build(request.job).resolver
-        return pb.Destinations(**plain(await to_thread(resolver.resolve, list(request.urls))))
+        return pb.Destinations(**to_fields(await to_thread(resolver.resolve, list(request.urls))))
 
     async def Connect(self, request: pb.ConnectRequest, context: object) -> pb.Connected:
-        build, boundary = self._build(request.job), value_of(request.boundary, Destinations)
-        return pb.Connected(**plain(await to_thread(build.connect, request.base, boundary)))
+        build, boundary = self._build(request.job), from_message(request.boundary, Destinations)
+        return pb.Connected(**to_fields(await to_thread(build.connect, request.base, boundary)))
 
     async def Start(self, request: pb.StartRequest, context: object) -> pb.Flow:
-        build, ports = self._build(request.job), value_of(request.ports, Ports)
+        build, ports = self._build(request.job), from_message(request.ports, BoundaryNodes)
         settings = request.nodes, request.damping, list(request.sweeps)
-        return pb.Flow(**plain(await to_thread(build.start, ports, *settings)))
+        return pb.Flow(**to_fields(await to_thread(build.start, ports, *settings)))
 
     async def Step(self, request: pb.StepRequest, context: object) -> pb.StepReply:
-        ranker, moves = self._build(request.job).ranker, [value_of(m, Move) for m in request.moves]
-        return pb.StepReply(strides=plain(await to_thread(ranker.step, moves)))
+        ranker, moves = (
+            self._build(request.job).ranker,
+            [from_message(m, StepInput) for m in request.moves],
+        )
+        return pb.StepReply(strides=to_fields(await to_thread(ranker.step, moves)))
 
     async def Settle(self, request: pb.SettleRequest, context: object) -> pb.Amount:
         ranker = self._build(request.job).ranker
@@ -58,25 +61,25 @@ class BuildingService(BuildingServicer):
 
     async def Round(self, request: pb.RoundRequest, context: object) -> pb.Flow:
         ranker = self._build(request.job).ranker
-        return pb.Flow(**plain(await to_thread(ranker.round, request.total)))
+        return pb.Flow(**to_fields(await to_thread(ranker.round, request.total)))
 
     async def Measure(self, request: pb.MeasureRequest, context: object) -> pb.Amount:
         build = self._build(request.job)
-        return pb.Amount(value=await to_thread(build.measure, value_of(request.inflow, Flow)))
+        return pb.Amount(value=await to_thread(build.measure, from_message(request.inflow, Flow)))
 
     async def CountBlocks(self, request: pb.Job, context: object) -> pb.Tally:
-        return pb.Tally(**plain(await to_thread(self._build(request).count_blocks)))
+        return pb.Tally(**to_fields(await to_thread(self._build(request).count_blocks)))
 
     async def Write(self, request: pb.WriteRequest, context: object) -> pb.Tally:
-        build, anchors = self._build(request.job), value_of(request.anchors, Anchors)
+        build, anchors = self._build(request.job), from_message(request.anchors, Anchors)
         words = msgspec.json.decode(request.stop_words)
         stop_words = None if words is None else tuple(words)
-        blocks = value_of(request.blocks, Tally) if request.HasField("blocks") else None
-        return pb.Tally(**plain(await to_thread(build.write, anchors, stop_words, blocks)))
+        blocks = from_message(request.blocks, KeyCounts) if request.HasField("blocks") else None
+        return pb.Tally(**to_fields(await to_thread(build.write, anchors, stop_words, blocks)))
 
     async def Finish(self, request: pb.FinishRequest, context: object) -> Empty:
         job = request.job
-        await to_thread(self._build(job).finish, value_of(request.totals, Tally))
+        await to_thread(self._build(job).finish, from_message(request.totals, KeyCounts))
         self._builds.pop((job.snapshot, job.shard), None)
         fields = {"shard": job.shard, "snapshot": job.snapshot}
         _log.info("snapshot written", extra={"fields": fields})

@@ -9,13 +9,13 @@ import grpc
 
 from rankworker.layout import DataFolder
 from rankworker.lease import Lease
-from webcore.crawl_talk import Order
 from webcore.errors import UsageError
 from webcore.memory import release_memory
+from webcore.messages.crawl import CrawlCommand
 from webcore.plan import router_for
 from webcore.stubs import crawling_pb2 as pb
 from webcore.stubs.crawling_pb2_grpc import CrawlingServicer
-from webcore.wire.messages import plain, value_of
+from webcore.wire.convert import from_message, to_fields
 
 _log = logging.getLogger("quadrank.worker")
 
@@ -30,7 +30,7 @@ class CrawlingService(CrawlingServicer):
     async def Crawl(self, orders: AsyncIterator[pb.Order], context: Context) -> None:  # type: ignore[override]
         from rankworker.crawling.session import CrawlSession  # a worker that only serves skips it
 
-        first = value_of(await anext(orders), Order)
+        first = from_message(await anext(orders), CrawlCommand)
         if not (opening := first.opening):
             raise UsageError("a crawl's first order must be an opening")
         router = router_for(opening.plan)
@@ -41,12 +41,12 @@ class CrawlingService(CrawlingServicer):
             self._lease.check(opening.lease)
             _log.info("crawl opened", extra={"fields": {"shard": name, "crawl": opening.crawl}})
             session = await CrawlSession.open(router, opening.shard, *folders)
-            async with session.running(value_of(order, Order) async for order in orders):
+            async with session.running(from_message(order, CrawlCommand) async for order in orders):
                 session.obey(first)
                 while True:
                     news = await session.next_news()
                     self._lease.check(opening.lease)
-                    await context.write(pb.News(**plain(news)))
+                    await context.write(pb.News(**to_fields(news)))
                     if news.sealed:
                         break
             del session

@@ -9,11 +9,11 @@ from msgspec import msgpack
 from rankworker.layout import DataFolder
 from rankworker.lease import Lease
 from webcore.errors import WorkerLostError
-from webcore.import_talk import Capture, LinkBatch, Mentions
+from webcore.messages.importing import Capture, LinkBatch, Mentions
 from webcore.stubs import importing_pb2 as pb
 from webcore.stubs.custody_pb2 import Empty
 from webcore.stubs.importing_pb2_grpc import ImportingServicer
-from webcore.wire.messages import plain, value_of
+from webcore.wire.convert import from_message, to_fields
 
 if TYPE_CHECKING:
     from rankworker.importing.archives import ArchiveIntake
@@ -41,11 +41,11 @@ class ImportingService(ImportingServicer):
         return Empty()
 
     async def Exchange(self, request: pb.ExchangeRequest, context: object) -> pb.Mentions:
-        intake, mentions = self._intake(request.intake), value_of(request.mentions, Mentions)
-        return pb.Mentions(**plain(await to_thread(intake.exchange, mentions)))
+        intake, mentions = self._intake(request.intake), from_message(request.mentions, Mentions)
+        return pb.Mentions(**to_fields(await to_thread(intake.exchange, mentions)))
 
     async def Survey(self, request: pb.Intake, context: object) -> pb.SurveyReply:
-        return pb.SurveyReply(hosts=plain(await to_thread(self._intake(request).survey)))
+        return pb.SurveyReply(hosts=to_fields(await to_thread(self._intake(request).survey)))
 
     async def Seal(self, request: pb.SealRequest, context: object) -> pb.SealReply:
         ref, intake = request.intake, self._intake(request.intake)
@@ -53,7 +53,7 @@ class ImportingService(ImportingServicer):
         intake.close()
         self._intakes.pop((ref.corpus, ref.shard), None)
         _log.info("import sealed", extra={"fields": {"shard": ref.shard, "corpus": ref.corpus}})
-        return pb.SealReply(counts=plain(counts))
+        return pb.SealReply(counts=to_fields(counts))
 
     def _begin(self, request: pb.BeginRequest) -> "Intake":
         from rankworker.importing.archives import ArchiveIntake  # a worker that only serves
@@ -72,6 +72,6 @@ class ImportingService(ImportingServicer):
 
 def _add(intake: "Intake", request: pb.AddRequest) -> None:
     if request.HasField("links"):
-        cast("GraphIntake", intake).add(value_of(request.links, LinkBatch))
+        cast("GraphIntake", intake).add(from_message(request.links, LinkBatch))
     else:
         cast("ArchiveIntake", intake).add(msgpack.decode(request.captures, type=list[Capture]))

@@ -4,27 +4,29 @@ from asyncio import to_thread
 from collections.abc import AsyncIterator
 
 from rankworker.graph.stored import StoredGraph
-from rankworker.shelf import Shelf
+from rankworker.reader_cache import ReaderCache
 from webcore.errors import UsageError
 from webcore.stubs import reading_pb2 as pb
 from webcore.stubs.reading_pb2_grpc import ReadingServicer
 from webcore.tables import GraphTable
-from webcore.wire.messages import plain
+from webcore.wire.convert import to_fields
 
 _PIECE_BYTES = 2**21
 
 
 class ReadingService(ReadingServicer):
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, readers: ReaderCache) -> None:
+        self._readers = readers
 
     async def Top(self, request: pb.TopRequest, context: object) -> pb.Nodes:
         top = self._graph(request.ref).top
         nodes = await to_thread(top, request.limit, request.domains, request.hidden)
-        return pb.Nodes(nodes=plain(nodes))
+        return pb.Nodes(nodes=to_fields(nodes))
 
     async def Lookup(self, request: pb.LookupRequest, context: object) -> pb.UrlRecord:
-        return pb.UrlRecord(**plain(await to_thread(self._graph(request.ref).lookup, request.url)))
+        return pb.UrlRecord(
+            **to_fields(await to_thread(self._graph(request.ref).lookup, request.url))
+        )
 
     async def Sources(self, request: pb.SourcesRequest, context: object) -> pb.SourcesReply:
         graph = self._graph(request.ref)
@@ -32,7 +34,7 @@ class ReadingService(ReadingServicer):
             sources = await to_thread(graph.sources_of_node, request.node, request.limit)
         else:
             sources = await to_thread(graph.sources_of_url, request.url, request.limit)
-        return pb.SourcesReply(**plain(sources))
+        return pb.SourcesReply(**to_fields(sources))
 
     async def Ahead(self, request: pb.AheadRequest, context: object) -> pb.AheadReply:
         graph = self._graph(request.ref)
@@ -53,4 +55,4 @@ class ReadingService(ReadingServicer):
             )
 
     def _graph(self, ref: pb.ShardRef) -> StoredGraph:
-        return self._shelf.graph(ref.snapshot, ref.shard)
+        return self._readers.graph(ref.snapshot, ref.shard)

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from rankworker.index import Index
 from rankworker.index.tasks import perform
 from webcore.errors import NoSnapshotError, QuadrankError, UsageError
-from webcore.query.messages import Call, Failure, Outcome, decode_calls, encode
+from webcore.messages.search import ShardFailure, ShardRequest, ShardResult, decode_calls, encode
 from webcore.stubs import searching_pb2_grpc
 from webcore.stubs.searching_pb2 import Calls, Outcomes
 
@@ -40,7 +40,7 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
         ]
         return Outcomes(packed=encode(outcomes))
 
-    async def _outcome(self, call: Call, shard: str) -> Outcome:
+    async def _outcome(self, call: ShardRequest, shard: str) -> ShardResult:
         index = self._opened.get((call.snapshot, shard))
         if index is None or not index.knows_visible(call.hidden):
             try:
@@ -49,22 +49,24 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
                 return _failure(error)
         return self._perform(call, shard)
 
-    def _prepare(self, call: Call, shard: str) -> None:
+    def _prepare(self, call: ShardRequest, shard: str) -> None:
         self._index(call, shard).visible(call.hidden)
 
-    def _perform(self, call: Call, shard: str) -> Outcome:
+    def _perform(self, call: ShardRequest, shard: str) -> ShardResult:
         try:
             return perform(self._index(call, shard), shard, call)
         except QuadrankError as error:
             return _failure(error)
         except Exception as error:  # the stream carries other queries, which must go on
             _log.exception("a search failed")
-            return Failure(f"shard {shard}: {error!r}")
+            return ShardFailure(f"shard {shard}: {error!r}")
 
-    def _index(self, call: Call, shard: str) -> Index:
+    def _index(self, call: ShardRequest, shard: str) -> Index:
         index = self._opened[call.snapshot, shard] = self._open_index(call.snapshot, shard)
         return index
 
 
-def _failure(error: QuadrankError) -> Failure:
-    return Failure(str(error), isinstance(error, NoSnapshotError), isinstance(error, UsageError))
+def _failure(error: QuadrankError) -> ShardFailure:
+    return ShardFailure(
+        str(error), isinstance(error, NoSnapshotError), isinstance(error, UsageError)
+    )

@@ -7,7 +7,7 @@ having FastAPI do it. `operation` derives the schema from the same declarations.
 import msgspec
 from fastapi import APIRouter, Request, Response
 
-from searchapi.answers import Answer, Question, Suggestions, Top
+from searchapi.schema import SearchRequest, SearchResponse, Suggestions, Top
 from searchapi.web import metrics
 from searchapi.web.openapi import operation
 from searchapi.web.parameters import (
@@ -29,14 +29,14 @@ def _json(value: object) -> Response:
     return Response(msgspec.json.encode(value), media_type="application/json")
 
 
-@router.get("/search", **operation("Search pages", Answer, SearchParameters, _FAILURES))
+@router.get("/search", **operation("Search pages", SearchResponse, SearchParameters, _FAILURES))
 async def search(request: Request) -> Response:
     """The pages that match a query, all from one snapshot.
 
     To page through a result while new rankings are published, pass the first answer's `snapshot`.
     """
     asked = read(request, SearchParameters)
-    question = Question(
+    question = SearchRequest(
         query=asked.q,
         order=asked.order,
         limit=asked.limit,

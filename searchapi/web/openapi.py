@@ -8,7 +8,7 @@ from fastapi import FastAPI, Response
 from fastapi.openapi.utils import get_openapi
 from msgspec import Struct
 
-from searchapi.answers import Answer, Suggestions, Top
+from searchapi.schema import SearchResponse, Suggestions, Top
 from searchapi.web.glossary import meaning
 from searchapi.web.parameters import Parameter, parameters_of
 from searchapi.web.problems import Problem
@@ -17,7 +17,7 @@ from searchapi.web.status import Health, Readiness, Stats
 Json = dict[str, Any]
 
 _REFERENCE = "#/components/schemas/{name}"
-_BODIES = (Answer, Suggestions, Top, Stats, Health, Readiness, Problem)
+_BODIES = (SearchResponse, Suggestions, Top, Stats, Health, Readiness, Problem)
 _FAILURES = {
     400: "A parameter or the query is wrong.",
     404: "There is no such domain or snapshot.",

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from searchapi.answers import Question
+from searchapi.schema import SearchRequest
 from searchapi.web import reference
 from searchapi.web.addresses import public_address
 from searchapi.web.parameters import RESULTS_PER_PAGE, PageParameters, read
@@ -24,7 +24,7 @@ async def search_page(request: Request) -> Response:
         manifest = service.manifest()
         if not asked.q:
             return render(request, "home.html", asked=asked, manifest=manifest)
-        question = Question(
+        question = SearchRequest(
             query=asked.q,
             order=asked.order or service.settings().page_order,
             limit=RESULTS_PER_PAGE,

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.requests import Request
 
-from searchapi.answers import MAX_LIMIT, MAX_OFFSET, MAX_SUGGESTIONS, MAX_TOP
+from searchapi.schema import MAX_LIMIT, MAX_OFFSET, MAX_SUGGESTIONS, MAX_TOP
 from searchapi.web.problems import Refusal
 from webcore.query.syntax import MAX_QUERY_LENGTH
 from webcore.settings import Order

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from starlette.responses import Response
 
-from searchapi.edition import UnknownDomainError
+from searchapi.snapshot import UnknownDomainError
 from webcore.errors import NoSnapshotError, QuadrankError, UsageError
 from webcore.plaintext import printable
 

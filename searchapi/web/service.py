@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from starlette.requests import Request
 
-from searchapi.answers import Answer, Question, Suggestions, Top
+from searchapi.schema import SearchRequest, SearchResponse, Suggestions, Top
 from searchapi.searcher import Searcher
 from searchapi.web.admission import MAX_SEARCHES, MAX_SUGGESTS, MAX_TOPS, Admission
 from searchapi.web.metrics import Metrics
@@ -17,7 +17,7 @@ from webcore.catalog import Manifest
 from webcore.errors import QuadrankError
 from webcore.settings import SearchSettings
 
-Reply = TypeVar("Reply", Answer, Suggestions, Top)
+Reply = TypeVar("Reply", SearchResponse, Suggestions, Top)
 
 
 class Service:
@@ -30,7 +30,7 @@ class Service:
         self._tops = Admission("top", MAX_TOPS)
         self.metrics = Metrics(searcher, [self._searches, self._suggests, self._tops])
 
-    async def search(self, question: Question) -> Answer:
+    async def search(self, question: SearchRequest) -> SearchResponse:
         ask = partial(self._searcher.search, question)
         return await self._answer(self._searches, ask, question.snapshot)
 

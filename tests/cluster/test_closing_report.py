@@ -11,7 +11,7 @@ from tests.support.workers import running_workers
 # The real command, which kills a process just before it first calls a method.
 KILLING_BEFORE = """
 import os, pkgutil, signal, sys
-from coordinator.cli.main import main
+from quadrank.cli.main import main
 
 owner, name, victim = pkgutil.resolve_name(sys.argv.pop(1)), sys.argv.pop(1), sys.argv.pop(1)
 method = getattr(owner, name)

@@ -6,19 +6,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from coordinator.cli.progress import PlainLines
 from coordinator.importing.job import Import
-from coordinator.tenure import Coordinator
-from crawler.archives.reading import Stretch, records_of
-from crawler.inputs import find_inputs
+from coordinator.session import Coordinator
+from importers.archives.reading import Stretch, records_of
+from importers.inputs import find_inputs
+from quadrank.cli.progress import PlainLines
 from tests.support.archives import answer, gzipped, moved, page, warc
 from tests.support.pagerank import scores_by_name
 from tests.support.random_web import random_web
 from tests.support.reference_data import reference_data
 from tests.support.webserver import Response, Site, head
 from tests.support.workers import running_workers
-from webcore.import_talk import LinkBatch
-from webcore.parcels import link_parcels
+from webcore.batches import link_batches
+from webcore.messages.importing import LinkBatch
 from webcore.settings import Settings
 from webcore.wire.cluster import Endpoints
 
@@ -127,17 +127,17 @@ def test_an_import_starts_over_when_a_worker_dies(quadrank):
     links = [(str(n), str(n * n % 23)) for n in range(23)]
     readings = []
 
-    def parcels(shards):
+    def batches(shards):
         readings.append(shards)
-        yield from link_parcels([LinkBatch.of(*zip(*links[:9], strict=True))], shards)
+        yield from link_batches([LinkBatch.of(*zip(*links[:9], strict=True))], shards)
         if len(readings) == 1:
             workers.kill(1)
             workers.start(1)
-        yield from link_parcels([LinkBatch.of(*zip(*links[9:], strict=True))], shards)
+        yield from link_batches([LinkBatch.of(*zip(*links[9:], strict=True))], shards)
 
     with running_workers(quadrank) as workers:
-        job = Import(SimpleNamespace(archives=False, parcels=parcels), 2, Settings(), PlainLines())
-        coordinator = Coordinator(Endpoints(tuple(workers.addresses)), "test", 120, job.observer)
+        job = Import(SimpleNamespace(archives=False, batches=batches), 2, Settings(), PlainLines())
+        coordinator = Coordinator(Endpoints(tuple(workers.addresses)), "test", 120, job.emit)
         manifest = asyncio.run(coordinator.run(job))
     assert len(readings) > 1
     assert (manifest.pages, manifest.links) == (23, sum(a != b for a, b in links))

@@ -18,22 +18,22 @@ PUBLICATIONS = 10
 def test_no_answer_fails_or_mixes_snapshots(quadrank):
     """Edition n of every site has n + 1 pages, each with n as its title."""
 
-    def publish(edition):
+    def publish(served):
         for site in sites:
-            links = "".join(f" <a href=/{n}>on</a>" for n in range(edition))
+            links = "".join(f" <a href=/{n}>on</a>" for n in range(served))
             site.pages["*"] = lambda request, links=links: (
-                f"<title>{edition}</title>news {request.path}{links}"
+                f"<title>{served}</title>news {request.path}{links}"
             )
-        assert quadrank.json("run")["snapshot"] == edition
+        assert quadrank.json("run")["snapshot"] == served
 
     def keep_asking(order):
         seen = []
         while not finished.wait(0.02):
             answer = server.json("/search", q="news", limit=100, order=order)
-            edition = answer["snapshot"]
-            assert not answer["partial"] and answer["total"] == 3 * (edition + 1)
-            assert [each["title"] for each in answer["results"]] == [str(edition)] * answer["total"]
-            seen.append(edition)
+            served = answer["snapshot"]
+            assert not answer["partial"] and answer["total"] == 3 * (served + 1)
+            assert [each["title"] for each in answer["results"]] == [str(served)] * answer["total"]
+            seen.append(served)
         return seen
 
     finished = threading.Event()
@@ -48,8 +48,8 @@ def test_no_answer_fails_or_mixes_snapshots(quadrank):
             keep_asking, ["pagerank", "relevance"] * 2
         )
         stack.callback(finished.set)
-        for edition in range(2, PUBLICATIONS + 2):
-            publish(edition)
-        eventually(lambda: server.json("/search", q="news")["snapshot"] == edition)
+        for served in range(2, PUBLICATIONS + 2):
+            publish(served)
+        eventually(lambda: server.json("/search", q="news")["snapshot"] == served)
     for seen in askers:
         assert seen == sorted(seen) and len(set(seen)) > PUBLICATIONS // 2

@@ -7,7 +7,7 @@ from itertools import pairwise, permutations
 import numpy as np
 import pytest
 
-from coordinator.ranking.boundaries import Junction
+from coordinator.ranking.boundaries import BoundaryExchange
 from coordinator.ranking.rounds import Rounds
 from rankworker.graph.formula import Formula, rounded
 from rankworker.graph.ranker import Ranker
@@ -40,8 +40,8 @@ class Shard:
 def rank(bases, links, **settings):
     """Shard n has the nodes from bases[n] to bases[n + 1]."""
     shards = [Shard(first, end, links) for first, end in pairwise(bases)]
-    junction = Junction([shard.subgraph.exits() for shard in shards], np.array(bases))
-    rounds = Rounds(shards, junction, RankSettings(**settings))
+    exchange = BoundaryExchange([shard.subgraph.exits() for shard in shards], np.array(bases))
+    rounds = Rounds(shards, exchange, RankSettings(**settings))
     ranking = asyncio.run(rounds.run(bases[-1], lambda number, residual: None))
     return np.concatenate([shard.ranker.scores for shard in shards]), ranking
 

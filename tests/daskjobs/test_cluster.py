@@ -11,14 +11,14 @@ import pytest
 from distributed import WorkerPlugin
 from pyarrow import parquet
 
-from crawler.graphfiles.reading import read_graph
-from crawler.inputs import find_inputs
 from daskjobs.archive_graph import link_shares
 from daskjobs.archive_shares import capture_shares
 from daskjobs.graph_shares import graph_shares
 from daskjobs.reductions import degree_census, graph_of_sites, level_census
 from daskjobs.session import connected
 from daskjobs.thinning import thinned_shares
+from importers.graphfiles.reading import read_graph
+from importers.inputs import find_inputs
 from linkanalysis.degrees import DegreeCensus, analyze_degrees
 from linkanalysis.levels import LevelCensus, analyze_levels
 from linkanalysis.sites import Clustering, site_graph, sites_of
@@ -28,7 +28,7 @@ from tests.support.cli import Quadrank
 from tests.support.graphs import graph_of
 from tests.support.reference_data import reference_data
 from webcore.errors import QuadrankError
-from webcore.import_talk import Losses
+from webcore.messages.importing import Losses
 
 pytestmark = pytest.mark.slow
 

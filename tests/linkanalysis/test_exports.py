@@ -8,8 +8,8 @@ import networkx as nx
 import pyarrow.parquet
 import pytest
 
-from coordinator.exports.graphs import write_gexf, write_graphml
-from coordinator.exports.table import Table
+from quadrank.exports.graphs import write_gexf, write_graphml
+from quadrank.exports.table import Table
 from tests.linkanalysis.conftest import HOSTILE_TITLE
 
 

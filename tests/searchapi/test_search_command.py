@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from coordinator.cli.workspace import Workspace
+from quadrank.cli.workspace import Workspace
 from searchapi.searcher import Searcher
 from tests.support.cli import Quadrank
 from tests.support.webserver import Site, redirect

@@ -26,10 +26,10 @@ class Campus:
         self.server = stack.enter_context(self.quadrank.serving())
         eventually(self.is_whole)
 
-    def write(self, edition):
+    def write(self, served):
         for name, site in self.sites.items():
-            site.pages["/"] = f"<title>{name}</title><p>Campus {edition}</p><a href=/staff></a>"
-            site.pages["/staff"] = f"<title>Staff</title><p>Campus {edition} laboratory</p>"
+            site.pages["/"] = f"<title>{name}</title><p>Campus {served}</p><a href=/staff></a>"
+            site.pages["/staff"] = f"<title>Staff</title><p>Campus {served} laboratory</p>"
 
     def start(self, name):
         process = self.quadrank.start(

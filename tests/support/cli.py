@@ -21,7 +21,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
-COMMAND = (sys.executable, "-m", "coordinator.cli")
+COMMAND = (sys.executable, "-m", "quadrank.cli")
 PATIENCE = 120
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from rankworker.index import Index, IndexPage, index_tally, write_index, write_statistics
 from rankworker.index.finding import find
-from webcore.query.meaning import understand
-from webcore.query.messages import Find
+from webcore.messages.search import QueryPhase
+from webcore.query.parser import parse
 from webcore.records import Text
 from webcore.terms.tokeniser import stop_list
 
@@ -26,10 +26,10 @@ class Shard:
         self.stop = stop_list(stop_words)
 
     def find(self, text, order="pagerank", synonyms=()):
-        meaning = understand(text, self.stop, synonyms)
+        meaning = parse(text, self.stop, synonyms)
         if meaning.asks_nothing:
             return None
-        return find(self.index, Find(meaning.query, order, 0, 100, (), True, 100), ())
+        return find(self.index, QueryPhase(meaning.query, order, 0, 100, (), True, 100), ())
 
     def names(self, text, order="pagerank", synonyms=()):
         found = self.find(text, order, synonyms)

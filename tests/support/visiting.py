@@ -5,7 +5,7 @@ import functools
 from collections import defaultdict
 
 from crawler.visitor import Visitor
-from webcore.records import Baton
+from webcore.records import HostLease
 from webcore.settings import CrawlSettings, Domain
 
 
@@ -42,7 +42,7 @@ class Referee:
     async def _hand_over(self, host, visitor):
         async with self._locks[host]:
             holder = self._holders.get(host)
-            baton = await holder.release(host) if holder else Baton(host)
+            baton = await holder.release(host) if holder else HostLease(host)
             self._holders[host] = visitor
             self.grants.append((host, visitor))
             visitor.grant(baton)

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from webcore.errors import UsageError
-from webcore.query.meaning import understand
-from webcore.query.messages import encode
+from webcore.messages.search import encode
+from webcore.query.parser import parse
 from webcore.terms.folding import fold, fold_with_origins
 from webcore.terms.smart import SMART
 from webcore.terms.tokeniser import chunks, read_chunk, split_words
@@ -70,7 +70,7 @@ def test_folded_characters_know_their_origins(text):
 @given(st.lists(st.sampled_from([*TRICKY, "OR", " OR ", "site:", "\0"]), max_size=20))
 def test_any_query_can_be_understood_and_sent(pieces):
     try:
-        query = understand("".join(pieces), SMART).query
+        query = parse("".join(pieces), SMART).query
     except UsageError:
         return
     assert encode(query)

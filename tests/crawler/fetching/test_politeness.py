@@ -21,7 +21,7 @@ from tests.support.webserver import (
     silence,
     status,
 )
-from webcore.records import Baton, Outcome
+from webcore.records import HostLease, Outcome
 from webcore.settings import CrawlSettings, Domain
 
 
@@ -118,7 +118,7 @@ async def test_nothing_is_sent_without_the_baton():
         wanted, host = [], f"127.0.0.1:{site.port}"
         domain = Domain("site", site.url())
         async with Visitor(CrawlSettings(), domain, [site.url()], bool, wanted.append) as visitor:
-            baton = Baton(host)
+            baton = HostLease(host)
             for turn in (1, 2):
                 before = len(site.log)
                 visits = asyncio.gather(*(visitor.visit(site.url(f"/{turn}{n}")) for n in "ab"))

@@ -38,7 +38,7 @@ def explore(start, links):
         ("/cal.php?y=%Y&m=%m&d=%d", "/cal.php?y={date}&m={date}&d={date}"),
         ("/webcalendar/day.php?at=%Y%m%d", "/webcalendar/day.php?at={date}"),
         ("/kalender/%d.%m.%Y", "/kalender/{date}"),
-        ("/agenda?at={1}", "/agenda?at={date}"),
+        ("/scheduler?at={1}", "/scheduler?at={date}"),
     ],
 )
 def test_calendars_end(spelling, shape):

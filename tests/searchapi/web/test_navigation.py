@@ -1,6 +1,6 @@
 import pytest
 
-from searchapi.answers import MAX_OFFSET
+from searchapi.schema import MAX_OFFSET
 from searchapi.web.navigation import filters, last_page, link, pages_around
 from searchapi.web.parameters import RESULTS_PER_PAGE, PageParameters
 

@@ -1,3 +1,0 @@
-from coordinator.cli.main import main
-
-main()

@@ -1,0 +1,111 @@
+"""The events that a job emits while it runs. `str(event)` is the event as one line of text."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+
+class Event(Struct, frozen=True):
+    """Something that happened in a job. Later versions may add subclasses."""
+
+
+Listener = Callable[[Event], None]
+
+
+class Notice(Event, frozen=True):
+    """A remark for the user that has no event of its own."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class CrawlStarted(Event, frozen=True):
+    resumed: bool
+
+    def __str__(self) -> str:
+        return "Resuming the interrupted crawl of:" if self.resumed else "Crawling:"
+
+
+class DomainPlanned(Event, frozen=True):
+    """The crawl includes this domain."""
+
+    domain: str
+    scope: str
+    remark: str = ""
+
+    def __str__(self) -> str:
+        return f"  {self.domain}: scope {self.scope}" + (f" ({self.remark})" if self.remark else "")
+
+
+class DomainDropped(Event, frozen=True):
+    """The previous crawl had this domain, and this one does not."""
+
+    domain: str
+    pages: int
+
+    def __str__(self) -> str:
+        return f"  {self.domain} is no longer listed; its {self.pages} pages leave the index"
+
+
+class DomainMoved(Event, frozen=True):
+    """The domain's root redirects out of its scope."""
+
+    domain: str
+    root: str
+    scope: str
+
+    def __str__(self) -> str:
+        return f"{self.domain} has moved to {self.root}; its scope is now {self.scope}"
+
+
+class CrawlProgress(Event, frozen=True):
+    """One domain's counts so far. It comes several times a second."""
+
+    domain: str
+    fetched: int = 0
+    waiting: int = 0
+    failed: int = 0
+
+    def __str__(self) -> str:
+        counts = f"{self.fetched:,} fetched, {self.waiting:,} waiting, {self.failed:,} failed"
+        return f"  {self.domain}: {counts}"
+
+
+class CrawlEnded(Event, frozen=True):
+    """No `CrawlProgress` follows, unless the crawl needs another pass."""
+
+    def __str__(self) -> str:
+        return "The crawl has ended"
+
+
+class RankingStarted(Event, frozen=True):
+    nodes: int
+    links: int
+
+    def __str__(self) -> str:
+        return f"Ranking {self.nodes:,} nodes and {self.links:,} links"
+
+
+class RoundFinished(Event, frozen=True):
+    round: int
+    residual: float
+
+    def __str__(self) -> str:
+        return f"  round {self.round}: residual {self.residual:.1e}"
+
+
+class IndexingStarted(Event, frozen=True):
+    def __str__(self) -> str:
+        return "Indexing"
+
+
+class WorkerLost(Event, frozen=True):
+    """The job waits up to `patience` seconds for the worker, and then repeats its step."""
+
+    cause: str
+    patience: float
+
+    def __str__(self) -> str:
+        return f"{self.cause}; waiting up to {self.patience:g} s to go on"

@@ -1,0 +1,94 @@
+"""Where a Location header, a refresh or a script sends the browser."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from urllib.parse import quote_from_bytes
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from crawler.extraction.resolver import Resolver
+from crawler.extraction.scripts import script_targets
+from crawler.extraction.tags import without_block_breaks
+from webcore.urls import canonical
+
+MAX_DELAY = 10.0  # seconds; after a longer one the target is an ordinary link
+
+_HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
+_ESCAPED_BYTES = re.compile("[\udc80-\udcff]+")
+_REFRESH = re.compile(
+    r"\s*+(?=[\d.])(\d*+)[\d.]*+(?:\Z|(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.*))",
+    re.IGNORECASE | re.DOTALL | re.ASCII,
+)
+_MAY_NAVIGATE = re.compile(rb"location\s*+(?:\.\s*+\w++\s*+|\[[^\]]{1,20}\]\s*+)?[=(]\s*+[\\\"'`&]")
+_SCRIPT_TYPE = re.compile(r"|module|(?:text|application)/(?:x-)?(?:java|ecma|j)script[\d.]*")
+_HANDLERS = ("onload", "onclick", "ondblclick", "onchange", "onsubmit", "onmousedown", "onmouseup")
+_WITH_HANDLERS = ",".join([*(f"[{name}]" for name in _HANDLERS), 'a[href^="javascript:" i]'])
+
+
+@dataclass(frozen=True, slots=True)
+class Departure:
+    """A URL that a page can send the browser to."""
+
+    target: str
+    kind: str  # "refresh" or "script"
+    delay: float  # seconds; infinite if it takes a condition or the user
+
+
+def location_target(raw: bytes, base: str) -> str | None:
+    """The URL in a Location header. Bytes outside ASCII are requested as they came."""
+    escaped = _HIGH_BYTES.sub(lambda found: quote_from_bytes(found[0]).encode(), raw)
+    return canonical(escaped.decode(), base)
+
+
+def soonest(url: str, departures: Iterable[Departure]) -> Departure | None:
+    """The redirect among `departures`, if any: of those that are equally soon, the first."""
+    prompt = [each for each in departures if each.delay <= MAX_DELAY and each.target != url]
+    return min(prompt, key=lambda each: each.delay, default=None)
+
+
+def by_header(refresh: str, url: str) -> Iterator[Departure]:
+    """Undecodable bytes of the header may come as surrogate escapes."""
+    escaped = _ESCAPED_BYTES.sub(
+        lambda found: quote_from_bytes(found[0].encode(errors="surrogateescape")), refresh
+    )
+    return _by_refresh(escaped, Resolver(url, None, "utf-8"))
+
+
+def by_meta(metas: Iterable[LexborNode], resolver: Resolver) -> Iterator[Departure]:
+    for meta in metas:
+        if (meta.attributes.get("http-equiv") or "").strip().lower() == "refresh":
+            yield from _by_refresh(meta.attrs.get("content") or "", resolver)
+
+
+def _by_refresh(content: str, resolver: Resolver) -> Iterator[Departure]:
+    found = _REFRESH.match(content)
+    if not found or not found[2]:
+        return
+    href = found[2]
+    if href[0] in "'\"":
+        href = href[1:].partition(href[0])[0]
+    if target := resolver.resolve(href):
+        yield Departure(target, "refresh", float(found[1] or 0))
+
+
+def by_script(tree: LexborHTMLParser, resolver: Resolver) -> Iterator[Departure]:
+    first_mention = tree.raw_html.find(b"location")  # quicker than the pattern's own search
+    if first_mention < 0 or not _MAY_NAVIGATE.search(tree.raw_html, first_mention):
+        return
+    automatic = [script.text() for script in tree.css("script:not([src])") if _runs(script)]
+    on_demand = []
+    for element in {node.mem_id: node for node in tree.css(_WITH_HANDLERS)}.values():
+        for name, code in element.attributes.items():
+            if name == "onload" and element.tag in ("body", "frameset"):
+                automatic.append(code or "")
+            elif name in _HANDLERS or (name == "href" and element.tag == "a"):
+                on_demand.append(code or "")
+    for href, delay in script_targets(map(without_block_breaks, automatic), on_demand):
+        if href.strip() and href[0] != "#" and (target := resolver.resolve(href)):
+            yield Departure(target, "script", delay)
+
+
+def _runs(script: LexborNode) -> bool:
+    kind = (script.attrs.get("type") or "").partition(";")[0].strip().lower()
+    return _SCRIPT_TYPE.fullmatch(kind) is not None and "nomodule" not in script.attrs

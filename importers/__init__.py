@@ -1,0 +1,1 @@
+"""Readers of web archives and graph files. Internal to Quadrank."""

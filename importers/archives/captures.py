@@ -1,0 +1,95 @@
+"""From an archived answer to what a live crawl would have made of it. No I/O."""
+
+import re
+
+from msgspec.structs import replace
+from multidict import CIMultiDictProxy
+
+from crawler import failures, visits
+from crawler.compression import BadCompression, Body
+from crawler.exchange import NO_CONTENT, REDIRECTS, SNIFFED_BYTES, Reply, content_type
+from crawler.extraction import is_html, location_target
+from importers.archives.responses import Response
+from webcore.messages.importing import Capture
+from webcore.records import Outcome, Page, Visit
+from webcore.urls import MAX_URL_LENGTH, is_document
+
+PARTIAL = "the archive has only its beginning"
+
+_AGENT = "quadrank"
+
+
+def timestamp_of(date: str) -> str:
+    """Digits that sort as the dates of WARC and ARC do."""
+    return re.sub(r"[^0-9]", "", date)[:20].ljust(20, "0")
+
+
+def capture_of(url: str, date: str, response: Response, partial: bool = False) -> Capture:
+    visit, page = _visit(url, response, partial)
+    return ranked(replace(visit, reason=PARTIAL) if page and partial else visit, date, page)
+
+
+def ranked(visit: Visit, date: str, page: Page | None = None) -> Capture:
+    """The latest capture counts, but a passing failure or a bounce never hides an answer."""
+    tells = visit.outcome is not Outcome.FAILED and visit.target != visit.url
+    tie_break = f"{page is not None:d} {visit.digest.hex()} {visit.status} {visit.target}"
+    return Capture(visit, f"{tells:d} {timestamp_of(date)} {tie_break} {visit.reason}", page)
+
+
+def has_content(url: str, status: int) -> bool:
+    """Whether the outcome depends on the body."""
+    is_asked = len(url) <= MAX_URL_LENGTH and not is_document(url)
+    return is_asked and 200 <= status < 300 and status not in NO_CONTENT
+
+
+def _visit(url: str, response: Response, partial: bool) -> tuple[Visit, Page | None]:
+    status = response.status
+    if len(url) > MAX_URL_LENGTH:
+        return Visit(url, Outcome.REFUSED, f"longer than {MAX_URL_LENGTH} characters"), None
+    if is_document(url):
+        return Visit(url, Outcome.DOCUMENT), None
+    if not has_content(url, status):
+        return _without_content(url, response), None
+    headers = CIMultiDictProxy(response.headers)
+    try:
+        body = _body(response, partial)
+    except BadCompression as error:
+        return Visit(url, Outcome.FAILED, f"the body {error}", status), None
+    content = body.content()
+    if not is_html(content_type(headers), content[:SNIFFED_BYTES]):
+        return visits.without_content(url, Reply(status, headers)), None
+    reply = Reply(status, headers, content, body.overflowed)
+    if body.overflowed:
+        return visits.without_content(url, reply), None
+    return visits.with_content(url, reply, content, (), _AGENT)
+
+
+def _without_content(url: str, response: Response) -> Visit:
+    status, headers = response.status, CIMultiDictProxy(response.headers)
+    if status == 304:
+        return Visit(url, Outcome.FAILED, "HTTP 304, with no earlier capture", status)
+    if status not in REDIRECTS:
+        failure = failures.of_status(status, None, 0)
+        return Visit(url, failure.outcome, failure.reason, status)
+    location = headers.get("Location")
+    if location is not None:
+        target = location_target(location.encode(errors="surrogateescape"), url)
+        if target:
+            return visits.without_content(url, Reply(status, headers, target=target))
+    return Visit(url, Outcome.BROKEN, f"{failures.status_line(status)} to no http(s) URL", status)
+
+
+def _body(response: Response, partial: bool) -> Body:
+    payload = response.unchunked()
+    codings = ",".join(response.headers.getall("Content-Encoding", ()))
+    try:
+        body = Body(codings, visits.MAX_PAGE_BYTES)
+        body.feed(payload)
+        if not partial:
+            body.check_complete()
+    except BadCompression:
+        if not is_html("", payload[:SNIFFED_BYTES]):
+            raise
+        body = Body("", visits.MAX_PAGE_BYTES)  # browsers archive it decoded, under the old header
+        body.feed(payload)
+    return body

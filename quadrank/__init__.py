@@ -1,0 +1,1 @@
+"""Quadrank: crawl many websites, rank their pages with one PageRank, and search them."""

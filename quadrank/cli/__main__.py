@@ -1,0 +1,3 @@
+from quadrank.cli.main import main
+
+main()

@@ -1,0 +1,72 @@
+"""A snapshot as it is being served: its shards, where each is, and which could match."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from searchapi.stream import SearchStream
+from webcore.catalog import Manifest
+from webcore.errors import UsageError
+from webcore.plaintext import printable
+from webcore.query.term_filter import filter_test
+from webcore.query.tree import Query
+from webcore.terms.tokeniser import stop_list
+
+_NAMES_SHOWN = 10
+
+
+class UnknownDomainError(UsageError):
+    """The snapshot has no domain of that name."""
+
+
+@dataclass(eq=False)
+class ServedShard:
+    name: str
+    domains: tuple[int, ...]
+    line: SearchStream | None = None  # None while no worker is known to hold it
+    term_filter: bytes = b""  # empty until its index has been opened
+    broken_since: float | None = None  # when its index last failed to open
+    problem: str = ""  # and why
+
+    @property
+    def answers(self) -> bool:
+        return self.line is not None and self.line.up and self.broken_since is None
+
+
+class ServedSnapshot:
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self.number = manifest.number
+        self.stop = stop_list(manifest.stop_words)
+        self.domains = tuple(domain.name for domain in manifest.corpus.domains)
+        self.shards = [ServedShard(shard.name, shard.domains) for shard in manifest.corpus.shards]
+        self._numbers = {name.casefold(): number for number, name in enumerate(self.domains)}
+        self._numbers |= {name: number for number, name in enumerate(self.domains)}
+
+    def numbers_of(self, names: Iterable[str]) -> tuple[int, ...]:
+        numbers = []
+        for name in names:
+            number = self._numbers.get(name, self._numbers.get(name.casefold()))
+            if number is None:
+                known = ", ".join(self.domains[:_NAMES_SHOWN])
+                known += ", …" if len(self.domains) > _NAMES_SHOWN else ""
+                shown = printable(name[:80])
+                raise UnknownDomainError(f"there is no domain '{shown}'; there are: {known}")
+            numbers.append(number)
+        return tuple(dict.fromkeys(numbers))
+
+    def names_in(self, shards: Iterable[ServedShard]) -> list[str]:
+        return [self.domains[n] for n in sorted({n for shard in shards for n in shard.domains})]
+
+    def silent(self) -> set[ServedShard]:
+        return {shard for shard in self.shards if not shard.answers}
+
+    def holding(self, domains: tuple[int, ...]) -> list[ServedShard]:
+        """The shards of these domains; for none, all."""
+        wanted = set(domains)
+        return [each for each in self.shards if not wanted or not wanted.isdisjoint(each.domains)]
+
+    def candidates(self, query: Query) -> list[ServedShard]:
+        """The shards that may have a match."""
+        sites, passes = query.within, filter_test(query.wanted)
+        shards = self.holding(sites.domains) if sites and not sites.addresses else self.shards
+        return [shard for shard in shards if not shard.term_filter or passes(shard.term_filter)]

@@ -1,0 +1,115 @@
+"""Keeping up with the cluster: which workers answer, and which snapshot is published."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from searchapi.snapshot import ServedShard, ServedSnapshot
+from searchapi.stream import SearchStream
+from webcore.catalog import Manifest
+from webcore.errors import QuadrankError
+from webcore.messages.search import OpenIndex, ShardFailure, ShardRequest, TermFilter
+from webcore.settings import SearchSettings
+from webcore.wire.cluster import Cluster
+
+SURVEY_SECONDS = 0.5
+_LEAST_PATIENCE = 1.0  # seconds of silence, however short the deadline, before a worker is lost
+_OPENING_SECONDS = 120.0  # for an index to be checked; a frozen worker is noticed sooner
+_RETRY_SECONDS = 5.0  # before an index that did not open is tried again
+
+log = logging.getLogger(__name__)
+
+
+class ClusterWatcher:
+    """A newly published snapshot is served only once its indexes are open."""
+
+    def __init__(self, cluster: Cluster, settings: Callable[[], SearchSettings]) -> None:
+        self.lines = {worker: SearchStream(worker) for worker in cluster.workers}
+        self._cluster = cluster
+        self._settings = settings
+        self._catalog = cluster.catalog
+        self.snapshots: dict[int, ServedSnapshot] = {}
+        self._problem: QuadrankError | None = None  # why the last survey learnt nothing
+        self._survey: asyncio.Task[None] | None = None
+
+    def manifest(self, snapshot: str | None) -> Manifest:
+        if self._problem and not self._catalog.epoch:
+            raise self._problem.with_traceback(None)
+        return self._catalog.snapshot(snapshot)
+
+    def published(self) -> ServedSnapshot:
+        return self.snapshots[self.manifest(None).number]
+
+    async def served(self, snapshot: str | None) -> ServedSnapshot:
+        manifest = self.manifest(snapshot)
+        return self.snapshots.get(manifest.number) or await self._opened(manifest)
+
+    async def watch(self) -> None:
+        while True:
+            await asyncio.sleep(SURVEY_SECONDS)
+            try:
+                await self.refresh()
+            except Exception:
+                log.exception("the workers could not be surveyed")
+
+    async def refresh(self) -> None:
+        """Survey the cluster, or join the survey in hand."""
+        if self._survey is None or self._survey.done():
+            self._survey = asyncio.create_task(self._take_stock())
+        await asyncio.shield(self._survey)
+
+    async def close(self) -> None:
+        for line in self.lines.values():
+            line.hang_up(QuadrankError("search is stopping"))
+        if self._survey:
+            self._survey.cancel()
+            await asyncio.wait([self._survey])
+
+    async def _take_stock(self) -> None:
+        deadline = max(self._settings().deadline, _LEAST_PATIENCE)
+        try:
+            await self._cluster.survey(deadline)
+            self._problem = None
+        except QuadrankError as error:
+            self._problem = error
+        for worker, line in self.lines.items():
+            line.note(self._cluster.down.get(worker))
+        catalog = self._cluster.catalog
+        wanted = {catalog.published, *self.snapshots}
+        kept = [manifest for manifest in catalog.snapshots if manifest.number in wanted]
+        await asyncio.gather(*map(self._opened, kept))
+        if catalog.published != self._catalog.published:
+            log.info("serving a snapshot", extra={"fields": {"snapshot": catalog.published}})
+        self._catalog = catalog
+        for number in self.snapshots.keys() - {each.number for each in catalog.snapshots}:
+            del self.snapshots[number]
+
+    async def _opened(self, manifest: Manifest) -> ServedSnapshot:
+        served = self.snapshots.get(manifest.number) or ServedSnapshot(manifest)
+        for shard, worker in zip(served.shards, self._cluster.hosts(manifest), strict=True):
+            shard.line = self.lines[worker] if worker else None
+        now = time.monotonic()
+        await asyncio.gather(
+            *(
+                self._open(served, shard, shard.line)
+                for shard in served.shards
+                if shard.line and shard.line.up and not shard.term_filter
+                if shard.broken_since is None or now - shard.broken_since > _RETRY_SECONDS
+            )
+        )
+        return self.snapshots.setdefault(manifest.number, served)
+
+    async def _open(self, served: ServedSnapshot, shard: ServedShard, line: SearchStream) -> None:
+        call = ShardRequest(served.number, [shard.name], self._settings().hidden, OpenIndex())
+        try:
+            (outcome,) = await line.study(call, _OPENING_SECONDS)
+        except QuadrankError as error:
+            line.note(error)
+            return
+        if isinstance(outcome, TermFilter):
+            shard.term_filter, shard.broken_since = outcome.bits, None
+        elif isinstance(outcome, ShardFailure) and not outcome.gone:
+            if shard.broken_since is None:
+                log.warning("an index does not open", extra={"fields": {"cause": outcome.message}})
+            shard.broken_since, shard.problem = time.monotonic(), outcome.message

@@ -1,0 +1,73 @@
+"""quadrank-health against real servers."""
+
+import signal
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_health.v1.health import HealthServicer
+
+from quadrank.deploy import health
+from tests.support.webserver import Site, closed_port
+from tests.support.workers import running_workers
+
+
+@pytest.fixture
+def check(monkeypatch):
+    """What it exits with: None for healthy."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["quadrank-health", *arguments])
+        try:
+            return health.main()
+        except SystemExit as leaving:
+            return leaving.code
+
+    return run
+
+
+def test_a_worker_is_healthy_until_it_freezes(quadrank, check, monkeypatch):
+    quadrank("secret", "secret")
+    with running_workers(quadrank, 1, ("--secret-file", "secret")) as workers:
+        assert check(workers.addresses[0]) is None
+        workers.processes[0].send_signal(signal.SIGSTOP)
+        monkeypatch.setattr(health, "TIMEOUT", 0.2)
+        assert "does not answer" in check(workers.addresses[0])
+
+
+@pytest.mark.parametrize("state", ["SERVING", "NOT_SERVING", "UNKNOWN", None])
+def test_it_reads_the_standard_health_service(check, state):
+    server = grpc.server(ThreadPoolExecutor(1))
+    if state:
+        servicer = HealthServicer()
+        servicer.set("", health_pb2.HealthCheckResponse.ServingStatus.Value(state))
+        health_pb2_grpc.add_HealthServicer_to_server(servicer, server)
+    address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    try:
+        verdict = check(address)
+    finally:
+        server.stop(None).wait()
+    assert verdict is None if state == "SERVING" else "is not healthy" in verdict
+
+
+def test_a_page_must_be_200(check):
+    with Site({"/healthz": "ok"}) as site:
+        assert check(site.url("/healthz")) is None
+        assert "is not healthy" in check(site.url("/other"))
+
+
+def test_silence_is_not_health(check, monkeypatch):
+    monkeypatch.setattr(health, "TIMEOUT", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        for port in (closed_port(), mute.getsockname()[1]):
+            for target in (f"127.0.0.1:{port}", f"http://127.0.0.1:{port}/"):
+                assert "does not answer" in check(target)
+
+
+@pytest.mark.parametrize("arguments", [(), ("--help",), ("127.0.0.1",), ("127.0.0.1:99999",)])
+def test_a_wrong_call_exits_2(check, arguments):
+    assert check(*arguments) == 2

@@ -1,0 +1,1 @@
+"""The values that travel between processes, one module for each gRPC service."""
