@@ -45,7 +45,7 @@ class ScatterGather:
         return max(self._end - time.monotonic(), 0.0) * _SHARE_OF_TIME_LEFT
 
     def parse(self, text: str) -> ParsedQuery:
-        return parse(text, self.served.stop, self.settings.synonyms, self.served.domains)
+        return parse(text, self.served.stop, self.settings.synonyms, self.served.domain_names)
 
     def call(self, shards: list[ServedShard], task: Task) -> ShardRequest:
         return ShardRequest(

@@ -4,18 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from searchapi.stream import SearchStream
-from webcore.catalog import Manifest
-from webcore.errors import UsageError
-from webcore.plaintext import printable
+from webcore.catalog import DomainNames, Manifest
 from webcore.query.term_filter import filter_test
 from webcore.query.tree import Query
 from webcore.terms.tokeniser import stop_list
-
-_NAMES_SHOWN = 10
-
-
-class UnknownDomainError(UsageError):
-    """The snapshot has no domain of that name."""
 
 
 @dataclass(eq=False)
@@ -39,20 +31,10 @@ class ServedSnapshot:
         self.stop = stop_list(manifest.stop_words)
         self.domains = tuple(domain.name for domain in manifest.corpus.domains)
         self.shards = [ServedShard(shard.name, shard.domains) for shard in manifest.corpus.shards]
-        self._numbers = {name.casefold(): number for number, name in enumerate(self.domains)}
-        self._numbers |= {name: number for number, name in enumerate(self.domains)}
+        self.domain_names = DomainNames(self.domains)
 
     def numbers_of(self, names: Iterable[str]) -> tuple[int, ...]:
-        numbers = []
-        for name in names:
-            number = self._numbers.get(name, self._numbers.get(name.casefold()))
-            if number is None:
-                known = ", ".join(self.domains[:_NAMES_SHOWN])
-                known += ", …" if len(self.domains) > _NAMES_SHOWN else ""
-                shown = printable(name[:80])
-                raise UnknownDomainError(f"there is no domain '{shown}'; there are: {known}")
-            numbers.append(number)
-        return tuple(dict.fromkeys(numbers))
+        return tuple(dict.fromkeys(map(self.domain_names.number, names)))
 
     def names_in(self, shards: Iterable[ServedShard]) -> list[str]:
         return [self.domains[n] for n in sorted({n for shard in shards for n in shard.domains})]

@@ -3,16 +3,40 @@
 Every worker stores a copy, and the copy with the highest epoch is the truth.
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct, field
 
-from webcore.errors import NoSnapshotError, UsageError
+from webcore.errors import NoSnapshotError, UnknownDomainError, UsageError
+from webcore.plaintext import printable
 from webcore.settings import Settings
 
 # fresh: crawled this time. kept: left out on purpose. stale: failed, and has its last good crawl.
 # failed: has nothing.
 DomainState = Literal["fresh", "kept", "stale", "failed"]
+
+
+_NAMES_SHOWN = 10
+
+
+class DomainNames:
+    """Looks a domain up by its name: as written, or else in any letter case."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = tuple(names)
+        self._numbers = {name.casefold(): number for number, name in enumerate(self.names)}
+        self._numbers |= {name: number for number, name in enumerate(self.names)}
+
+    def find(self, name: str) -> int | None:
+        return self._numbers.get(name, self._numbers.get(name.casefold()))
+
+    def number(self, name: str) -> int:
+        if (number := self.find(name)) is None:
+            known = ", ".join(self.names[:_NAMES_SHOWN]) + ", …" * (len(self.names) > _NAMES_SHOWN)
+            shown = printable(name[:80])
+            raise UnknownDomainError(f"there is no domain '{shown}'; there are: {known}")
+        return number
 
 
 class DomainSummary(Struct, frozen=True):

@@ -13,6 +13,10 @@ class UsageError(QuadrankError):
     exit_status = 2
 
 
+class UnknownDomainError(UsageError):
+    """There is no domain of that name."""
+
+
 class StorageError(QuadrankError):
     """A file is damaged or cannot be written. The message names it."""
 

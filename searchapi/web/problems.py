@@ -7,8 +7,7 @@ import msgspec
 from msgspec import Struct
 from starlette.responses import Response
 
-from searchapi.snapshot import UnknownDomainError
-from webcore.errors import NoSnapshotError, QuadrankError, UsageError
+from webcore.errors import NoSnapshotError, QuadrankError, UnknownDomainError, UsageError
 from webcore.plaintext import printable
 
 RETRY_SECONDS = 1

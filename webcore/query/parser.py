@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from webcore.catalog import DomainNames
 from webcore.query.phrases import Wording, code_spellings, phrase_of, wording_of
 from webcore.query.syntax import Item, items_of
 from webcore.query.tree import AllOf, AnyOf, Node, Query, Sites, address_key
@@ -15,6 +16,7 @@ Synonyms = tuple[tuple[str, ...], ...]
 
 EVERY_PAGE = AllOf(())
 
+_NO_DOMAINS = DomainNames(())
 _HOST_NAME = re.compile(r"[\w-]+(\.[\w-]+)+")
 
 
@@ -29,7 +31,7 @@ class ParsedQuery(NamedTuple):
 
 
 def parse(
-    text: str, stop: frozenset[str], synonyms: Synonyms = (), domains: Sequence[str] = ()
+    text: str, stop: frozenset[str], synonyms: Synonyms = (), domains: DomainNames = _NO_DOMAINS
 ) -> ParsedQuery:
     """`domains` are the names that `site:` may use."""
     items = items_of(text)
@@ -71,18 +73,18 @@ def _clauses(items: list[Item]) -> list[list[Item]]:
     return clauses
 
 
-def _sites(items: list[Item], negated: bool, domains: Sequence[str]) -> Sites | None:
+def _sites(items: list[Item], negated: bool, domains: DomainNames) -> Sites | None:
     named = [item.text for item in items if item.kind == "site" and item.negated == negated]
     if not named:
         return None
-    numbers = {name.casefold(): number for number, name in enumerate(domains)}
+    numbers = {text: n for text in named if (n := domains.find(text)) is not None}
 
     def is_only_a_name(text: str) -> bool:
         """A domain that is named after its host does not take in that host's subdomains."""
-        return text.casefold() in numbers and not _HOST_NAME.fullmatch(text)
+        return text in numbers and not _HOST_NAME.fullmatch(text)
 
     return Sites(
-        tuple(numbers[text.casefold()] for text in named if text.casefold() in numbers),
+        tuple(numbers.values()),
         tuple(address_key(text) for text in named if not is_only_a_name(text)),
     )
 
