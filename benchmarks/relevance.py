@@ -30,7 +30,7 @@ from rankworker.index import (
     write_index,
     write_statistics,
 )
-from rankworker.index.finding import find
+from rankworker.index.search import query_phase
 from rankworker.layout import DataFolder
 from rankworker.reader_cache import ReaderCache
 from searchapi.evaluation import CUTOFF, figures
@@ -51,23 +51,23 @@ IDENTIFIER = re.compile(r"_|\w\.[^\W\d]")
 Engine = Callable[[str], list[str]]
 
 
-class Shard(NamedTuple):
+class StoredShard(NamedTuple):
     urls: UrlTable
     graph: GraphTable
     journal: JournalReader
 
 
-def open_shards(data: DataFolder, manifest: Manifest) -> list[Shard]:
+def open_shards(data: DataFolder, manifest: Manifest) -> list[StoredShard]:
     shards = []
     for shard in manifest.corpus.shards:
         folder = data.snapshot(shard.name, manifest.number)
         urls = UrlTable.open(folder)
         journal = JournalReader(data.crawl(shard.name, manifest.corpus.number) / urls.journal[0])
-        shards.append(Shard(urls, GraphTable.open(folder), journal))
+        shards.append(StoredShard(urls, GraphTable.open(folder), journal))
     return shards
 
 
-def pages_of(shards: list[Shard], muted: re.Pattern[str]) -> list[list[IndexPage]]:
+def pages_of(shards: list[StoredShard], muted: re.Pattern[str]) -> list[list[IndexPage]]:
     """Each shard's pages, with the anchors of all pages whose URL `muted` does not match."""
     anchors: dict[int, Counter[str]] = defaultdict(Counter)
     for urls, graph, _ in shards:
@@ -92,7 +92,7 @@ def pages_of(shards: list[Shard], muted: re.Pattern[str]) -> list[list[IndexPage
 
 
 def rebuilt(
-    shards: list[Shard], pages: list[list[IndexPage]], manifest: Manifest, folder: Path
+    shards: list[StoredShard], pages: list[list[IndexPage]], manifest: Manifest, folder: Path
 ) -> list[Index]:
     paths = [folder / str(number) for number in range(len(shards))]
     for path, some, blocks in zip(paths, pages, pool(list(map(count_blocks, pages))), strict=True):
@@ -106,9 +106,9 @@ def rebuilt(
 
 def quadrank(indexes: list[Index], manifest: Manifest, order: Order) -> Engine:
     def search(text: str) -> list[str]:
-        meaning = parse(text, stop_list(manifest.stop_words))
-        task = QueryPhase(meaning.query, order, 0, 0 if meaning.asks_nothing else CUTOFF)
-        hits = [hit for index in indexes for hit in find(index, task, ()).hits]
+        parsed = parse(text, stop_list(manifest.stop_words))
+        task = QueryPhase(parsed.query, order, 0, 0 if parsed.is_empty else CUTOFF)
+        hits = [hit for index in indexes for hit in query_phase(index, task, ()).hits]
         hits.sort(key=lambda hit: (-hit.relevance, -hit.score, hit.url))
         return [hit.url for hit in hits[:CUTOFF]]
 

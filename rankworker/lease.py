@@ -1,4 +1,4 @@
-"""Which coordinator may write to this worker."""
+"""The lease that lets one coordinator at a time write to this worker."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""The snapshots that a worker has open."""
+"""The cache of a worker's open graphs and indexes."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -26,7 +26,7 @@ class ReaderCache:
         return self._open(self._indexes, snapshot, shard, _open_index)
 
     def keep_only(self, snapshots: Collection[int]) -> None:
-        """Let go of the others, so that the space of their deleted files is freed."""
+        """Closes all other snapshots, so that the space of their deleted files is freed."""
         self._graphs = {key: v for key, v in self._graphs.copy().items() if key[0] in snapshots}
         self._indexes = {key: v for key, v in self._indexes.copy().items() if key[0] in snapshots}
 

@@ -1,6 +1,6 @@
 """Starts a command's local workers, restarts any that dies, and ends them with the command.
 
-It reads one JSON line of orders, prints the workers' ports as one line, and lives until its
+It reads one JSON line of request, prints the workers' ports as one line, and lives until its
 standard input closes, which also happens when the command is killed. Workers are forked from it
 before gRPC has been used, so the libraries are imported once and their memory is shared.
 """
@@ -27,15 +27,15 @@ _WATCH_SECONDS = 0.5
 
 
 def main() -> None:
-    orders = json.loads(sys.stdin.readline() or sys.exit())
-    for module in _ONLY_FOR_WRITING if orders["writing"] else ():
+    request = json.loads(sys.stdin.readline() or sys.exit())
+    for module in _ONLY_FOR_WRITING if request["writing"] else ():
         importlib.import_module(module)
     start_logging(logging.ERROR)
     gc.freeze()
     options = WorkerOptions(
-        Path(orders["data"]), secret=orders["secret"], folder_id=secrets.token_hex(8)
+        Path(request["data"]), secret=request["secret"], folder_id=secrets.token_hex(8)
     )
-    starting = [_fork(options) for _ in range(orders["count"])]
+    starting = [_fork(options) for _ in range(request["count"])]
     ports = {pid: _port_from(pipe) for pid, pipe in starting}
     try:
         os.write(sys.stdout.fileno(), f"{json.dumps(list(ports.values()))}\n".encode())
@@ -71,7 +71,7 @@ def _fork(options: WorkerOptions) -> tuple[int, int]:
 
     try:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        threading.Thread(target=_end_with_the_command, daemon=True).start()
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
         run_worker(options, tell)
     except Exception:
         traceback.print_exc()
@@ -84,7 +84,7 @@ def _port_from(pipe: int) -> int:
         return int(reader.read(16) or 0)
 
 
-def _end_with_the_command() -> None:
+def _exit_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 

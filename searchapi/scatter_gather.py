@@ -1,4 +1,4 @@
-"""One request's dealings with the shards: one snapshot, one deadline, and who failed to answer."""
+"""Scatter-gather for one request: it asks the shards of one snapshot, under one deadline."""
 
 import asyncio
 import logging
@@ -22,7 +22,7 @@ from webcore.settings import SearchSettings
 
 Expected = TypeVar("Expected", QueryResult, FetchResult, Candidates)
 
-# An exchange may use this share of the time left, so that one silent worker starves no later step.
+# One round trip may use this share of the time left, so a silent worker starves no later step.
 _SHARE_OF_TIME_LEFT = 0.7
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class ScatterGather:
     def __init__(self, served: ServedSnapshot, settings: SearchSettings) -> None:
         self.served = served
         self.settings = settings
-        self.lost = served.silent()  # and those that fail later
+        self.lost = served.unavailable()  # shards that fail during the request are added
         self.outdated = False  # some worker has deleted the snapshot
         self._end = time.monotonic() + settings.deadline
 
@@ -40,14 +40,14 @@ class ScatterGather:
     def missing(self) -> list[str]:
         return self.served.names_in(self.lost) if self.lost else []
 
-    def patience(self) -> float:
-        """The seconds that the next exchange may take."""
+    def timeout(self) -> float:
+        """The seconds that the next round trip may take."""
         return max(self._end - time.monotonic(), 0.0) * _SHARE_OF_TIME_LEFT
 
     def parse(self, text: str) -> ParsedQuery:
         return parse(text, self.served.stop, self.settings.synonyms, self.served.domain_names)
 
-    def call(self, shards: list[ServedShard], task: Task) -> ShardRequest:
+    def request(self, shards: list[ServedShard], task: Task) -> ShardRequest:
         return ShardRequest(
             self.served.number, [each.name for each in shards], self.settings.hidden, task
         )
@@ -58,29 +58,29 @@ class ScatterGather:
         task: Task | Callable[[list[ServedShard]], Task],
         expected: type[Expected],
     ) -> dict[ServedShard, Expected]:
-        """What the shards answer in time. `task` may depend on which of them a worker holds."""
-        held: dict[SearchStream, list[ServedShard]] = {}
+        """The results that arrive in time. `task` may be a function of one worker's shards."""
+        by_stream: dict[SearchStream, list[ServedShard]] = {}
         for shard in shards:
-            if shard.line and shard not in self.lost:
-                held.setdefault(shard.line, []).append(shard)
-        if not held:
+            if shard.stream and shard not in self.lost:
+                by_stream.setdefault(shard.stream, []).append(shard)
+        if not by_stream:
             return {}
         replies = [
-            line.ask(self.call(some, task(some) if callable(task) else task))
-            for line, some in held.items()
+            stream.ask(self.request(some, task(some) if callable(task) else task))
+            for stream, some in by_stream.items()
         ]
-        await asyncio.wait(replies, timeout=self.patience())
+        await asyncio.wait(replies, timeout=self.timeout())
         answers = {}
-        for (line, some), reply in zip(held.items(), replies, strict=True):
-            if not reply.done() or isinstance(outcomes := reply.result(), QuadrankError):
-                line.withdraw(reply)
+        for (stream, some), reply in zip(by_stream.items(), replies, strict=True):
+            if not reply.done() or isinstance(results := reply.result(), QuadrankError):
+                stream.withdraw(reply)
                 self.lost.update(some)
                 continue
-            for shard, outcome in zip(some, outcomes, strict=True):
-                if isinstance(outcome, expected):
-                    answers[shard] = outcome
-                elif isinstance(outcome, ShardFailure):
-                    self._note(shard, outcome)
+            for shard, result in zip(some, results, strict=True):
+                if isinstance(result, expected):
+                    answers[shard] = result
+                elif isinstance(result, ShardFailure):
+                    self._record_failure(shard, result)
         return answers
 
     def require_whole(self) -> None:
@@ -89,7 +89,7 @@ class ScatterGather:
                 f"no worker answers for {', '.join(self.missing)}; look with: quadrank status"
             )
 
-    def _note(self, shard: ServedShard, failure: ShardFailure) -> None:
+    def _record_failure(self, shard: ServedShard, failure: ShardFailure) -> None:
         if failure.refused:
             raise UsageError(failure.message)
         self.lost.add(shard)

@@ -1,11 +1,11 @@
-"""Searching a cluster. Each answer comes from one snapshot, and says whom it had to do without."""
+"""Searching a cluster. Each response comes from one snapshot, and names any missing domain."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Self, TypeVar
 
-from searchapi import results, suggesting, top, topics
+from searchapi import search, suggesting, top, topics
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import (
     MAX_LIMIT,
@@ -29,7 +29,7 @@ _MAX_ATTEMPTS = 3
 
 
 class Searcher:
-    """Starts whatever the state of the workers. `settings` is read anew for every request.
+    """Opens even if workers are down. `settings` is called for every request.
 
     A `snapshot` is a number or a label; None is the published one.
     """
@@ -51,10 +51,10 @@ class Searcher:
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
-    async def search(self, question: SearchRequest) -> SearchResponse:
-        _check("limit", question.limit, 1, MAX_LIMIT)
-        _check("offset", question.offset, 0, MAX_OFFSET)
-        return await self._inquire(question.snapshot, lambda each: results.answer(each, question))
+    async def search(self, request: SearchRequest) -> SearchResponse:
+        _check("limit", request.limit, 1, MAX_LIMIT)
+        _check("offset", request.offset, 0, MAX_OFFSET)
+        return await self._scatter(request.snapshot, lambda each: search.search(each, request))
 
     async def suggest(self, query: str, limit: int, domains: tuple[str, ...] = ()) -> Suggestions:
         _check("limit", limit, 1, MAX_SUGGESTIONS)
@@ -63,7 +63,7 @@ class Searcher:
             completed = await suggesting.suggestions(scatter, query, limit, domains)
             return Suggestions(query, scatter.served.number, bool(scatter.lost), completed)
 
-        return await self._inquire(None, work)
+        return await self._scatter(None, work)
 
     async def top(
         self,
@@ -74,13 +74,13 @@ class Searcher:
     ) -> Top:
         _check("limit", limit, 1, MAX_TOP)
         _check("offset", offset, 0, MAX_OFFSET)
-        return await self._inquire(snapshot, lambda each: top.top(each, limit, offset, domains))
+        return await self._scatter(snapshot, lambda each: top.top(each, limit, offset, domains))
 
     async def distinctive_terms(
         self, groups: list[list[str]], count: int = 5, snapshot: str | None = None
     ) -> list[list[str]]:
         """For each group of URLs, up to `count` terms that set it apart. Needs every worker."""
-        return await self._inquire(
+        return await self._scatter(
             snapshot, lambda each: topics.distinctive_terms(each, groups, count)
         )
 
@@ -90,21 +90,21 @@ class Searcher:
     def missing(self) -> list[str]:
         """The domains of the published snapshot that an answer would now lack."""
         served = self._watcher.published()
-        return served.names_in(served.silent())
+        return served.names_in(served.unavailable())
 
     def problems(self) -> list[str]:
         """Why workers and indexes do not answer. These name addresses and files."""
-        lines, snapshots = self._watcher.lines.values(), self._watcher.snapshots.values()
+        streams, snapshots = self._watcher.streams.values(), self._watcher.snapshots.values()
         broken = [s.problem for each in snapshots for s in each.shards if s.broken_since]
-        return [str(line.failure) for line in lines if line.failure] + broken
+        return [str(stream.failure) for stream in streams if stream.failure] + broken
 
     def workers_up(self) -> dict[str, bool]:
-        return {worker.address: line.up for worker, line in self._watcher.lines.items()}
+        return {worker.address: stream.up for worker, stream in self._watcher.streams.items()}
 
-    async def _inquire(
+    async def _scatter(
         self, snapshot: str | None, work: Callable[[ScatterGather], Awaitable[Reply]]
     ) -> Reply:
-        """Starts over if the snapshot was replaced and deleted meanwhile."""
+        """Runs `work`, and again if its snapshot was replaced and deleted meanwhile."""
         attempts = 0
         while True:
             scatter = ScatterGather(await self._watcher.served(snapshot), self._settings())

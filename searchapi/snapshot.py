@@ -14,14 +14,14 @@ from webcore.terms.tokeniser import stop_list
 class ServedShard:
     name: str
     domains: tuple[int, ...]
-    line: SearchStream | None = None  # None while no worker is known to hold it
+    stream: SearchStream | None = None  # None while no worker is known to hold it
     term_filter: bytes = b""  # empty until its index has been opened
     broken_since: float | None = None  # when its index last failed to open
     problem: str = ""  # and why
 
     @property
-    def answers(self) -> bool:
-        return self.line is not None and self.line.up and self.broken_since is None
+    def is_available(self) -> bool:
+        return self.stream is not None and self.stream.up and self.broken_since is None
 
 
 class ServedSnapshot:
@@ -39,8 +39,8 @@ class ServedSnapshot:
     def names_in(self, shards: Iterable[ServedShard]) -> list[str]:
         return [self.domains[n] for n in sorted({n for shard in shards for n in shard.domains})]
 
-    def silent(self) -> set[ServedShard]:
-        return {shard for shard in self.shards if not shard.answers}
+    def unavailable(self) -> set[ServedShard]:
+        return {shard for shard in self.shards if not shard.is_available}
 
     def holding(self, domains: tuple[int, ...]) -> list[ServedShard]:
         """The shards of these domains; for none, all."""
@@ -49,6 +49,6 @@ class ServedSnapshot:
 
     def candidates(self, query: Query) -> list[ServedShard]:
         """The shards that may have a match."""
-        sites, passes = query.within, filter_test(query.wanted)
+        sites, passes = query.within, filter_test(query.required)
         shards = self.holding(sites.domains) if sites and not sites.addresses else self.shards
         return [shard for shard in shards if not shard.term_filter or passes(shard.term_filter)]

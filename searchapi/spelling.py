@@ -8,7 +8,7 @@ from itertools import islice, product
 from searchapi.scatter_gather import ScatterGather
 from webcore.errors import UsageError
 from webcore.messages.search import Candidate, Candidates, Correct, QueryPhase, QueryResult
-from webcore.query.syntax import Item, items_of
+from webcore.query.syntax import Token, lex
 from webcore.query.tree import Phrase, Query
 from webcore.terms.folding import fold
 from webcore.terms.tokeniser import split_words
@@ -24,7 +24,7 @@ async def did_you_mean(scatter: ScatterGather, text: str) -> str | None:
     """Only a query that finds something is offered."""
     items = [
         item
-        for item in items_of(text)
+        for item in lex(text)
         if item.kind in ("word", "phrase") and not item.negated and "*" not in item.text
     ]
     typed = dict.fromkeys(word for item in items for word in split_words(fold(item.text))[0])
@@ -49,7 +49,7 @@ def _choices(word: str, candidates: Iterable[Candidate]) -> list[str]:
     """The word if it is known; else the nearest terms, and of those the commonest."""
     pages: Counter[tuple[float, str]] = Counter()
     for each in candidates:
-        pages[each.merit, each.term] += each.pages
+        pages[each.score, each.term] += each.pages
     ranked = [term for _, term in sorted(pages, key=lambda key: (-key[0], -pages[key], key[1]))]
     return [word] if word in ranked else ranked[:_CHOICES_PER_WORD]
 
@@ -62,12 +62,12 @@ def _splits(scatter: ScatterGather, word: str) -> list[str]:
     return [f"{word[:cut]} {word[cut:]}" for cut, shards in likely if shards][:_CHOICES_PER_WORD]
 
 
-def _rewritten(text: str, items: list[Item], changes: dict[str, str]) -> str:
+def _rewritten(text: str, items: list[Token], changes: dict[str, str]) -> str:
     for item in reversed(items):
         words, gaps = split_words(fold(item.text))
         if not changes.keys().isdisjoint(words):
-            mended = "".join(map(str.__add__, gaps, [*(changes.get(w, w) for w in words), ""]))
-            text = text[: item.start] + mended + text[item.start + len(item.text) :]
+            corrected = "".join(map(str.__add__, gaps, [*(changes.get(w, w) for w in words), ""]))
+            text = text[: item.start] + corrected + text[item.start + len(item.text) :]
     return text
 
 

@@ -1,4 +1,4 @@
-"""The standing stream to one worker. Calls that wait together travel in one message."""
+"""The long-lived search stream to one worker. Waiting requests are sent as one batch."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class SearchStream:
-    """Opens with its first call, and again with the first after a failure."""
+    """The stream opens with the first request, and again with the first after a failure."""
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
@@ -24,7 +24,7 @@ class SearchStream:
         self._unsent: dict[Reply, ShardRequest] = {}
         self._sent: list[Reply] = []
         self._wanted = asyncio.Event()
-        self._conversation: asyncio.Task[None] | None = None
+        self._pump_task: asyncio.Task[None] | None = None
 
     @property
     def up(self) -> bool:
@@ -35,38 +35,39 @@ class SearchStream:
         reply: Reply = asyncio.get_running_loop().create_future()
         self._unsent[reply] = call
         self._wanted.set()
-        if self._conversation is None:
-            self._conversation = asyncio.create_task(self._converse())
+        if self._pump_task is None:
+            self._pump_task = asyncio.create_task(self._pump())
         return reply
 
     def withdraw(self, reply: Reply) -> None:
-        """Spare the worker a call that nobody waits for any more, unless it has gone out."""
+        """Cancels a request that has not been sent yet."""
         self._unsent.pop(reply, None)
 
-    async def study(self, call: ShardRequest, deadline: float) -> list[ShardResult]:
+    async def ask_slow(self, call: ShardRequest, deadline: float) -> list[ShardResult]:
+        """Sends a long-running request as a call of its own, so that it delays no query."""
         reply = await self.worker.call(self._stub.Study, Calls(packed=encode([call])), deadline)
         return decode_outcomes(reply.packed)[0]
 
-    def note(self, failure: QuadrankError | None) -> None:
-        """Record that the worker has failed, or that it answers."""
+    def set_failure(self, failure: QuadrankError | None) -> None:
+        """Records that the worker has failed or, with None, that it answers."""
         if failure and self.up:
             log.warning("a worker is lost", extra={"fields": {"cause": str(failure)}})
         elif not failure and not self.up:
             log.info("a worker is back", extra={"fields": {"worker": self.worker.address}})
         self.failure = failure
         if failure:
-            self.hang_up(failure)
+            self.disconnect(failure)
 
-    def hang_up(self, reason: QuadrankError) -> None:
-        """Give `reason` to all who wait."""
-        if self._conversation is not None:
-            self._conversation.cancel()
-        self._conversation = None
+    def disconnect(self, reason: QuadrankError) -> None:
+        """Closes the stream, and fails every pending request with `reason`."""
+        if self._pump_task is not None:
+            self._pump_task.cancel()
+        self._pump_task = None
         for reply in (*self._sent, *self._unsent):
             reply.set_result(reason)
         self._sent, self._unsent = [], {}
 
-    async def _converse(self) -> None:
+    async def _pump(self) -> None:
         """One message is in flight at a time, so batches grow just as fast as the load."""
         stream = self._stub.Ask(metadata=self.worker.metadata)
         stream.add_done_callback(lambda _: self._wanted.set())  # to notice an end while idle
@@ -87,8 +88,8 @@ class SearchStream:
                         reply.set_result(outcomes)
                     self._sent = []
         except QuadrankError as error:
-            self.note(error)
+            self.set_failure(error)
         except asyncio.InvalidStateError:  # the stream ended during the write
-            self.note(WorkerLostError(f"worker {self.worker.address} has stopped"))
+            self.set_failure(WorkerLostError(f"worker {self.worker.address} has stopped"))
         finally:
             stream.cancel()

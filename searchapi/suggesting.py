@@ -5,8 +5,8 @@ from collections import Counter
 
 from searchapi.scatter_gather import ScatterGather
 from webcore.messages.search import Candidates, Complete
-from webcore.query.phrases import phrase_of, wording_of
-from webcore.query.syntax import items_of
+from webcore.query.phrases import phrase_of, word_sequence
+from webcore.query.syntax import lex
 from webcore.terms.folding import fold
 from webcore.terms.tokeniser import joins, split_words
 
@@ -20,7 +20,7 @@ async def suggestions(
 ) -> list[str]:
     served = scatter.served
     domains = served.numbers_of(names)
-    last = next(reversed(items_of(text)), None)
+    last = next(reversed(lex(text)), None)
     if last is None or last.start + len(last.text) < len(text) or last.kind == "or":
         return []
     before, folded = text[: last.start], fold(last.text)
@@ -41,14 +41,14 @@ async def suggestions(
         following.update({each.term: each.following for each in reply.lists[0]})
     terms = sorted(
         pages.keys() - split_words(fold(text[: last.start]))[0],
-        key=lambda term: (-_worth(term, following[term]), -_worth(term, pages[term]), term),
+        key=lambda term: (-_weight(term, following[term]), -_weight(term, pages[term]), term),
     )
     return [before + term for term in terms[:limit]]
 
 
 def _term_before(text: str, stop: frozenset[str]) -> tuple[str, int]:
     """The last term but one, and its distance in words from the last."""
-    phrase = phrase_of(wording_of(text + "*"), stop)
+    phrase = phrase_of(word_sequence(text + "*"), stop)
     if phrase is None or len(phrase.terms) < 2:
         return "", 0
     return phrase.terms[-2], phrase.offsets[-1] - phrase.offsets[-2]
@@ -64,5 +64,5 @@ def _last_term(folded: str) -> str:
     return words[-1] + gaps[-1]
 
 
-def _worth(term: str, pages: int) -> float:
+def _weight(term: str, pages: int) -> float:
     return pages / _COMPOUND_HANDICAP if _COMPOUND.search(term) else pages

@@ -31,9 +31,9 @@ async def top(scatter: ScatterGather, limit: int, offset: int, names: tuple[str,
 async def _best(
     scatter: ScatterGather, shard: ServedShard, count: int, domains: tuple[int, ...]
 ) -> list[pb.Node]:
-    if shard.line is None or shard in scatter.lost:
+    if shard.stream is None or shard in scatter.lost:
         return []
-    worker = shard.line.worker
+    worker = shard.stream.worker
     request = pb.TopRequest(
         ref=pb.ShardRef(snapshot=scatter.served.number, shard=shard.name),
         limit=count,
@@ -41,7 +41,7 @@ async def _best(
         hidden=scatter.settings.hidden,
     )
     try:
-        reply = await worker.call(ReadingStub(worker.channel).Top, request, scatter.patience())
+        reply = await worker.call(ReadingStub(worker.channel).Top, request, scatter.timeout())
     except QuadrankError as error:
         scatter.lost.add(shard)
         scatter.outdated |= isinstance(error, NoSnapshotError)

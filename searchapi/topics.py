@@ -18,9 +18,9 @@ async def distinctive_terms(
 ) -> list[list[str]]:
     scatter.require_whole()
     replies = await together(
-        shard.line.study(scatter.call([shard], DistinctiveTerms(groups)), SLOW)
+        shard.stream.ask_slow(scatter.request([shard], DistinctiveTerms(groups)), SLOW)
         for shard in scatter.served.shards
-        if shard.line
+        if shard.stream
     )
     lists = []
     for (outcome,) in replies:
@@ -37,13 +37,13 @@ async def distinctive_terms(
 def _best(candidates: Iterable[Candidate], count: int) -> list[str]:
     """No word is used twice, alone or in a compound."""
     pages: Counter[str] = Counter()
-    rarity = {}
+    idf = {}
     for each in candidates:
         pages[each.term] += each.pages
-        rarity[each.term] = each.merit
+        idf[each.term] = each.score
     chosen: list[str] = []
     used: set[str] = set()
-    for term in sorted(pages, key=lambda t: (-(pages[t] ** 2) * rarity[t], len(t), t)):
+    for term in sorted(pages, key=lambda t: (-(pages[t] ** 2) * idf[t], len(t), t)):
         if len(chosen) < count and used.isdisjoint(words := _WORD.findall(term)):
             chosen.append(term)
             used.update(words)

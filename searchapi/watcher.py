@@ -1,4 +1,4 @@
-"""Keeping up with the cluster: which workers answer, and which snapshot is published."""
+"""Polls the cluster: which workers answer, and which snapshot is published."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from webcore.settings import SearchSettings
 from webcore.wire.cluster import Cluster
 
 SURVEY_SECONDS = 0.5
-_LEAST_PATIENCE = 1.0  # seconds of silence, however short the deadline, before a worker is lost
+_MIN_TIMEOUT = 1.0  # seconds of silence, however short the deadline, before a worker is lost
 _OPENING_SECONDS = 120.0  # for an index to be checked; a frozen worker is noticed sooner
 _RETRY_SECONDS = 5.0  # before an index that did not open is tried again
 
@@ -25,7 +25,7 @@ class ClusterWatcher:
     """A newly published snapshot is served only once its indexes are open."""
 
     def __init__(self, cluster: Cluster, settings: Callable[[], SearchSettings]) -> None:
-        self.lines = {worker: SearchStream(worker) for worker in cluster.workers}
+        self.streams = {worker: SearchStream(worker) for worker in cluster.workers}
         self._cluster = cluster
         self._settings = settings
         self._catalog = cluster.catalog
@@ -54,27 +54,27 @@ class ClusterWatcher:
                 log.exception("the workers could not be surveyed")
 
     async def refresh(self) -> None:
-        """Survey the cluster, or join the survey in hand."""
+        """Polls the cluster now, or waits for the poll that is running."""
         if self._survey is None or self._survey.done():
-            self._survey = asyncio.create_task(self._take_stock())
+            self._survey = asyncio.create_task(self._poll())
         await asyncio.shield(self._survey)
 
     async def close(self) -> None:
-        for line in self.lines.values():
-            line.hang_up(QuadrankError("search is stopping"))
+        for stream in self.streams.values():
+            stream.disconnect(QuadrankError("search is stopping"))
         if self._survey:
             self._survey.cancel()
             await asyncio.wait([self._survey])
 
-    async def _take_stock(self) -> None:
-        deadline = max(self._settings().deadline, _LEAST_PATIENCE)
+    async def _poll(self) -> None:
+        deadline = max(self._settings().deadline, _MIN_TIMEOUT)
         try:
             await self._cluster.survey(deadline)
             self._problem = None
         except QuadrankError as error:
             self._problem = error
-        for worker, line in self.lines.items():
-            line.note(self._cluster.down.get(worker))
+        for worker, stream in self.streams.items():
+            stream.set_failure(self._cluster.down.get(worker))
         catalog = self._cluster.catalog
         wanted = {catalog.published, *self.snapshots}
         kept = [manifest for manifest in catalog.snapshots if manifest.number in wanted]
@@ -88,24 +88,24 @@ class ClusterWatcher:
     async def _opened(self, manifest: Manifest) -> ServedSnapshot:
         served = self.snapshots.get(manifest.number) or ServedSnapshot(manifest)
         for shard, worker in zip(served.shards, self._cluster.hosts(manifest), strict=True):
-            shard.line = self.lines[worker] if worker else None
+            shard.stream = self.streams[worker] if worker else None
         now = time.monotonic()
         await asyncio.gather(
             *(
-                self._open(served, shard, shard.line)
+                self._open(served, shard, shard.stream)
                 for shard in served.shards
-                if shard.line and shard.line.up and not shard.term_filter
+                if shard.stream and shard.stream.up and not shard.term_filter
                 if shard.broken_since is None or now - shard.broken_since > _RETRY_SECONDS
             )
         )
         return self.snapshots.setdefault(manifest.number, served)
 
-    async def _open(self, served: ServedSnapshot, shard: ServedShard, line: SearchStream) -> None:
+    async def _open(self, served: ServedSnapshot, shard: ServedShard, stream: SearchStream) -> None:
         call = ShardRequest(served.number, [shard.name], self._settings().hidden, OpenIndex())
         try:
-            (outcome,) = await line.study(call, _OPENING_SECONDS)
+            (outcome,) = await stream.ask_slow(call, _OPENING_SECONDS)
         except QuadrankError as error:
-            line.note(error)
+            stream.set_failure(error)
             return
         if isinstance(outcome, TermFilter):
             shard.term_filter, shard.broken_since = outcome.bits, None

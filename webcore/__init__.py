@@ -1,1 +1,1 @@
-"""The vocabulary that every other package shares. Internal to Quadrank."""
+"""What several packages need: URLs, terms, config, files and gRPC. Internal to Quadrank."""

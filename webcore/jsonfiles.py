@@ -11,7 +11,7 @@ from webcore.files import FORMAT_VERSION, check_version, damaged, naming_failure
 Value = TypeVar("Value")
 
 
-class _Envelope(msgspec.Struct):
+class _Stored(msgspec.Struct):
     format: int
     checksum: int
     value: msgspec.Raw
@@ -20,19 +20,19 @@ class _Envelope(msgspec.Struct):
 def write_json(path: Path, value: object) -> None:
     """Only the file's owner may read it, since settings can hold passwords."""
     content = msgspec.json.encode(value)
-    envelope = _Envelope(FORMAT_VERSION, zlib.crc32(content), msgspec.Raw(content))
+    stored = _Stored(FORMAT_VERSION, zlib.crc32(content), msgspec.Raw(content))
     with replacing(path, mode=0o600) as file:
-        file.write(msgspec.json.encode(envelope))
+        file.write(msgspec.json.encode(stored))
 
 
 def read_json(path: Path, kind: type[Value]) -> Value:
     with naming_failures("read", path):
         content = path.read_bytes()
     try:
-        envelope = msgspec.json.decode(content, type=_Envelope)
-        check_version(path, envelope.format)
-        if zlib.crc32(envelope.value) != envelope.checksum:
+        stored = msgspec.json.decode(content, type=_Stored)
+        check_version(path, stored.format)
+        if zlib.crc32(stored.value) != stored.checksum:
             raise damaged(path, "wrong checksum")
-        return msgspec.json.decode(envelope.value, type=kind)
+        return msgspec.json.decode(stored.value, type=kind)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise damaged(path, str(error)) from error

@@ -1,4 +1,4 @@
-"""Handing freed memory back to the system, so that workers on one machine can take turns at it."""
+"""Returns freed memory to the system, so that other workers on the machine can use it."""
 
 import ctypes
 import gc
@@ -16,7 +16,7 @@ def use_one_heap() -> None:
 
 
 def release_memory(pages: int) -> None:
-    """Call it after work on so many pages."""
+    """Collects garbage and trims the heap, unless `pages` says that the work was small."""
     if pages >= _WORTH_IT:
         gc.collect()
         if _TRIM:

@@ -6,15 +6,14 @@ pages that share it tells a site's template from a page's own text.
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import NamedTuple
 
 import numpy as np
 
+from rankworker.index.pages import IndexPage
 from webcore.arrays import Array, Ints, starts_of
-from webcore.records import Text
 from webcore.tally import KeyCounts
 from webcore.terms.tokeniser import term_key
 
@@ -28,15 +27,10 @@ _FEW_PAGES = 4  # on no more than these, a template is in doubt, and weighs just
 _Key = str | tuple[int, str]  # the text of a body block, or another kind and its text
 
 
-class IndexPage(NamedTuple):
-    url: str
-    domain: int
-    text: Callable[[], Text]
-    anchors: Callable[[], list[tuple[str, int]]]  # the text of in-links, and how many pages use it
-
-
 @dataclass
 class Blocks:
+    """Every distinct block of a shard, and which pages have it."""
+
     texts: list[str]
     kinds: Array
     domains: Ints
@@ -48,16 +42,17 @@ class Blocks:
     def pages(self) -> int:
         return len(self.page_starts) - 1
 
-    def tally(self) -> KeyCounts:
+    def counts(self) -> KeyCounts:
+        """How many pages have each block, keyed so that other shards can add theirs."""
         described = zip(self.domains.tolist(), self.kinds.tolist(), self.texts, strict=True)
         keys = (term_key(f"{domain} {kind} {text}") for domain, kind, text in described)
         return KeyCounts(np.fromiter(keys, np.uint64, len(self.texts)), self._page_counts())
 
     def weights(self, totals: KeyCounts | None) -> Array:
-        """From 1 to FULL_WEIGHT, falling with the number of the domain's pages that share it."""
+        """Each block's weight: FULL_WEIGHT on one page, down to 1 as more pages share it."""
         sharing = self._page_counts()
         if totals is not None and len(totals.keys):
-            keys, order = self.tally().keys, np.argsort(totals.keys)
+            keys, order = self.counts().keys, np.argsort(totals.keys)
             places = order.take(np.searchsorted(totals.keys[order], keys), mode="clip")
             sharing = np.where(totals.keys[places] == keys, totals.counts[places], sharing)
         counters = self.kinds == _EVERY_PAGE
@@ -101,4 +96,4 @@ def gather_blocks(pages: Sequence[IndexPage]) -> Blocks:
 
 def count_blocks(pages: Sequence[IndexPage]) -> KeyCounts:
     """How many of these pages have each block, for a domain that is split over shards."""
-    return gather_blocks(pages).tally()
+    return gather_blocks(pages).counts()

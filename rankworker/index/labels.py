@@ -1,4 +1,4 @@
-"""The names that pages go by: their titles, headings, file names and the text of links to them."""
+"""Labels: a page's whole title, headings, file name and anchors, hashed to match a whole query."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from rankworker.index.anchors import InLinks
-from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, Blocks, IndexPage
+from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, Blocks
+from rankworker.index.pages import AnchorTexts, IndexPage
 from rankworker.index.postings import MAX_ANCHORS, log_count, page_type
 from webcore.arrays import Array, Ints, owners_of
 from webcore.terms.labels import NO_WORDS, label_keys, title_keys
@@ -22,7 +22,11 @@ MAX_PAGES = 1 << 24  # in a shard
 
 
 def label_columns(
-    pages: Sequence[IndexPage], links: InLinks, blocks: Blocks, weights: Array, stop: frozenset[str]
+    pages: Sequence[IndexPage],
+    links: AnchorTexts,
+    blocks: Blocks,
+    weights: Array,
+    stop: frozenset[str],
 ) -> dict[str, Array]:
     """Rows of key, page and strength, sorted in that order."""
     keys_of = lru_cache(1 << 14)(partial(label_keys, stop=stop))

@@ -1,4 +1,8 @@
-"""Tokenising much text quickly: each distinct chunk is read once, and NumPy does the rest."""
+"""Bulk tokenising for the index writer.
+
+Text is first split into chunks, at spaces and punctuation that no term can cross. Each distinct
+chunk is tokenised once, in Python, and NumPy expands the chunk numbers into tokens.
+"""
 
 from array import array
 from collections import defaultdict
@@ -14,7 +18,7 @@ from webcore.terms.tokeniser import chunks, read_chunk
 _BATCH_CHARACTERS = 1 << 20
 _DIVIDER, _DIVIDER_NUMBER = "\0", 0  # the chunk between two texts
 
-Cut = list[Ints]  # texts as the numbers of their chunks, in batches
+Chunked = list[Ints]  # texts as the numbers of their chunks, in batches
 
 
 class Tokens(NamedTuple):
@@ -40,14 +44,14 @@ class ChunkTable(NamedTuple):
     terms: Ints
     offsets: Ints
 
-    def tokens(self, cut: Cut) -> Tokens:
-        """Empties `cut`."""
+    def tokens(self, chunked: Chunked) -> Tokens:
+        """Expands chunk numbers into tokens. Empties `chunked`, to save memory."""
         lengths = np.diff(self.starts)
-        total = sum(int(lengths[numbers].sum()) for numbers in cut)
+        total = sum(int(lengths[numbers].sum()) for numbers in chunked)
         terms, positions = np.empty(total, np.int32), np.empty(total, np.int32)
         term_ends, word_ends = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)]
-        while cut:
-            numbers = cut.pop(0)
+        while chunked:
+            numbers = chunked.pop(0)
             counts = lengths[numbers]
             first_terms = starts_of(counts) + term_ends[-1][-1]
             first_words = starts_of(self.widths[numbers]) + word_ends[-1][-1]
@@ -71,12 +75,15 @@ class Lexicon:
         self._widths, self._starts = array("i"), array("q", [0])
         self._terms, self._offsets = array("i"), array("i")
 
-    def cut(self, texts: Sequence[str]) -> Cut:
+    def chunked(self, texts: Sequence[str]) -> Chunked:
         sizes = starts_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
-        return [self._cut(texts[first:last]) for first, last in batches(sizes, _BATCH_CHARACTERS)]
+        return [
+            self._chunk_numbers(texts[first:last])
+            for first, last in batches(sizes, _BATCH_CHARACTERS)
+        ]
 
     def vocabulary(self) -> Strings:
-        """The terms of all that has been cut, sorted."""
+        """The terms of all texts so far, sorted."""
         self._read_new_chunks()
         return Strings.of(sorted(self._numbers))
 
@@ -93,7 +100,7 @@ class Lexicon:
             np.array(self._widths), np.array(self._starts), terms, np.array(self._offsets)
         )
 
-    def _cut(self, texts: Sequence[str]) -> Ints:
+    def _chunk_numbers(self, texts: Sequence[str]) -> Ints:
         joined = f" {_DIVIDER} ".join([*(text.replace(_DIVIDER, ",") for text in texts), ""])
         pieces = chunks(joined)
         return np.fromiter(map(self._chunks.__getitem__, pieces), np.int32, len(pieces))

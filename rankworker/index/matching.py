@@ -7,13 +7,13 @@ import numpy as np
 from rankworker.index.reader import Index
 from webcore.arrays import Array, Ints, Mask, spans
 from webcore.errors import UsageError
-from webcore.query.tree import AllOf, Node, Phrase, Query
+from webcore.query.tree import AllOf, Clause, Phrase, Query
 
 MAX_EXPANSION = 5000  # terms of one shard that a query's prefixes may stand for
 
 
 def among(candidates: Ints, ascending: Ints) -> Mask:
-    """Both must have one type, or NumPy converts all of the longer."""
+    """Which candidates are in `ascending`. Both need one dtype, or NumPy converts the longer."""
     if not len(ascending):
         return np.zeros(len(candidates), np.bool_)
     found: Mask = ascending.take(ascending.searchsorted(candidates), mode="clip") == candidates
@@ -25,7 +25,7 @@ def _intersection(lists: list[Ints]) -> Ints:
 
 
 class Matcher:
-    """One query's view of one index. It remembers what it looked up, for scoring and snippets."""
+    """Evaluates one query on one index, and caches its look-ups for scoring and snippets."""
 
     def __init__(self, index: Index) -> None:
         self.index = index
@@ -34,10 +34,10 @@ class Matcher:
         self._occurrences: dict[Phrase, Ints] = {}
 
     def matches(self, query: Query, hidden: tuple[str, ...]) -> Ints:
-        pages = self._pages(query.wanted)
+        pages = self._pages(query.required)
         if not len(pages):
             return pages
-        for node in query.unwanted:
+        for node in query.excluded:
             pages = pages[~among(pages, self._pages(node))]
         if query.within:
             pages = pages[self.index.in_sites(query.within)[pages]]
@@ -80,13 +80,13 @@ class Matcher:
         blocks: Ints = self.index.block_positions.searchsorted(positions, "right") - 1
         return blocks
 
-    def holders(self, blocks: Ints) -> tuple[Ints, Ints]:
-        """The pages that have each block, end to end, and their number for each."""
-        begins = self.index.holder_starts[blocks]
-        counts = self.index.holder_starts[blocks + 1] - begins
-        return self.index.holders[spans(begins, counts)], counts
+    def block_postings(self, blocks: Ints) -> tuple[Ints, Ints]:
+        """The pages of each block, concatenated, and how many each block has."""
+        begins = self.index.block_page_starts[blocks]
+        counts = self.index.block_page_starts[blocks + 1] - begins
+        return self.index.block_pages[spans(begins, counts)], counts
 
-    def _pages(self, node: Node) -> Ints:
+    def _pages(self, node: Clause) -> Ints:
         if isinstance(node, Phrase):
             return self._pages_with(node)
         if not isinstance(node, AllOf):
@@ -109,7 +109,7 @@ class Matcher:
         blocks = self.blocks_at(self.occurrences(phrase))
         distinct = np.ones(len(blocks), np.bool_)
         distinct[1:] = blocks[1:] != blocks[:-1]
-        return self._union([self.holders(blocks[distinct])[0]])
+        return self._union([self.block_postings(blocks[distinct])[0]])
 
     def _positions(self, terms: range) -> Array:
         starts = self.index.position_starts

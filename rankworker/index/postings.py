@@ -1,4 +1,4 @@
-"""Inverting tokens: for each term, its positions, and its pages with what it weighs on each.
+"""Builds the postings: for each term its positions, and its pages with its frequency on each.
 
 Rows are packed into 64-bit integers and sorted in place, which is NumPy's fastest way to group.
 """
@@ -28,8 +28,8 @@ FREQUENCIES = 2 ** (np.arange(256) / _STEPS_PER_DOUBLING) / FULL_WEIGHT
 _HEADING_UNIT, _TITLE_UNIT = 1 << 32, 1 << 52
 
 
-class Mentions(NamedTuple):
-    """Texts about pages, in page order: their URLs, or the anchors of their in-links."""
+class FieldTokens(NamedTuple):
+    """The tokens of a field outside the body, in page order: URLs, or the anchors of in-links."""
 
     tokens: Tokens  # a term that no page has is numbered -1
     pages: Ints
@@ -56,12 +56,17 @@ def log_count(counts: Array) -> Array:
 
 
 def posting_columns(
-    blocks: Blocks, weights: Array, tokens: Tokens, urls: Mentions, anchors: Mentions, size: int
+    blocks: Blocks,
+    weights: Array,
+    tokens: Tokens,
+    urls: FieldTokens,
+    anchors: FieldTokens,
+    size: int,
 ) -> Iterator[Column]:
     page_bits = blocks.pages.bit_length()
-    worth = weights.astype(np.int64)
-    worth[(blocks.kinds == HEADING) & (weights > TEMPLATE_WEIGHT)] += _HEADING_UNIT
-    worth[(blocks.kinds == TITLE) & (weights > TEMPLATE_WEIGHT)] += _TITLE_UNIT
+    increments = weights.astype(np.int64)
+    increments[(blocks.kinds == HEADING) & (weights > TEMPLATE_WEIGHT)] += _HEADING_UNIT
+    increments[(blocks.kinds == TITLE) & (weights > TEMPLATE_WEIGHT)] += _TITLE_UNIT
     lengths, owners = np.diff(tokens.starts), owners_of(blocks.page_starts)
     page_rows = starts_of(lengths[blocks.of_pages])[blocks.page_starts]
     rows, filled = np.empty(page_rows[-1], np.int64), 0  # memory that is never touched is free
@@ -71,12 +76,12 @@ def posting_columns(
         counts = lengths[numbers]
         keys = tokens.terms[spans(tokens.starts[numbers], counts)].astype(np.int64) << page_bits
         keys |= np.repeat(owners[held], counts)
-        keys, sums = _sum_by_key(keys, np.repeat(worth[numbers], counts))
+        keys, sums = _sum_by_key(keys, np.repeat(increments[numbers], counts))
         fields = (sums >= _TITLE_UNIT) * IN_TITLE
         fields |= np.minimum(sums % _TITLE_UNIT // _HEADING_UNIT, MAX_HEADINGS) << HEADINGS_SHIFT
-        places, _ = _mentioned(urls, first, last, keys, page_bits)
+        places, _ = _in_field(urls, first, last, keys, page_bits)
         fields[places] |= IN_URL
-        places, linking = _mentioned(anchors, first, last, keys, page_bits)
+        places, linking = _in_field(anchors, first, last, keys, page_bits)
         fields[places] |= log_count(linking) << ANCHORS_SHIFT
         steps = np.rint(np.log2(sums % _HEADING_UNIT) * _STEPS_PER_DOUBLING).astype(np.int64)
         rows[filled : filled + len(keys)] = keys << 16 | np.minimum(steps, 255) << 8 | fields
@@ -111,17 +116,17 @@ def _sum_by_key(keys: Ints, values: Ints) -> tuple[Array, Array]:
     return keys[firsts], np.add.reduceat(values[order], firsts)
 
 
-def _mentioned(
-    mentions: Mentions, first: int, last: int, keys: Ints, page_bits: int
+def _in_field(
+    field: FieldTokens, first: int, last: int, keys: Ints, page_bits: int
 ) -> tuple[Array, Array]:
-    """The places in `keys` that are mentioned, and how often. Mentions make nothing match."""
-    begin, end = np.searchsorted(mentions.pages, np.array([first, last], mentions.pages.dtype))
-    starts = mentions.tokens.starts[begin : end + 1]
-    terms = mentions.tokens.terms[starts[0] : starts[-1]].astype(np.int64)
+    """Which of the postings `keys` are also in the field, and how often. It adds no posting."""
+    begin, end = np.searchsorted(field.pages, np.array([first, last], field.pages.dtype))
+    starts = field.tokens.starts[begin : end + 1]
+    terms = field.tokens.terms[starts[0] : starts[-1]].astype(np.int64)
     texts = (owners_of(starts) + begin)[terms >= 0]
-    said, counts = _sum_by_key(
-        terms[terms >= 0] << page_bits | mentions.pages[texts], mentions.counts[texts]
+    found, counts = _sum_by_key(
+        terms[terms >= 0] << page_bits | field.pages[texts], field.counts[texts]
     )
-    places = np.searchsorted(keys, said)
-    present = np.append(keys, -1)[places] == said
+    places = np.searchsorted(keys, found)
+    present = np.append(keys, -1)[places] == found
     return places[present], counts[present]

@@ -1,4 +1,4 @@
-"""An open index: its columns, and the look-ups that every kind of question needs."""
+"""An open index: its columns, and the look-ups that all requests share."""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rankworker.index.statistics import Statistics
-from rankworker.index.texts import BlockTexts
+from rankworker.index.text_store import TextStore
 from webcore.arrays import Array, Floats, Ints, Mask
 from webcore.columns import Columns
 from webcore.files import damaged
@@ -16,7 +16,7 @@ from webcore.patterns import UrlPatterns
 from webcore.query.tree import Sites, address_key
 
 _LAST_CHARACTER = "\U0010ffff"
-_SIGNPOST_STEP = 64
+_SPARSE_INDEX_STEP = 64
 _HIDDEN_LISTS = 4  # remembered, since searchers with different configs may share a worker
 
 
@@ -47,11 +47,11 @@ class Index:
         self.block_positions = columns["block_positions"]  # where each block begins
         self.block_kinds = columns["block_kinds"]
         self.block_weights = columns["block_weights"]
-        self.holder_starts = columns["holder_starts"]
-        self.holders = columns["holders"]  # the pages that have each block
+        self.block_page_starts = columns["holder_starts"]
+        self.block_pages = columns["holders"]  # the block postings
         self.page_block_starts = columns["page_block_starts"]
-        self.page_blocks = columns["page_blocks"]  # those that a snippet may quote
-        self.texts = BlockTexts(columns)
+        self.page_blocks = columns["page_blocks"]  # those that a snippet may use
+        self.texts = TextStore(columns)
 
         self._label_keys = columns["label_keys"].data
         self.label_pages = columns["label_pages"]
@@ -60,7 +60,7 @@ class Index:
         self.domain_numbers: list[int] = np.flatnonzero(np.bincount(self.domains)).tolist()
         self.all_pages: Ints = np.arange(len(scores), dtype=self.posting_pages.dtype)
         self._term_data, self._term_starts = self.terms.data.data, self.terms.starts.data
-        self._signposts = [term.encode() for term in self.terms[::_SIGNPOST_STEP]]
+        self._sparse_index = [term.encode() for term in self.terms[::_SPARSE_INDEX_STEP]]
         self._visible: dict[tuple[str, ...], Mask | None] = {}
 
     def term_range(self, text: str, prefix: bool = False) -> range:
@@ -73,8 +73,8 @@ class Index:
     def _place_of(self, text: bytes) -> tuple[int, bool]:
         """Where `text` belongs among the terms, and whether it is there. UTF-8 keeps the order."""
         data, starts, size = self._term_data, self._term_starts, len(self._term_starts) - 1
-        end = bisect_left(self._signposts, text) * _SIGNPOST_STEP
-        low, high = max(end - _SIGNPOST_STEP, 0), min(end, size)
+        end = bisect_left(self._sparse_index, text) * _SPARSE_INDEX_STEP
+        low, high = max(end - _SPARSE_INDEX_STEP, 0), min(end, size)
         while low < high:
             middle = (low + high) >> 1
             if data[starts[middle] : starts[middle + 1]].tobytes() < text:

@@ -1,4 +1,4 @@
-"""How well a page answers a query.
+"""The relevance score.
 
 The words are scored by BM25F. The other parts are shares of the most that BM25F could give the
 page, so that they keep their proportions for rare and for common words alike.
@@ -14,15 +14,15 @@ from rankworker.index.matching import Matcher
 from rankworker.index.reader import Index
 from webcore.arrays import Array, Floats, Ints
 from webcore.query.tree import Phrase, Query, phrases_of
-from webcore.terms.plurals import other_number
+from webcore.terms.labels import other_number
 
-SATURATION = 5.0  # the weighted frequency at which a term earns half of what it can
-LENGTH_PENALTY = 0.6
+K1 = 5.0  # BM25's saturation: the weighted frequency at which a term scores half its idf
+B = 0.6  # BM25's length normalisation
 # What a term is worth in each field, in occurrences in the body.
 IN_TITLE, IN_URL, IN_HEADING, IN_ANCHORS = 6.0, 3.0, 1.5, 1.0
-HINT_SHARE = 0.3  # of a compound's parts, beside the compound
+PART_WEIGHT = 0.3  # of a compound's parts, beside the compound
 OTHER_NUMBER_SHARE = 0.7  # of a word's plural or singular, beside the word
-PREFIX_RARITY = 2.0
+PREFIX_IDF = 2.0
 
 # For a page that goes by the very name that was typed.
 NAMED_BY_TITLE, NAMED_BY_HEADING, NAMED_BY_URL, NAMED_BY_ANCHORS = 0.4, 0.3, 0.2, 0.5
@@ -64,7 +64,7 @@ _ENTRY_LEVELS = np.append(0, 1 / np.arange(1, 256))
 
 class _Word(NamedTuple):
     terms: range  # several for a prefix
-    rarity: float
+    idf: float
     other_number: range = range(0)
 
 
@@ -76,7 +76,7 @@ def relevance_parts(matcher: Matcher, query: Query, pages: Ints) -> dict[str, Fl
     return {
         "words": words,
         "name": ceiling * _named(index, query.labels, pages),
-        "proximity": ceiling * _proximity(matcher, query.run, pages),
+        "proximity": ceiling * _proximity(matcher, query.phrase, pages),
         "entry": words * ENTRY_SHARE * _ENTRY_LEVELS.take(index.entry_depths.take(pages)),
         "pagerank": ceiling * PAGERANK_SHARE * popularity,
     }
@@ -85,36 +85,36 @@ def relevance_parts(matcher: Matcher, query: Query, pages: Ints) -> dict[str, Fl
 def _words(matcher: Matcher, query: Query) -> list[_Word]:
     """The query's distinct terms that the shard has."""
     index, words = matcher.index, {}
-    for phrase in phrases_of(query.wanted):
+    for phrase in phrases_of(query.required):
         ranges = zip(phrase.terms, matcher.term_ranges(phrase), strict=True)
         for place, (text, terms) in enumerate(ranges, 1):
             if terms and phrase.prefix and place == len(phrase.terms):
-                words[text + "*"] = _Word(terms, PREFIX_RARITY)
+                words[text + "*"] = _Word(terms, PREFIX_IDF)
             elif terms:
                 other = index.term_range(other_number(text))
-                words[text] = _Word(terms, index.statistics.rarity(terms[0]), other)
+                words[text] = _Word(terms, index.statistics.idf(terms[0]), other)
     return list(words.values())
 
 
 def _text_score(matcher: Matcher, query: Query, pages: Ints) -> tuple[Floats, Floats]:
-    """What each page earns, and the most that the words which it has could earn."""
+    """Each page's BM25F score, and its upper bound: the sum of the idfs of the page's terms."""
     index = matcher.index
-    lengths = index.lengths.take(pages) * (LENGTH_PENALTY / index.statistics.mean_length)
-    norms = lengths + (1 - LENGTH_PENALTY)
+    lengths = index.lengths.take(pages) * (B / index.statistics.mean_length)
+    norms = lengths + (1 - B)
     earned, ceiling = np.zeros(len(pages)), np.zeros(len(pages))
-    for terms, rarity, other in _words(matcher, query):
+    for terms, idf, other in _words(matcher, query):
         frequencies = _frequencies(index, terms, pages, norms)
-        present = rarity * (frequencies > 0)
+        present = idf * (frequencies > 0)
         if other:
             frequencies += OTHER_NUMBER_SHARE * _frequencies(index, other, pages, norms)
-        earned += present * frequencies / (frequencies + SATURATION)
+        earned += present * frequencies / (frequencies + K1)
         ceiling += present
-    typed = {term for phrase in phrases_of(query.wanted) for term in phrase.terms}
-    for hint in query.hints:
-        if hint not in typed and (terms := index.term_range(hint)):
+    typed = {term for phrase in phrases_of(query.required) for term in phrase.terms}
+    for part in query.compound_parts:
+        if part not in typed and (terms := index.term_range(part)):
             frequencies = _frequencies(index, terms, pages, norms)
-            rarity = HINT_SHARE * index.statistics.rarity(terms[0])
-            earned += rarity * frequencies / (frequencies + SATURATION)
+            idf = PART_WEIGHT * index.statistics.idf(terms[0])
+            earned += idf * frequencies / (frequencies + K1)
     return earned, ceiling
 
 
@@ -155,13 +155,13 @@ def _named(index: Index, keys: tuple[int, ...], pages: Ints) -> Floats | float:
     return total
 
 
-def _proximity(matcher: Matcher, run: Phrase | None, pages: Ints) -> Floats | float:
+def _proximity(matcher: Matcher, phrase: Phrase | None, pages: Ints) -> Floats | float:
     index = matcher.index
-    if run is None or not all(ranges := matcher.term_ranges(run)):
+    if phrase is None or not all(ranges := matcher.term_ranges(phrase)):
         return 0.0
     if min(index.statistics.pages_with[terms[0]] for terms in ranges) > MAX_PROXIMITY_PAGES:
         return 0.0
-    positions = matcher.occurrences(run)
+    positions = matcher.occurrences(phrase)
     if not len(positions):
         return 0.0
     blocks = matcher.blocks_at(positions)
@@ -171,8 +171,8 @@ def _proximity(matcher: Matcher, run: Phrase | None, pages: Ints) -> Floats | fl
     prominent = PROMINENT * (index.block_kinds[blocks] != BODY)
     shares = IN_A_ROW + LEADING * (positions - begins <= 1) + prominent
     shares *= index.block_weights[blocks] / FULL_WEIGHT
-    holders, counts = matcher.holders(blocks)
-    places = pages[:-1].searchsorted(holders)
+    owners, counts = matcher.block_postings(blocks)
+    places = pages[:-1].searchsorted(owners)
     best = np.zeros(len(pages))
-    np.maximum.at(best, places, shares.repeat(counts) * (pages[places] == holders))
+    np.maximum.at(best, places, shares.repeat(counts) * (pages[places] == owners))
     return best

@@ -1,4 +1,4 @@
-"""The passage of a page that best shows why it matched, from its own text and not its menus."""
+"""Snippets and highlights. A snippet comes from the page's own text, not from its menus."""
 
 from itertools import accumulate, islice
 from unicodedata import normalize
@@ -6,11 +6,12 @@ from unicodedata import normalize
 import numpy as np
 
 from rankworker.index.blocks import FULL_WEIGHT, TEMPLATE_WEIGHT
-from rankworker.index.highlights import Highlighter
 from rankworker.index.matching import Matcher
 from webcore.arrays import Ints
 from webcore.messages.search import Excerpt, Span
 from webcore.query.tree import Phrase, Query, phrases_of
+from webcore.terms.folding import fold_with_origins
+from webcore.terms.tokeniser import is_letter
 
 SNIPPET_LENGTH = 220  # characters, and an ellipsis at either end
 
@@ -22,17 +23,61 @@ _MAX_FOLLOWING = 12
 _PROSE_WORDS = 10
 _MOST_BLOCKS = 1 << 32
 
-# A block's merit. Each of these outweighs all that follow it.
+# The parts of a block's score as a snippet. Each of these outweighs all that follow it.
 _OWN_MATCH, _PER_PHRASE, _OWN, _PROSE, _UNSHARED = 128, 8, 4, 2, 1
+
+
+class Highlighter:
+    """Finds the query's words in a piece of text."""
+
+    def __init__(self, query: Query) -> None:
+        marks = {
+            (mark, phrase.prefix and mark is phrase.highlights[-1]): None
+            for phrase in phrases_of(query.required)
+            for mark in phrase.highlights
+        }
+        # Words of scripts without spaces may begin and end anywhere.
+        self._marks = [
+            (mark, starred, bool(is_letter(mark)), bool(is_letter(mark[-1])))
+            for mark, starred in marks
+        ]
+
+    def spans(self, text: str) -> list[Span]:
+        """In order, and not overlapping. `text` must be composed (NFC)."""
+        folded, origins = fold_with_origins(text)
+        found = []
+        for mark, starred, bounded_before, bounded_after in self._marks:
+            end = 0
+            while (start := folded.find(mark, end)) >= 0:
+                end = start + len(mark)
+                while starred and bounded_after and is_letter(folded, end):
+                    end += 1
+                if (bounded_before and start and is_letter(folded, start - 1)) or (
+                    bounded_after and is_letter(folded, end)
+                ):
+                    end = start + 1
+                else:
+                    found.append((origins[start], origins[end - 1] + 1))
+        return _merged(found) if len(found) > 1 else found
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
 
 
 def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
     if not pages:
         return []
     index, highlighter = matcher.index, Highlighter(query)
-    phrases = dict.fromkeys(islice(phrases_of(query.wanted), _MAX_PHRASES))
-    if query.run:
-        phrases[query.run] = None
+    phrases = dict.fromkeys(islice(phrases_of(query.required), _MAX_PHRASES))
+    if query.phrase:
+        phrases[query.phrase] = None
     bounds = index.page_block_starts.data
     lists = [index.page_blocks[bounds[page] : bounds[page + 1]] for page in pages]
     made = []
@@ -46,22 +91,22 @@ def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
 
 
 def _best_places(matcher: Matcher, phrases: dict[Phrase, None], lists: list[Ints]) -> list[int]:
-    """In each list of blocks, the place of the first that has the most merit."""
+    """In each list of blocks, the place of the first with the highest score."""
     index = matcher.index
     blocks = np.concatenate(lists, dtype=np.intp)
     begins, ends = index.block_positions.take(blocks), index.block_positions[1:].take(blocks)
     weights = index.block_weights.take(blocks)
     own = weights > TEMPLATE_WEIGHT
-    merits = own * _OWN + (weights == FULL_WEIGHT) * _UNSHARED
-    merits += (ends - begins >= _PROSE_WORDS) * _PROSE
+    scores = own * _OWN + (weights == FULL_WEIGHT) * _UNSHARED
+    scores += (ends - begins >= _PROSE_WORDS) * _PROSE
     for positions in map(matcher.occurrences, phrases):
         if len(positions):
             following = positions[positions[:-1].searchsorted(begins)]
-            merits += ((begins <= following) & (following < ends)) * _PER_PHRASE
-    merits += (own & (merits >= _PER_PHRASE)) * _OWN_MATCH
+            scores += ((begins <= following) & (following < ends)) * _PER_PHRASE
+    scores += (own & (scores >= _PER_PHRASE)) * _OWN_MATCH
     firsts = np.array([0, *accumulate(map(len, lists[:-1]))])
-    merits[firsts] = -1  # the titles
-    best = np.maximum.reduceat(merits * _MOST_BLOCKS - np.arange(len(blocks)), firsts)
+    scores[firsts] = -1  # the titles
+    best = np.maximum.reduceat(scores * _MOST_BLOCKS - np.arange(len(blocks)), firsts)
     places: list[int] = (-best % _MOST_BLOCKS - firsts).tolist()
     return places
 

@@ -1,4 +1,4 @@
-"""What a shard knows of the whole cluster, so that relevance does not depend on the sharding."""
+"""Cluster-wide term statistics, stored with each shard so that sharding changes no score."""
 
 import math
 from itertools import chain
@@ -52,7 +52,7 @@ class Statistics:
         self.pages: int = int(columns["totals"][0])
         self.mean_length: float = max(int(columns["totals"][1]) / max(self.pages, 1), 1.0)
 
-    def rarity(self, term: int) -> float:
+    def idf(self, term: int) -> float:
         """BM25's inverse document frequency."""
         having = self.pages_with[term]
         return math.log(1 + (self.pages - having + 0.5) / (having + 0.5))

@@ -1,6 +1,7 @@
-"""Questions about the index's own words: completions, corrections and distinctive terms."""
+"""Look-ups in the term dictionary: completions, corrections and distinctive terms."""
 
 import numpy as np
+from rapidfuzz.distance.OSA import distance
 
 from rankworker.index.matching import Matcher, among
 from rankworker.index.postings import FREQUENCIES
@@ -11,7 +12,7 @@ from webcore.query.tree import Phrase
 
 _CANDIDATES = 60  # for each prefix, word or group
 _LONGEST_OFFERED = 60  # bytes
-_ONE_SLIP_UP_TO = 5  # letters; longer words may be two edits away
+_ONE_EDIT_UP_TO = 5  # letters; longer words may be two edits away
 _MAX_COMPARED = 500_000  # positions, for one keystroke
 _OWN_TEXT_FREQUENCY = 0.5
 
@@ -41,7 +42,7 @@ def completions(index: Index, task: Complete, hidden: tuple[str, ...]) -> list[C
 
 
 def _following(matcher: Matcher, task: Complete, terms: range) -> Array:
-    """For each of the terms, how often it goes on from the word that was typed before it."""
+    """For each of the terms, how often it follows the word that was typed before it."""
     index = matcher.index
     starts = index.position_starts[terms.start : terms.stop + 1]
     if not task.after or starts[-1] - starts[0] > _MAX_COMPARED:
@@ -51,13 +52,13 @@ def _following(matcher: Matcher, task: Complete, terms: range) -> Array:
     rows = among(positions - task.distance, earlier).nonzero()[0]
     blocks = matcher.blocks_at(positions[rows])
     in_one_block = positions[rows] - task.distance >= index.block_positions[blocks]
-    pages = (index.holder_starts[blocks + 1] - index.holder_starts[blocks]) * in_one_block
+    pages = (index.block_page_starts[blocks + 1] - index.block_page_starts[blocks]) * in_one_block
     owners = starts.searchsorted(rows + starts[0], "right") - 1
     return np.bincount(owners, pages, len(terms)).astype(np.int64)
 
 
 def corrections(index: Index, word: str, hidden: tuple[str, ...]) -> list[Candidate]:
-    """The word itself if a visible page has it, or else the terms that are a slip or two away."""
+    """The word itself if a visible page has it, or else the terms within one or two edits."""
     visible = index.visible(hidden)
 
     def pages_with(term: int) -> int:
@@ -66,25 +67,22 @@ def corrections(index: Index, word: str, hidden: tuple[str, ...]) -> list[Candid
 
     if (known := index.term_range(word)) and (count := pages_with(known[0])):
         return [Candidate(word, count)]
-    # Imported here because most workers never meet a misspelling.
-    from rapidfuzz.distance.OSA import distance
-
-    slips = 1 if len(word) <= _ONE_SLIP_UP_TO else 2
+    max_edits = 1 if len(word) <= _ONE_EDIT_UP_TO else 2
     found = []
-    for term in _lookalikes(index, word, slips).tolist():
+    for term in _plausible_terms(index, word, max_edits).tolist():
         text = index.terms[term]
-        edits = distance(word, text, score_cutoff=slips)
-        if edits <= slips and (count := pages_with(term)):
+        edits = distance(word, text, score_cutoff=max_edits)
+        if edits <= max_edits and (count := pages_with(term)):
             found.append(Candidate(text, count, -edits))
     return found
 
 
-def _lookalikes(index: Index, word: str, slips: int) -> Ints:
+def _plausible_terms(index: Index, word: str, max_edits: int) -> Ints:
     """The terms whose length and set of letters do not rule them out."""
     if not len(index.terms):
         return np.zeros(0, np.intp)
     data = word.encode()
-    slack = slips * max(len(letter.encode()) for letter in word)
+    slack = max_edits * max(len(letter.encode()) for letter in word)
     letters = np.uint32(sum({1 << (byte & 31) for byte in data}))
     terms: Ints = np.flatnonzero(np.bitwise_count(letters & ~index.term_letters) <= slack)
     sizes = index.terms.starts[terms + 1] - index.terms.starts[terms]
@@ -113,8 +111,8 @@ def distinctive_terms(index: Index, groups: list[list[str]]) -> list[list[Candid
 def _distinctive(index: Index, occurrences: Ints) -> list[Candidate]:
     terms, counts = np.unique(occurrences, return_counts=True)
     everywhere = np.asarray(index.statistics.pages_with)[terms]
-    promise = counts * counts * (everywhere > 1) / everywhere
-    found = [(index.terms[terms[n]], n) for n in _leading(promise, 4 * _CANDIDATES)]
+    salience = counts * counts * (everywhere > 1) / everywhere
+    found = [(index.terms[terms[n]], n) for n in _leading(salience, 4 * _CANDIDATES)]
     return [
         Candidate(text, int(counts[n]), index.statistics.pages / int(everywhere[n]))
         for text, n in found

@@ -1,4 +1,4 @@
-"""Building the index file. It holds no scores: pages are simply numbered in their order."""
+"""Writes the index file. It holds no scores: pages are numbered in score order."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,19 +7,25 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from rankworker.index.anchors import InLinks, gather_anchors
 from rankworker.index.blocks import (
     FULL_WEIGHT,
     TEMPLATE_WEIGHT,
     TITLE,
     Blocks,
-    IndexPage,
     gather_blocks,
 )
 from rankworker.index.labels import MAX_PAGES, label_columns
 from rankworker.index.lexicon import Lexicon, Tokens
-from rankworker.index.postings import Mentions, invert, narrow, packed, page_type, posting_columns
-from rankworker.index.texts import text_columns
+from rankworker.index.pages import AnchorTexts, IndexPage, gather_anchors
+from rankworker.index.postings import (
+    FieldTokens,
+    invert,
+    narrow,
+    packed,
+    page_type,
+    posting_columns,
+)
+from rankworker.index.text_store import text_columns
 from webcore.arrays import Array, Strings, owners_of, starts_of
 from webcore.columns import Column, write_columns
 from webcore.errors import UsageError
@@ -50,7 +56,7 @@ def write_index(
 def _columns(
     pages: Sequence[IndexPage], stop: frozenset[str], block_totals: KeyCounts | None
 ) -> Iterator[Column]:
-    """One by one, so that each is written and let go before the next is made."""
+    """Yields the columns one by one, so that each is written and freed before the next is made."""
     blocks, links = gather_blocks(pages), gather_anchors(pages)
     weights = blocks.weights(block_totals)
     yield from text_columns(blocks.texts).items()
@@ -85,15 +91,15 @@ def _block_columns(blocks: Blocks, weights: Array) -> dict[str, Array]:
         "block_weights": weights,
         "holder_starts": starts,
         "holders": holders.astype(page_type(blocks.pages)),
-        **_quotable_blocks(blocks, weights),
+        **_snippet_blocks(blocks, weights),
     }
 
 
-def _quotable_blocks(blocks: Blocks, weights: Array) -> dict[str, Array]:
+def _snippet_blocks(blocks: Blocks, weights: Array) -> dict[str, Array]:
     """Each page's title and its blocks less the menus; or all, if it has nothing else."""
-    quotable, shared = weights >= TEMPLATE_WEIGHT, np.flatnonzero(weights < TEMPLATE_WEIGHT)
-    quotable[shared] = [blocks.texts[block].endswith(_SENTENCE_ENDS) for block in shared.tolist()]
-    kept = (quotable & (blocks.kinds != TITLE))[blocks.of_pages]
+    usable, shared = weights >= TEMPLATE_WEIGHT, np.flatnonzero(weights < TEMPLATE_WEIGHT)
+    usable[shared] = [blocks.texts[block].endswith(_SENTENCE_ENDS) for block in shared.tolist()]
+    kept = (usable & (blocks.kinds != TITLE))[blocks.of_pages]
     kept |= np.repeat(
         np.diff(starts_of(kept)[blocks.page_starts]) == 0, np.diff(blocks.page_starts)
     )
@@ -131,26 +137,26 @@ def _shortened(title: str) -> str:
 
 
 def _tokenise(
-    texts: list[str], pages: Sequence[IndexPage], links: InLinks, stop: frozenset[str]
-) -> tuple[Strings, Tokens, Mentions, Mentions]:
+    texts: list[str], pages: Sequence[IndexPage], links: AnchorTexts, stop: frozenset[str]
+) -> tuple[Strings, Tokens, FieldTokens, FieldTokens]:
     """The terms of the texts in sorted order, and all tokens numbered by that order.
 
     Empties `texts`.
     """
     lexicon = Lexicon(stop)
-    cut = lexicon.cut(texts)
+    chunked = lexicon.chunked(texts)
     texts.clear()
     vocabulary = lexicon.vocabulary()
     # Cut at slashes, since folder names repeat and whole URLs do not.
-    urls = lexicon.cut([unquote(document_key(page.url)).replace("/", " ") for page in pages])
-    anchors = lexicon.cut(links.texts)
+    urls = lexicon.chunked([unquote(document_key(page.url)).replace("/", " ") for page in pages])
+    anchors = lexicon.chunked(links.texts)
     table = lexicon.table(vocabulary)
     del lexicon  # its objects go before the tokens come
     release_memory(len(pages))
     numbers = np.arange(len(pages))
     return (
         vocabulary,
-        table.tokens(cut),
-        Mentions(table.tokens(urls), numbers, np.ones_like(numbers)),
-        Mentions(table.tokens(anchors), links.pages, links.counts),
+        table.tokens(chunked),
+        FieldTokens(table.tokens(urls), numbers, np.ones_like(numbers)),
+        FieldTokens(table.tokens(anchors), links.pages, links.counts),
     )

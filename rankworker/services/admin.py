@@ -1,4 +1,4 @@
-"""The Custody service."""
+"""The admin service, `Custody` on the wire: the lease, the catalog and pruning."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""What every call passes: the checks of secret and protocol, and the translation of errors."""
+"""The interceptor of every call: it checks secret and protocol, and maps errors to statuses."""
 
 import hmac
 import inspect

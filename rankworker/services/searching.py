@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from weakref import WeakValueDictionary
 
 from rankworker.index import Index
-from rankworker.index.tasks import perform
+from rankworker.index.search import execute
 from webcore.errors import NoSnapshotError, QuadrankError, UsageError
 from webcore.messages.search import ShardFailure, ShardRequest, ShardResult, decode_calls, encode
 from webcore.stubs import searching_pb2_grpc
@@ -27,34 +27,34 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
 
     async def Ask(self, requests: AsyncIterator[Calls], _: object) -> AsyncIterator[Outcomes]:
         async for request in requests:
-            outcomes = [
-                [await self._outcome(call, shard) for shard in call.shards]
+            results = [
+                [await self._result(call, shard) for shard in call.shards]
                 for call in decode_calls(request.packed)
             ]
-            yield Outcomes(packed=encode(outcomes))
+            yield Outcomes(packed=encode(results))
 
     async def Study(self, request: Calls, _: object) -> Outcomes:
-        outcomes = [
-            [await asyncio.to_thread(self._perform, call, shard) for shard in call.shards]
+        results = [
+            [await asyncio.to_thread(self._execute, call, shard) for shard in call.shards]
             for call in decode_calls(request.packed)
         ]
-        return Outcomes(packed=encode(outcomes))
+        return Outcomes(packed=encode(results))
 
-    async def _outcome(self, call: ShardRequest, shard: str) -> ShardResult:
+    async def _result(self, call: ShardRequest, shard: str) -> ShardResult:
         index = self._opened.get((call.snapshot, shard))
         if index is None or not index.knows_visible(call.hidden):
             try:
                 await asyncio.to_thread(self._prepare, call, shard)
             except QuadrankError as error:
                 return _failure(error)
-        return self._perform(call, shard)
+        return self._execute(call, shard)
 
     def _prepare(self, call: ShardRequest, shard: str) -> None:
         self._index(call, shard).visible(call.hidden)
 
-    def _perform(self, call: ShardRequest, shard: str) -> ShardResult:
+    def _execute(self, call: ShardRequest, shard: str) -> ShardResult:
         try:
-            return perform(self._index(call, shard), shard, call)
+            return execute(self._index(call, shard), shard, call)
         except QuadrankError as error:
             return _failure(error)
         except Exception as error:  # the stream carries other queries, which must go on

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rankworker.index import Index, IndexPage, index_tally, write_index, write_statistics
-from rankworker.index.finding import find
+from rankworker.index.search import query_phase
 from webcore.messages.search import QueryPhase
 from webcore.query.parser import parse
 from webcore.records import Text
@@ -26,10 +26,10 @@ class Shard:
         self.stop = stop_list(stop_words)
 
     def find(self, text, order="pagerank", synonyms=()):
-        meaning = parse(text, self.stop, synonyms)
-        if meaning.asks_nothing:
+        parsed = parse(text, self.stop, synonyms)
+        if parsed.is_empty:
             return None
-        return find(self.index, QueryPhase(meaning.query, order, 0, 100, (), True, 100), ())
+        return query_phase(self.index, QueryPhase(parsed.query, order, 0, 100, (), True, 100), ())
 
     def names(self, text, order="pagerank", synonyms=()):
         found = self.find(text, order, synonyms)

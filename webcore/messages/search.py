@@ -12,7 +12,7 @@ Span: TypeAlias = tuple[int, int]
 
 
 class QueryPhase(Struct, frozen=True, array_like=True, tag=0):
-    """Count the matches, and give those at the places from `start` to before `stop`."""
+    """Counts the matches, and returns those ranked from `start` to before `stop`."""
 
     query: Query
     order: Order
@@ -20,18 +20,18 @@ class QueryPhase(Struct, frozen=True, array_like=True, tag=0):
     stop: int
     domains: tuple[int, ...] = ()  # limits the hits, but not the counts
     explain: bool = False
-    quote_up_to: int = 0  # with no more hits than this, make their excerpts too
+    fetch_up_to: int = 0  # with no more hits than this, make their excerpts too
 
 
 class FetchPhase(Struct, frozen=True, array_like=True, tag=1):
-    """Make the excerpts of pages that an earlier `Find` gave."""
+    """Makes the snippets of pages that a `QueryPhase` returned."""
 
     query: Query
     pages: dict[str, list[int]]  # by shard
 
 
 class Complete(Struct, frozen=True, array_like=True, tag=2):
-    """Give the terms that begin with `prefix` and are on the most pages that match `context`."""
+    """Returns the terms that begin with `prefix` and are on the most pages that match `context`."""
 
     prefix: str
     context: Query
@@ -41,19 +41,19 @@ class Complete(Struct, frozen=True, array_like=True, tag=2):
 
 
 class Correct(Struct, frozen=True, array_like=True, tag=3):
-    """Give the terms that are spelt most like each of these words."""
+    """Returns the terms that are spelt most like each of these words."""
 
     words: list[str]
 
 
 class DistinctiveTerms(Struct, frozen=True, array_like=True, tag=4):
-    """Give the terms that set each group of URLs apart."""
+    """Returns the terms that set each group of URLs apart."""
 
     groups: list[list[str]]
 
 
 class OpenIndex(Struct, frozen=True, array_like=True, tag=5):
-    """Give the shard's term filter."""
+    """Opens the shard's index, and returns its term filter."""
 
 
 class Hit(Struct, frozen=True, array_like=True):
@@ -85,7 +85,7 @@ class FetchResult(Struct, frozen=True, array_like=True, tag=1):
 class Candidate(Struct, frozen=True, array_like=True):
     term: str
     pages: int  # in this shard
-    merit: float = 0.0  # the same in every shard: a term's rarity, or its nearness in spelling
+    score: float = 0.0  # the same in every shard: a term's idf, or its nearness in spelling
     following: int = 0  # how often a completion stands where it would in the query
 
 

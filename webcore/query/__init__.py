@@ -1,1 +1,1 @@
-"""Queries: how they are written, what they mean, and how they travel to the shards."""
+"""Queries: the lexer, the parser and the tree that it makes."""

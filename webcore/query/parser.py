@@ -1,4 +1,4 @@
-"""From a query as typed to the tree that shards evaluate."""
+"""The query parser: from the text as typed to the tree that shards evaluate."""
 
 import re
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from webcore.catalog import DomainNames
-from webcore.query.phrases import Wording, code_spellings, phrase_of, wording_of
-from webcore.query.syntax import Item, items_of
-from webcore.query.tree import AllOf, AnyOf, Node, Query, Sites, address_key
+from webcore.query.phrases import WordSequence, code_spellings, phrase_of, word_sequence
+from webcore.query.syntax import Token, lex
+from webcore.query.tree import AllOf, AnyOf, Clause, Query, Sites, address_key
 from webcore.terms.labels import label_keys
 from webcore.terms.tokeniser import is_letter
 
@@ -25,40 +25,40 @@ class ParsedQuery(NamedTuple):
     ignored: list[str]  # stop words
 
     @property
-    def asks_nothing(self) -> bool:
+    def is_empty(self) -> bool:
         """A `site:` alone lists the site; stop words and exclusions alone find nothing."""
-        return self.query.wanted == EVERY_PAGE and (not self.query.within or bool(self.ignored))
+        return self.query.required == EVERY_PAGE and (not self.query.within or bool(self.ignored))
 
 
 def parse(
     text: str, stop: frozenset[str], synonyms: Synonyms = (), domains: DomainNames = _NO_DOMAINS
 ) -> ParsedQuery:
-    """`domains` are the names that `site:` may use."""
-    items = items_of(text)
-    reader = _Reader(stop, _synonym_table(synonyms))
+    """Parses a query. `domains` are the names that `site:` may use."""
+    items = lex(text)
+    reader = _TreeBuilder(stop, _synonym_table(synonyms))
     clauses = _clauses(items)
     wanted = reader.all_of(clauses)
     searched = [item for item in items if item.kind in ("word", "phrase")]
     unwanted = [reader.literal(item) for item in searched if item.negated]
     typed = " ".join(item.text for item in searched if not item.negated)
-    wording = wording_of(typed)
+    sequence = word_sequence(typed)
     in_a_row = "*" not in typed and all(len(clause) == 1 for clause in clauses)
-    parts = (word for each in wording.compounds() if each.joiners for word in each.words)
+    parts = (word for each in sequence.compounds() if each.joiners for word in each.words)
     query = Query(
         wanted or EVERY_PAGE,
         tuple(node for node in unwanted if node),
         _sites(items, False, domains),
         _sites(items, True, domains),
-        phrase_of(wording, stop) if in_a_row else None,
+        phrase_of(sequence, stop) if in_a_row else None,
         label_keys(typed, stop),
         tuple(dict.fromkeys(word for word in parts if word not in stop and is_letter(word))),
     )
     return ParsedQuery(query, list(dict.fromkeys(reader.ignored)))
 
 
-def _clauses(items: list[Item]) -> list[list[Item]]:
+def _clauses(items: list[Token]) -> list[list[Token]]:
     """A page must match one item of each. `OR` binds its two neighbours, if it has them."""
-    clauses: list[list[Item]] = []
+    clauses: list[list[Token]] = []
     after_wanted = joining = False
     for item in items:
         if item.kind == "or":
@@ -73,7 +73,7 @@ def _clauses(items: list[Item]) -> list[list[Item]]:
     return clauses
 
 
-def _sites(items: list[Item], negated: bool, domains: DomainNames) -> Sites | None:
+def _sites(items: list[Token], negated: bool, domains: DomainNames) -> Sites | None:
     named = [item.text for item in items if item.kind == "site" and item.negated == negated]
     if not named:
         return None
@@ -90,27 +90,27 @@ def _sites(items: list[Item], negated: bool, domains: DomainNames) -> Sites | No
 
 
 @lru_cache(maxsize=2)
-def _synonym_table(synonyms: Synonyms) -> dict[str, list[Wording]]:
-    table: dict[str, list[Wording]] = {}
+def _synonym_table(synonyms: Synonyms) -> dict[str, list[WordSequence]]:
+    table: dict[str, list[WordSequence]] = {}
     for group in synonyms:
-        members = [wording_of(member) for member in group]
+        members = [word_sequence(member) for member in group]
         for member in members:
             table.setdefault(member.text(), []).extend(m for m in members if m != member)
     return table
 
 
-def _joined(kind: type[AllOf] | type[AnyOf], nodes: Sequence[Node | None]) -> Node | None:
+def _joined(kind: type[AllOf] | type[AnyOf], nodes: Sequence[Clause | None]) -> Clause | None:
     parts = tuple(dict.fromkeys(node for node in nodes if node is not None))
     return kind(parts) if len(parts) > 1 else next(iter(parts), None)
 
 
-class _Reader:
-    def __init__(self, stop: frozenset[str], synonyms: dict[str, list[Wording]]) -> None:
+class _TreeBuilder:
+    def __init__(self, stop: frozenset[str], synonyms: dict[str, list[WordSequence]]) -> None:
         self._stop = stop
         self._synonyms = synonyms
         self.ignored: list[str] = []
 
-    def all_of(self, clauses: list[list[Item]]) -> Node | None:
+    def all_of(self, clauses: list[list[Token]]) -> Clause | None:
         nodes, place = [], 0
         while place < len(clauses):
             if len(clauses[place]) > 1:
@@ -122,9 +122,9 @@ class _Reader:
                 place += len(unit)
         return _joined(AllOf, nodes)
 
-    def _longest_unit(self, clauses: list[list[Item]]) -> list[Item]:
+    def _longest_unit(self, clauses: list[list[Token]]) -> list[Token]:
         """The first words, if together they are a code or have synonyms; else the first item."""
-        words: list[Item] = []
+        words: list[Token] = []
         for clause in clauses if self._synonyms else clauses[:2]:
             if len(clause) > 1 or clause[0].kind != "word":
                 break
@@ -133,7 +133,7 @@ class _Reader:
             words.pop()
         return words or clauses[0]
 
-    def _unit(self, items: list[Item]) -> Node | None:
+    def _unit(self, items: list[Token]) -> Clause | None:
         ignored_before = len(self.ignored)
         literal = _joined(AllOf, [self.literal(item) for item in items])
         # `IT` may stand for its synonyms, but `it` in a sentence does not.
@@ -144,23 +144,23 @@ class _Reader:
             del self.ignored[ignored_before:]
         return node
 
-    def _alternatives(self, items: list[Item]) -> list[Node | None]:
+    def _alternatives(self, items: list[Token]) -> list[Clause | None]:
         if len(items) == 1 and not self._synonyms:
             return []
         typed = " ".join(item.text for item in items)
-        text = "" if "*" in typed else wording_of(typed).text()
-        found: list[Node | None] = list(code_spellings(text)) if len(items) > 1 else []
+        text = "" if "*" in typed else word_sequence(typed).text()
+        found: list[Clause | None] = list(code_spellings(text)) if len(items) > 1 else []
         return found + [phrase_of(other, self._stop) for other in self._synonyms.get(text, ())]
 
-    def literal(self, item: Item) -> Node | None:
-        wording = wording_of(item.text)
+    def literal(self, item: Token) -> Clause | None:
+        sequence = word_sequence(item.text)
         if item.kind == "phrase":
-            for compound in wording.compounds():
+            for compound in sequence.compounds():
                 self._compound(compound)  # only to note the stop words
-            return phrase_of(wording, self._stop)
-        return _joined(AllOf, [self._compound(each) for each in wording.compounds()])
+            return phrase_of(sequence, self._stop)
+        return _joined(AllOf, [self._compound(each) for each in sequence.compounds()])
 
-    def _compound(self, compound: Wording) -> Node | None:
+    def _compound(self, compound: WordSequence) -> Clause | None:
         text = compound.text()
         if compound.starred:
             return phrase_of(compound, self._stop)

@@ -1,4 +1,4 @@
-"""From a stretch of a query to the terms that find it."""
+"""Turns the words of a query into phrases of index terms."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from webcore.terms.folding import fold
 from webcore.terms.tokeniser import CODE, joins, split_words
 
 
-class Wording(NamedTuple):
+class WordSequence(NamedTuple):
     """Folded words, and what joins each to the next: None where nothing does."""
 
     words: list[str]
@@ -18,33 +18,34 @@ class Wording(NamedTuple):
         joiners = [" " if each is None else each for each in self.joiners]
         return "".join(map(str.__add__, self.words, [*joiners, ""]))
 
-    def compounds(self) -> list["Wording"]:
+    def compounds(self) -> list["WordSequence"]:
         """The runs of joined words."""
         if None not in self.joiners:
             return [self] if self.words else []
         ends = [place + 1 for place, joiner in enumerate([*self.joiners, None]) if joiner is None]
         return [
-            Wording(self.words[a:b], self.joiners[a : b - 1], self.starred and b == ends[-1])
+            WordSequence(self.words[a:b], self.joiners[a : b - 1], self.starred and b == ends[-1])
             for a, b in zip([0, *ends], ends, strict=False)
         ]
 
 
-def wording_of(text: str) -> Wording:
+def word_sequence(text: str) -> WordSequence:
     words, gaps = split_words(fold(text))
     joiners = [
         between if joins(left, between, right) else None
         for left, between, right in zip(words, gaps[1:], words[1:], strict=False)
     ]
-    return Wording(words, joiners, bool(words) and gaps[-1].startswith("*"))
+    return WordSequence(words, joiners, bool(words) and gaps[-1].startswith("*"))
 
 
-def phrase_of(wording: Wording, stop: frozenset[str]) -> Phrase | None:
-    """None if there are only stop words. Between other words, each leaves a gap of its size.
+def phrase_of(sequence: WordSequence, stop: frozenset[str]) -> Phrase | None:
+    """The phrase of these words, or None if all are stop words.
 
+    Between other words, each leaves a gap of its size.
     Joined words are looked up as pairs, which also finds those that are stop words. Writers
     differ on hyphens, so one between searchable words is as good as a space.
     """
-    words, joiners, starred = wording
+    words, joiners, starred = sequence
     last = len(words) - 1
     kept = [n for n, word in enumerate(words) if word not in stop or (starred and n == last)]
     terms: dict[int, str] = {}
@@ -73,4 +74,4 @@ def code_spellings(text: str) -> list[Phrase]:
     """`cs455`, `cs-455` and `cs 455`, if `text` is one of them."""
     code = CODE.fullmatch(text)
     spellings = [between.join(code.groups()) for between in ("", "-", " ")] if code else []
-    return [Phrase((each,), marks=(each,)) for each in spellings]
+    return [Phrase((each,), highlights=(each,)) for each in spellings]

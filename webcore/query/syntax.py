@@ -1,4 +1,4 @@
-"""How a query is written. Nothing is a syntax error: a stray operator is passed over."""
+"""The query lexer. Nothing is a syntax error: a stray operator is ignored."""
 
 import re
 from typing import Literal, NamedTuple
@@ -18,14 +18,14 @@ _ITEM = re.compile(
 )
 
 
-class Item(NamedTuple):
+class Token(NamedTuple):
     kind: Literal["word", "phrase", "site", "or"]
     text: str
     start: int  # of `text` in the query
     negated: bool = False
 
 
-def items_of(query: str) -> list[Item]:
+def lex(query: str) -> list[Token]:
     if len(query) > MAX_QUERY_LENGTH:
         raise UsageError(f"the query is longer than {MAX_QUERY_LENGTH} characters; shorten it")
     query, quotes = _QUOTES.subn('"', query)
@@ -39,7 +39,7 @@ def items_of(query: str) -> list[Item]:
 
 def by_parts(query: str) -> str:
     """The query with each qualified name, such as `os.path.join`, cut into its words."""
-    items = items_of(query)
+    items = lex(query)
     if any(item.kind == "or" for item in items) or len(items) + query.count(".") > MAX_QUERY_ITEMS:
         return query
     for item in items:
@@ -49,10 +49,10 @@ def by_parts(query: str) -> str:
     return query
 
 
-def _item(found: re.Match[str]) -> Item:
+def _item(found: re.Match[str]) -> Token:
     kind: Literal["word", "phrase"] = "word" if found["phrase"] is None else "phrase"
     if found[0] == "OR":
-        return Item("or", "OR", found.start())
-    return Item(
+        return Token("or", "OR", found.start())
+    return Token(
         "site" if found["site"] else kind, found[kind], found.start(kind), bool(found["minus"])
     )

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
-from webcore.query.tree import AllOf, Node, Phrase
+from webcore.query.tree import AllOf, Clause, Phrase
 from webcore.terms.tokeniser import term_key
 
 BITS_PER_TERM = 12  # about one absent term in a hundred passes
 PROBE_SHIFTS = (0, 12, 24)  # a term sets the bits (key >> shift) % size
 
 
-def filter_test(node: Node) -> Callable[[bytes], bool]:
+def filter_test(node: Clause) -> Callable[[bytes], bool]:
     """A test that a shard's filter passes if any of the shard's pages could match `node`."""
     if isinstance(node, Phrase):
         keys = map(term_key, node.terms[:-1] if node.prefix else node.terms)

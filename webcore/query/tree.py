@@ -1,4 +1,4 @@
-"""What a query means, in terms that an index can look up."""
+"""The parsed query: a boolean tree over phrases of index terms."""
 
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -13,20 +13,20 @@ class Phrase(Struct, frozen=True, array_like=True, tag=0):
     terms: tuple[str, ...]
     offsets: tuple[int, ...] = (0,)  # in words; the first is 0
     prefix: bool = False  # the last term stands for all that begin with it
-    marks: tuple[str, ...] = ()  # the words and compounds to highlight
+    highlights: tuple[str, ...] = ()  # the words and compounds to highlight
 
 
 class AllOf(Struct, frozen=True, array_like=True, tag=1):
     """With no parts, every page."""
 
-    parts: tuple["Node", ...]
+    parts: tuple["Clause", ...]
 
 
 class AnyOf(Struct, frozen=True, array_like=True, tag=2):
-    parts: tuple["Node", ...]
+    parts: tuple["Clause", ...]
 
 
-Node: TypeAlias = Phrase | AllOf | AnyOf
+Clause: TypeAlias = Phrase | AllOf | AnyOf
 
 
 class Sites(Struct, frozen=True, array_like=True):
@@ -37,17 +37,17 @@ class Sites(Struct, frozen=True, array_like=True):
 
 
 class Query(Struct, frozen=True, array_like=True):
-    wanted: Node
-    unwanted: tuple[Node, ...] = ()
+    required: Clause
+    excluded: tuple[Clause, ...] = ()
     within: Sites | None = None
     outside: Sites | None = None
     # The rest order the matches and choose snippets; they never decide what matches.
-    run: Phrase | None = None  # all the words, in the order typed
+    phrase: Phrase | None = None  # all the words, in the order typed
     labels: tuple[int, ...] = ()  # their `label_keys`
-    hints: tuple[str, ...] = ()  # the parts of its compounds
+    compound_parts: tuple[str, ...] = ()
 
 
-def phrases_of(node: Node) -> Iterator[Phrase]:
+def phrases_of(node: Clause) -> Iterator[Phrase]:
     if isinstance(node, Phrase):
         yield node
     else:

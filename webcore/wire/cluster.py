@@ -37,7 +37,7 @@ async def together(calls: Iterable[Awaitable[Result]]) -> list[Result]:
 
 
 class Cluster:
-    """What the last `survey` found. A silent worker keeps its last description."""
+    """The cluster as the last `survey` found it. A silent worker keeps its last description."""
 
     def __init__(self, endpoints: Endpoints) -> None:
         self.workers = [
@@ -47,7 +47,7 @@ class Cluster:
         self.catalog = Catalog()
         self.descriptions: dict[Worker, custody_pb2.Description] = {}
         self.down: dict[Worker, QuadrankError] = {}
-        self._custody = {w: custody_pb2_grpc.CustodyStub(w.channel) for w in self.workers}
+        self._admin = {w: custody_pb2_grpc.CustodyStub(w.channel) for w in self.workers}
 
     async def __aenter__(self) -> Self:
         return self
@@ -75,7 +75,7 @@ class Cluster:
     async def _describe(self, worker: Worker, deadline: float) -> None:
         request = custody_pb2.DescribeRequest(known_epoch=self.catalog.epoch)
         try:
-            reply = await worker.call(self._custody[worker].Describe, request, deadline)
+            reply = await worker.call(self._admin[worker].Describe, request, deadline)
         except QuadrankError as error:
             self.down[worker] = error
             return

@@ -1,4 +1,4 @@
-"""The text of all blocks, compressed in frames small enough to inflate one for a snippet."""
+"""The stored text of all blocks, compressed in small frames so that a snippet reads only one."""
 
 from collections.abc import Sequence
 
@@ -58,8 +58,8 @@ def _dictionary(texts: Sequence[str], starts: Ints) -> bytes:
     return trained.as_bytes()
 
 
-class BlockTexts:
-    """Not for use by two threads at once."""
+class TextStore:
+    """Reads the text of a block. It is not thread-safe."""
 
     def __init__(self, columns: Columns) -> None:
         self._frames = columns["frames"].data

@@ -1,4 +1,8 @@
-"""One shard's part of an answer: its counts, and its best pages in either order."""
+"""Executes a searcher's request on one shard.
+
+A search has two phases. The query phase counts the matches and returns the best hits; once the
+searcher has merged all shards' hits, the fetch phase makes snippets for those that are shown.
+"""
 
 import numpy as np
 
@@ -6,13 +10,46 @@ from rankworker.index.matching import Matcher
 from rankworker.index.reader import Index
 from rankworker.index.relevance import relevance_parts
 from rankworker.index.snippets import excerpts
+from rankworker.index.vocabulary import completions, corrections, distinctive_terms
 from webcore.arrays import Floats, Ints
-from webcore.messages.search import Hit, QueryPhase, QueryResult
+from webcore.messages.search import (
+    Candidates,
+    Complete,
+    Correct,
+    DistinctiveTerms,
+    FetchPhase,
+    FetchResult,
+    Hit,
+    OpenIndex,
+    QueryPhase,
+    QueryResult,
+    ShardRequest,
+    ShardResult,
+    TermFilter,
+)
+
+
+def execute(index: Index, shard: str, request: ShardRequest) -> ShardResult:
+    match task := request.task:
+        case QueryPhase():
+            return query_phase(index, task, request.hidden)
+        case FetchPhase():
+            return FetchResult(excerpts(Matcher(index), task.query, task.pages[shard]))
+        case Complete():
+            return Candidates([completions(index, task, request.hidden)])
+        case Correct():
+            return Candidates([corrections(index, word, request.hidden) for word in task.words])
+        case DistinctiveTerms():
+            return Candidates(distinctive_terms(index, task.groups))
+        case OpenIndex():
+            index.visible(request.hidden)  # so that the first query need not
+            return TermFilter(index.statistics.term_filter.tobytes())
+
 
 _DECIMALS = 9  # so that the last bit of a sum decides no order
 
 
-def find(index: Index, task: QueryPhase, hidden: tuple[str, ...]) -> QueryResult:
+def query_phase(index: Index, task: QueryPhase, hidden: tuple[str, ...]) -> QueryResult:
     matcher = Matcher(index)
     pages = matcher.matches(task.query, hidden)
     if not len(pages):
@@ -31,8 +68,8 @@ def find(index: Index, task: QueryPhase, hidden: tuple[str, ...]) -> QueryResult
             _hit(index, page, 0.0, {"pagerank": scores[page]} if task.explain else None)
             for page in chosen
         ]
-    quoted = [hit.page for hit in hits] if len(hits) <= task.quote_up_to else []
-    return QueryResult(counts, hits, excerpts(matcher, task.query, quoted))
+    fetched = [hit.page for hit in hits] if len(hits) <= task.fetch_up_to else []
+    return QueryResult(counts, hits, excerpts(matcher, task.query, fetched))
 
 
 def _counts(index: Index, pages: Ints) -> dict[int, int]:

@@ -13,8 +13,8 @@ from webcore.query.syntax import by_parts
 from webcore.query.tree import Query
 
 
-class _Place(NamedTuple):
-    """Sorts as results do. No two have one URL."""
+class _RankedHit(NamedTuple):
+    """A hit, with the key by which results are sorted. URLs are distinct."""
 
     negated_relevance: float
     negated_score: float
@@ -23,53 +23,53 @@ class _Place(NamedTuple):
     hit: Hit
 
 
-async def answer(scatter: ScatterGather, question: SearchRequest) -> SearchResponse:
-    served, meaning = scatter.served, scatter.parse(question.query)
-    domains = served.numbers_of(question.domains)
+async def search(scatter: ScatterGather, request: SearchRequest) -> SearchResponse:
+    served, parsed = scatter.served, scatter.parse(request.query)
+    domains = served.numbers_of(request.domains)
     counts: Counter[int] = Counter()
     results: list[Result] = []
-    notice = _notice(meaning)
-    if not meaning.asks_nothing:
-        counts, results = await _search(scatter, question, meaning.query, domains)
-    if not (counts or meaning.asks_nothing or scatter.lost) and (
-        (parts := by_parts(question.query)) != question.query
+    notice = _notice(parsed)
+    if not parsed.is_empty:
+        counts, results = await _run(scatter, request, parsed.query, domains)
+    if not (counts or parsed.is_empty or scatter.lost) and (
+        (parts := by_parts(request.query)) != request.query
     ):
         loosened = scatter.parse(parts)
-        if not loosened.asks_nothing:
-            counts, results = await _search(scatter, question, loosened.query, domains)
+        if not loosened.is_empty:
+            counts, results = await _run(scatter, request, loosened.query, domains)
         if counts:
-            meaning, notice = loosened, "No page has the whole name. These have all of its parts."
-    if not (counts or meaning.asks_nothing) and await _site_is_empty(scatter, meaning.query):
+            parsed, notice = loosened, "No page has the whole name. These have all of its parts."
+    if not (counts or parsed.is_empty) and await _site_is_empty(scatter, parsed.query):
         notice = "No page is in that site. After site: comes a domain's name, a host or a folder."
     total = sum(counts[domain] for domain in domains) if domains else counts.total()
     # A word may be unknown only because its worker is silent.
-    misspelt = not (counts or meaning.asks_nothing or scatter.lost)
+    misspelt = not (counts or parsed.is_empty or scatter.lost)
     return SearchResponse(
-        query=question.query,
-        order=question.order,
+        query=request.query,
+        order=request.order,
         total=total,
-        offset=question.offset,
-        limit=question.limit,
+        offset=request.offset,
+        limit=request.limit,
         snapshot=served.number,
         partial=bool(scatter.lost),
         missing=scatter.missing,
-        ignored=meaning.ignored,
+        ignored=parsed.ignored,
         counts={served.domains[domain]: counts[domain] for domain in sorted(counts)},
-        did_you_mean=await did_you_mean(scatter, question.query) if misspelt else None,
+        did_you_mean=await did_you_mean(scatter, request.query) if misspelt else None,
         notice=notice,
         results=results,
     )
 
 
-async def _search(
-    scatter: ScatterGather, question: SearchRequest, query: Query, domains: tuple[int, ...]
+async def _run(
+    scatter: ScatterGather, request: SearchRequest, query: Query, domains: tuple[int, ...]
 ) -> tuple[Counter[int], list[Result]]:
     shards = scatter.served.candidates(query)
-    skipped = question.offset if len(shards) == 1 else 0
-    stop = question.offset + question.limit
-    # A few hits are likely winners, and quoting them at once costs less than a second exchange.
-    few = question.limit // max(len(shards), 1) if skipped == question.offset else 0
-    task = QueryPhase(query, question.order, skipped, stop, domains, question.explain, few)
+    skipped = request.offset if len(shards) == 1 else 0
+    stop = request.offset + request.limit
+    # A few hits are likely winners, and fetching them at once costs less than a second round trip.
+    few = request.limit // max(len(shards), 1) if skipped == request.offset else 0
+    task = QueryPhase(query, request.order, skipped, stop, domains, request.explain, few)
     found = await scatter.ask(shards, task, QueryResult)
     excerpts = {
         hit.url: excerpt
@@ -77,8 +77,10 @@ async def _search(
         for hit, excerpt in zip(each.hits, each.excerpts, strict=False)
     }
     while True:
-        winners = _merged(found)[question.offset - skipped : stop - skipped]
-        excerpts |= await _quote(scatter, query, [w for w in winners if w.url not in excerpts])
+        winners = _merged(found)[request.offset - skipped : stop - skipped]
+        excerpts |= await _fetch_phase(
+            scatter, query, [w for w in winners if w.url not in excerpts]
+        )
         if scatter.lost.isdisjoint(found):
             break
         found = {shard: each for shard, each in found.items() if shard not in scatter.lost}
@@ -98,15 +100,17 @@ async def _site_is_empty(scatter: ScatterGather, query: Query) -> bool:
     return not (scatter.lost or any(each.hits for each in found.values()))
 
 
-def _merged(found: dict[ServedShard, QueryResult]) -> list[_Place]:
+def _merged(found: dict[ServedShard, QueryResult]) -> list[_RankedHit]:
     return sorted(
-        _Place(-hit.relevance, -hit.score, hit.url, shard, hit)
+        _RankedHit(-hit.relevance, -hit.score, hit.url, shard, hit)
         for shard, each in found.items()
         for hit in each.hits
     )
 
 
-async def _quote(scatter: ScatterGather, query: Query, places: list[_Place]) -> dict[str, Excerpt]:
+async def _fetch_phase(
+    scatter: ScatterGather, query: Query, places: list[_RankedHit]
+) -> dict[str, Excerpt]:
     hits: dict[ServedShard, list[Hit]] = {}
     for place in places:
         hits.setdefault(place.shard, []).append(place.hit)
@@ -116,10 +120,10 @@ async def _quote(scatter: ScatterGather, query: Query, places: list[_Place]) -> 
             query, {shard.name: [hit.page for hit in hits[shard]] for shard in shards}
         )
 
-    quoted = await scatter.ask(hits, task, FetchResult)
+    fetched = await scatter.ask(hits, task, FetchResult)
     return {
         hit.url: excerpt
-        for shard, each in quoted.items()
+        for shard, each in fetched.items()
         for hit, excerpt in zip(hits[shard], each.excerpts, strict=True)
     }
 
@@ -137,11 +141,11 @@ def _result(scatter: ScatterGather, hit: Hit, excerpt: Excerpt) -> Result:
     )
 
 
-def _notice(meaning: ParsedQuery) -> str | None:
-    if not meaning.asks_nothing:
+def _notice(parsed: ParsedQuery) -> str | None:
+    if not parsed.is_empty:
         return None
-    if meaning.ignored:
+    if parsed.ignored:
         return "The query has only stop words, which are too common to search for. Add another."
-    if meaning.query.unwanted or meaning.query.outside:
+    if parsed.query.excluded or parsed.query.outside:
         return "The query only says what to leave out. Add a word to look for."
     return "The query has no word to look for."
