@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from webcore.errors import UsageError
 from webcore.patterns import UrlPatterns
-from webcore.settings import Domain
 from webcore.urls import host_key, path_of, typed_url
+
+if TYPE_CHECKING:  # the settings validate scopes with this module
+    from webcore.settings import Domain
 
 
 class Scope(NamedTuple):
@@ -50,7 +52,7 @@ class Scopes:
     A domain that moved keeps its old scope too, so that links to the old address still count.
     """
 
-    def __init__(self, domains: Sequence[Domain], moved: Mapping[str, str] | None = None) -> None:
+    def __init__(self, domains: Sequence["Domain"], moved: Mapping[str, str] | None = None) -> None:
         self._exclusions = [UrlPatterns(domain.exclude) for domain in domains]
         self._scopes = _scopes_of(domains, moved or {})
         claims: dict[Scope, int] = {}
@@ -87,7 +89,7 @@ class Scopes:
         return ", ".join(map(str, self._scopes[domain]))
 
 
-def _scopes_of(domains: Sequence[Domain], moved: Mapping[str, str]) -> list[list[Scope]]:
+def _scopes_of(domains: Sequence["Domain"], moved: Mapping[str, str]) -> list[list[Scope]]:
     roots = [[d.root, moved[d.name]] if d.name in moved else [d.root] for d in domains]
     listed = [[parse_scope(text) for text in domain.scope] for domain in domains]
     tenants = Counter(

@@ -1,78 +1,110 @@
-"""Settings as the program uses them: checked, complete, and fit to send to another machine."""
+"""The settings, and with them every key of quadrank.toml.
 
-from typing import Literal
+A field that is annotated with a `Key` is a config key: that line gives its type, range and
+default. The same structs are sent to workers and stored in data folders, so fields keep their
+names. Decoding them runs no validator.
+"""
 
-from msgspec import Struct, field
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+from msgspec import Struct, field, structs
+
+from webcore import validators as check
+from webcore.validators import boolean, list_of, number, one_of, seconds, text, whole_number
 
 Order = Literal["pagerank", "relevance"]
+Strings = tuple[str, ...]
 
 MAX_ROUNDS = 25
 
 
-class Domain(Struct, frozen=True, omit_defaults=True):
-    """One site. What the config sets for all domains has been folded in."""
+class Key(NamedTuple):
+    """How a field is read from the config."""
 
-    name: str
-    root: str  # canonical
-    scope: tuple[str, ...] = ()  # replaces the scope that follows from the root
-    exclude: tuple[str, ...] = ()
-    shards: int = 1
-    workers: tuple[str, ...] = ()  # if given, one address per shard
-    max_pages: int | None = None
-    sitemaps: bool = False
-    ignore_selectors: tuple[str, ...] = ()  # their text is left out; their links still count
-    headers: tuple[tuple[str, str], ...] = ()
-    basic_auth: tuple[str, str] | None = None
-    ca_pem: str = ""
-    proxy: str = ""
+    validate: Callable[..., Any]
+    alias: str = ""  # its name in the config, if that is not the field's
+    file: bool = False  # it may name a file, so `validate` first takes the config's folder
+    shared: bool = False  # [crawl] can set it for all domains; a domain's own list adds to that
+
+
+class Domain(Struct, frozen=True, omit_defaults=True):
+    """One site: a [[domain]] table, merged with what [crawl] sets for all domains."""
+
+    name: Annotated[str, Key(check.display_name)]
+    root: Annotated[str, Key(check.root_url)]  # canonical
+    scope: Annotated[Strings, Key(list_of(check.scope_rule))] = ()  # replaces the root's scope
+    exclude: Annotated[Strings, Key(list_of(check.url_pattern), shared=True)] = ()
+    shards: Annotated[int, Key(whole_number(1, 256))] = 1
+    workers: Annotated[Strings, Key(list_of(check.worker_address))] = ()  # none, or one per shard
+    max_pages: Annotated[int | None, Key(check.page_limit, shared=True)] = None
+    sitemaps: Annotated[bool, Key(boolean, shared=True)] = False
+    # The text of these elements is left out; their links still count.
+    ignore_selectors: Annotated[Strings, Key(list_of(text), shared=True)] = ()
+    headers: Annotated[tuple[tuple[str, str], ...], Key(check.headers)] = ()
+    basic_auth: tuple[str, str] | None = None  # from LoginKeys, or from the root as it was typed
+    ca_pem: Annotated[str, Key(check.certificates, "ca_file", file=True, shared=True)] = ""
+    proxy: Annotated[str, Key(check.proxy, shared=True)] = ""
     distance: int = 0  # above 0, exploring found it, this many sites from the anchor
 
 
+class LoginKeys(Struct, frozen=True):
+    """The keys of a [[domain]] table that become its `basic_auth`."""
+
+    username: Annotated[str | None, Key(check.username)] = None
+    password: Annotated[str | None, Key(check.verbatim)] = None
+    password_env: Annotated[str | None, Key(text)] = None
+
+
 class CrawlSettings(Struct, frozen=True, omit_defaults=True):
-    depth: int = 5
-    rate: float | None = None  # per host and second; 0 is no cap; None is 5, or no cap on loopback
-    connections: int = 4
-    timeout: float = 30.0
-    retries: int = 2
-    user_agent: str = "Quadrank/0.1"
-    resolve: tuple[str, ...] = ()  # HOST:PORT:ADDRESS
-    allow_networks: tuple[str, ...] = ()
-    trap_limit: int = 1000  # URLs of one suspect pattern; 0 turns trap detection off
+    depth: Annotated[int, Key(whole_number(0, 100))] = 5
+    # Per host and second. 0 is no cap; None is 5, or no cap on loopback.
+    rate: Annotated[float | None, Key(check.request_rate)] = None
+    connections: Annotated[int, Key(whole_number(1, 256))] = 4
+    timeout: Annotated[float, Key(seconds(0.01, 3600))] = 30.0
+    retries: Annotated[int, Key(whole_number(0, 10))] = 2
+    user_agent: Annotated[str, Key(check.header_value)] = "Quadrank/0.1"
+    resolve: Annotated[Strings, Key(list_of(text))] = ()  # HOST:PORT:ADDRESS
+    allow_networks: Annotated[Strings, Key(list_of(text))] = ()
+    # URLs of one suspect pattern; 0 turns trap detection off.
+    trap_limit: Annotated[int, Key(whole_number(0, check.MAX_COUNT))] = 1000
     max_links: int = 0  # exploring follows only a page's first so many targets; 0 is all
 
 
 class RankSettings(Struct, frozen=True):
-    damping: float = 0.85
-    rounds: int = MAX_ROUNDS
-    sweeps: int = 10
+    damping: Annotated[float, Key(number(0, 1))] = 0.85
+    rounds: Annotated[int, Key(whole_number(1, MAX_ROUNDS))] = MAX_ROUNDS
+    sweeps: Annotated[int, Key(whole_number(1, 1000))] = 10
 
 
 class SearchSettings(Struct, frozen=True, omit_defaults=True):
-    stop_words: tuple[str, ...] | None = None  # None is the SMART list
-    hidden: tuple[str, ...] = ()  # URL patterns
-    synonyms: tuple[tuple[str, ...], ...] = ()
-    deadline: float = 2.0
-    cors_origins: tuple[str, ...] = ()
-    page_order: Order = "pagerank"
-    name: str = "Quadrank"
-    logo: str = ""  # the absolute path of an image file
-    colour: str = ""  # #rrggbb
+    stop_words: Annotated[Strings | None, Key(check.stop_words, file=True)] = None  # None: SMART
+    hidden: Annotated[Strings, Key(list_of(check.url_pattern))] = ()
+    synonyms: Annotated[tuple[Strings, ...], Key(check.synonym_groups)] = ()
+    deadline: Annotated[float, Key(seconds(0.01, 60))] = 2.0
+    cors_origins: Annotated[Strings, Key(list_of(check.origin))] = ()
+    page_order: Annotated[Order, Key(one_of(*get_args(Order)))] = "pagerank"
+    name: Annotated[str, Key(check.display_name)] = "Quadrank"
+    logo: Annotated[str, Key(check.logo, file=True)] = ""  # an absolute path
+    colour: Annotated[str, Key(check.hex_colour)] = ""  # #rrggbb
 
 
 class Credentials(Struct, frozen=True, omit_defaults=True):
-    """Absolute paths of the files that guard the traffic between coordinator and workers."""
+    """Absolute paths of the cluster's secret and TLS files. Their keys are under [cluster]."""
 
-    secret_file: str = ""
-    tls_ca: str = ""
-    tls_cert: str = ""
-    tls_key: str = ""
+    secret_file: Annotated[str, Key(check.file_path, file=True)] = ""
+    tls_ca: Annotated[str, Key(check.file_path, file=True)] = ""
+    tls_cert: Annotated[str, Key(check.file_path, file=True)] = ""
+    tls_key: Annotated[str, Key(check.file_path, file=True)] = ""
 
 
 class ClusterSettings(Struct, frozen=True, omit_defaults=True):
-    workers: tuple[str, ...] = ()  # every worker, those of single domains too; none means local
+    # Every worker, those of single domains too. With none, workers are started locally.
+    workers: Annotated[Strings, Key(list_of(check.worker_address))] = ()
     credentials: Credentials = field(default_factory=Credentials)
-    keep_snapshots: int = 3
-    patience: float = 60.0  # seconds to wait for a lost worker
+    keep_snapshots: Annotated[int, Key(whole_number(1, 10_000))] = 3
+    patience: Annotated[float, Key(seconds(0, 86_400))] = 60.0  # the wait for a lost worker
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
@@ -81,3 +113,10 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     rank: RankSettings = field(default_factory=RankSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
+
+
+@cache
+def keys_of(model: type[Struct]) -> dict[str, Key]:
+    """The config keys of a struct, by the name of their field."""
+    extras = {each.name: get_args(each.type) for each in structs.fields(model)}
+    return {name: key for name, args in extras.items() for key in args if isinstance(key, Key)}

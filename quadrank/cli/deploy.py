@@ -121,7 +121,7 @@ def _machines(nodes: list[str]) -> tuple[str, ...]:
 
 
 def _seconds(every: str) -> int:
-    from webcore.config.values import BadValueError, seconds
+    from webcore.validators import BadValueError, seconds
 
     try:
         return 0 if every.strip() in ("off", "0") else round(seconds(1, MAX_EVERY_SECONDS)(every))

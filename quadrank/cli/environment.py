@@ -5,10 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from webcore.config.network_values import worker_address
-from webcore.config.values import BadValueError
 from webcore.errors import UsageError
 from webcore.settings import Settings
+from webcore.validators import BadValueError, worker_address
 
 
 def with_environment(settings: Settings) -> Settings:

@@ -152,7 +152,7 @@ def _workspace(
 
 
 def _seconds(every: str) -> float:
-    from webcore.config.values import BadValueError, seconds
+    from webcore.validators import BadValueError, seconds
 
     try:
         return seconds(1, 366 * 86400)(every)

@@ -12,8 +12,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webcore.config.values import shown
 from webcore.errors import UsageError
+from webcore.validators import shown
 
 Target = Literal["compose", "swarm", "kubernetes"]
 

@@ -1,4 +1,4 @@
-"""Settings as a config folder that works on another machine: no path in it leads outside."""
+"""Writes Settings as a self-contained folder: a quadrank.toml, and the files that it names."""
 
 import re
 from collections.abc import Mapping
@@ -10,11 +10,12 @@ from urllib.parse import quote
 import msgspec
 import tomli_w
 
-from webcore.config.document import read_document
-from webcore.config.domains import password_variable
-from webcore.config.sites import root_key, split_login
+from webcore.config.loading import password_variable
+from webcore.config.sites import root_key
+from webcore.config.tomlfile import read_toml
 from webcore.errors import UsageError
 from webcore.settings import ClusterSettings, Domain, SearchSettings, Settings
+from webcore.validators import split_login
 from webcore.wire.protocol import read_credential
 
 CONFIG = "quadrank.toml"
@@ -22,17 +23,17 @@ _BANNER = "# Written by `quadrank deploy`. Change your own config, and run that 
 
 Table = dict[str, Any]
 Files = dict[str, bytes]
-Variables = Mapping[tuple[str, str], str]  # by the key of a domain's root
+Variables = Mapping[tuple[str, str], str]  # the password variable of each domain, by root_key
 
 
 @dataclass(frozen=True)
 class PortableConfig:
     files: Files
-    variables: list[str]  # those that hold passwords
+    variables: list[str]  # the environment variables that hold passwords
 
 
 def portable_config(settings: Settings, source: Path | None) -> PortableConfig:
-    """It names no workers. Passwords that `source` takes from the environment stay out of it."""
+    """The config lists no workers, and no password that `source` takes from the environment."""
     files: Files = {}
     variables = _password_variables(source) if source else {}
     domains = [_domain(domain, variables, files) for domain in settings.domains]
@@ -97,7 +98,7 @@ def _cluster(cluster: ClusterSettings, files: Files) -> Table:
 
 def _password_variables(source: Path) -> Variables:
     variables = {}
-    for table in read_document(source).content.get("domain", []):
+    for table in read_toml(source).content.get("domain", []):
         if "password_env" in table:
             root = split_login(table["root"].strip())[0]
             variable = variables[root_key(root)] = password_variable(table["password_env"].strip())

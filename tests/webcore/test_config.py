@@ -8,7 +8,9 @@ import msgspec
 import pytest
 import trustme
 
-from webcore.config import Site, check_settings, keys, load_config
+from webcore.config import Site, check_settings, load_config
+from webcore.config.schema import TABLES, key_names, validate_config
+from webcore.config.tomlfile import read_toml
 from webcore.errors import UsageError
 from webcore.scope import Scopes
 from webcore.settings import CrawlSettings, Domain, RankSettings, Settings
@@ -42,6 +44,14 @@ def test_nothing_gives_the_defaults(load):
     assert load("") == load_config(None) == Settings()
 
 
+def test_a_key_set_to_its_default_is_told_from_one_that_is_not_set(tmp_path):
+    (tmp_path / "quadrank.toml").write_text("[crawl]\ndepth = '5'\n" + DOMAIN + "sitemaps = false")
+    assert validate_config(read_toml(tmp_path / "quadrank.toml")) == {
+        "crawl": {"depth": 5},
+        "domain": [{"root": "https://a.test/", "sitemaps": False}],
+    }
+
+
 def test_the_university_example_has_the_intended_scopes():
     domains = load_config(PROJECT / "examples/colostate.toml").domains
     scopes = Scopes(domains)
@@ -55,8 +65,8 @@ def test_the_university_example_has_the_intended_scopes():
 
 def test_the_example_and_the_docs_have_every_key():
     docs = (PROJECT / "docs/configuration.md").read_text()
-    for table in keys.tables(Path()).values():
-        for key in table:
+    for table in ("", *TABLES):
+        for key in key_names(table):
             assert re.search(rf"\b{key} = ", EVERY_KEY), key
             assert f"`{key}`" in docs, key
 
@@ -282,8 +292,8 @@ def test_settings_changed_by_flags_are_checked(settings, message):
 def test_any_value_for_any_key_is_accepted_or_placed(load):
     values = ["0", "-1", "nan", "1e400", "9" * 400, "true", "''", "'x'", "'~x/y'", "2024-01-01"]
     values += ['"\\u0000"', "[]", "[[]]", "[1]", "[{ a = 1 }]", "{}", "{ a = [] }"]
-    for table, readers in keys.tables(Path()).items():
-        for key in readers:
+    for table in TABLES:
+        for key in key_names(table):
             start = DOMAIN if table == "domain" else f"[{table}]\n"
             start = "[[domain]]\n" if key == "root" else start
             for value in values:

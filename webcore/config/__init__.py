@@ -1,7 +1,6 @@
 """Turns what users type (a config file, root URLs, a list of sites) into checked Settings."""
 
-from webcore.config.checks import check_settings
-from webcore.config.loading import load_config
+from webcore.config.loading import check_settings, load_config
 from webcore.config.site_lists import read_sites
 from webcore.config.sites import Site
 

@@ -1,25 +1,22 @@
-"""From quadrank.toml and typed roots to Settings."""
+"""Builds Settings from quadrank.toml and the roots given beside it, and checks them as a whole."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from webcore.config import keys
-from webcore.config.checks import check_settings
-from webcore.config.document import Document, KeyPath, read_document
-from webcore.config.domains import Values, configured_domains, site_domains
-from webcore.config.sites import Site, named
-from webcore.config.suggestions import heading, unknown_key
-from webcore.config.values import BadValueError, Reader
+from msgspec import Struct, convert, to_builtins
+from msgspec.structs import replace
+
+from webcore.config.schema import SHARED_KEYS, Values, validate_config
+from webcore.config.sites import Site, named, root_key
+from webcore.config.tomlfile import KeyPath, TomlFile, read_toml
 from webcore.errors import UsageError
-from webcore.settings import (
-    ClusterSettings,
-    CrawlSettings,
-    Credentials,
-    RankSettings,
-    SearchSettings,
-    Settings,
-)
+from webcore.scope import Scopes
+from webcore.settings import Credentials, Domain, LoginKeys, Settings, keys_of
+from webcore.validators import BadValueError, shown, split_login
+
+MAX_ALL_SHARDS = 2000
 
 
 def load_config(path: Path | None, sites: Sequence[Site] = ()) -> Settings:
@@ -28,79 +25,178 @@ def load_config(path: Path | None, sites: Sequence[Site] = ()) -> Settings:
     `sites`, if any, replace the file's domains. They take its defaults for all domains, and the
     [[domain]] table with the same root.
     """
-    document = read_document(path) if path else Document("", "", {})
-    reader = _TableReader(document, keys.tables(path.absolute().parent if path else Path()))
-    crawl, cluster = reader.table("crawl"), reader.table("cluster")
-    defaults = {key: crawl.pop(key) for key in keys.DOMAIN_DEFAULTS if key in crawl}
-    files = {key: cluster.pop(key) for key in keys.CREDENTIAL_FILES if key in cluster}
+    toml = read_toml(path) if path else TomlFile("", Path(), "", {})
+    values = validate_config(toml)
+    crawl, cluster = values.setdefault("crawl", {}), values.setdefault("cluster", {})
+    shared = _take(crawl, SHARED_KEYS)
+    cluster["credentials"] = _take(cluster, keys_of(Credentials))
 
-    configured = configured_domains(document, reader.domain_tables(), defaults)
-    listed = [*reader.sites(), *(Site(domain.root) for domain in configured)]
-    domains = site_domains(listed, configured, defaults)
+    configured = _configured_domains(toml, values.pop("domain", []), shared)
+    roots = [*values.pop("sites", ()), *(domain.root for domain in configured)]
+    domains = _site_domains([Site(root) for root in roots], configured, shared)
     if sites:
-        domains = site_domains(sites, domains, defaults)
+        domains = _site_domains(sites, domains, shared)
     dedicated = [address for domain in configured for address in domain.workers]
     cluster["workers"] = tuple(dict.fromkeys((*cluster.get("workers", ()), *dedicated)))
 
-    settings = Settings(
-        domains=named(domains),
-        crawl=CrawlSettings(**crawl),
-        rank=RankSettings(**reader.table("rank")),
-        search=SearchSettings(**reader.table("search")),
-        cluster=ClusterSettings(credentials=Credentials(**files), **cluster),
-    )
+    settings = replace(convert(values, Settings), domains=named(domains))
     try:
         check_settings(settings)
     except UsageError as error:
         if path is None or sites:
             raise
-        raise document.error((), str(error)) from None
+        raise toml.error((), str(error)) from None
     return settings
 
 
-class _TableReader:
-    """Checks the tables of a document, key by key."""
+def _take(values: Values, names: Iterable[str]) -> Values:
+    """Removes `names` from `values`, and returns those that were set."""
+    return {name: values.pop(name) for name in names if name in values}
 
-    def __init__(self, document: Document, tables: dict[str, keys.Keys]) -> None:
-        self._document = document
-        self._tables = tables
-        for key in document.content:
-            if key != "sites" and key not in tables:
-                raise document.error((key,), unknown_key(key, None, tables))
 
-    def table(self, name: str) -> Values:
-        return self._values((name,), name, self._document.content.get(name, {}))
+def _configured_domains(toml: TomlFile, entries: Sequence[Values], shared: Values) -> list[Domain]:
+    """The domains of the [[domain]] tables. One that was given no name has an empty one."""
+    domains: dict[tuple[str, ...], Domain] = {}
+    names: set[str] = set()
+    for index, entry in enumerate(entries):
+        at = ("domain", index)
+        domain = _configured_domain(toml, at, entry, shared)
+        earlier = domains.setdefault(root_key(domain.root), domain)
+        if earlier is domain and domain.name.casefold() in names:
+            message = f'name "{domain.name}" belongs to an earlier domain; choose another'
+            raise toml.error((*at, "name"), message)
+        if replace(earlier, root=domain.root) != domain:
+            message = f"root {domain.root} belongs to an earlier domain; merge the two tables"
+            raise toml.error((*at, "root"), message)
+        if domain.name:
+            names.add(domain.name.casefold())
+    return list(domains.values())
 
-    def domain_tables(self) -> list[Values]:
-        found = self._document.content.get("domain", [])
-        if not isinstance(found, list):
-            raise self._document.error(
-                ("domain",), "each domain starts with a line [[domain]], in double brackets"
+
+def _site_domains(
+    sites: Sequence[Site], configured: Sequence[Domain], shared: Values
+) -> list[Domain]:
+    """One domain for each distinct root, with the settings that the config has for that root."""
+    known = {root_key(domain.root): domain for domain in configured}
+    domains: dict[tuple[str, ...], Domain] = {}
+    for site in sites:
+        root, login = split_login(site.root)
+        key = root_key(root)
+        domain = domains.get(key) or known.get(key) or _domain(root, {}, shared)
+        domains[key] = replace(
+            domain, name=domain.name or site.name or "", basic_auth=login or domain.basic_auth
+        )
+    return list(domains.values())
+
+
+def password_variable(written: str) -> str:
+    """The name in NAME, $NAME, ${NAME} or %NAME%."""
+    return written.lstrip("$").strip("{}%")
+
+
+def _configured_domain(toml: TomlFile, at: KeyPath, entry: Values, shared: Values) -> Domain:
+    if "root" not in entry:
+        raise toml.error(at, '[[domain]] has no root; add root = "https://..."')
+    own = dict(entry)
+    root, login = split_login(own.pop("root"))
+    if login_keys := _take(own, keys_of(LoginKeys)):
+        login = _login(toml, at, login_keys)
+    if workers := own.get("workers"):
+        shards = own.setdefault("shards", len(workers))
+        if shards != len(workers):
+            message = f"shards is {shards}, but workers lists {len(workers)}; remove shards"
+            raise toml.error((*at, "shards"), message)
+    if login and any(name.lower() == "authorization" for name, _ in own.get("headers", ())):
+        message = "headers has Authorization, but the domain has a login too; keep one of them"
+        raise toml.error((*at, "headers"), message)
+    return replace(_domain(root, own, shared), basic_auth=login)
+
+
+def _domain(root: str, own: Values, shared: Values) -> Domain:
+    values: Values = {"name": "", **shared, **own}
+    for key in shared.keys() & own.keys():
+        if isinstance(own[key], tuple):
+            values[key] = tuple(dict.fromkeys(shared[key] + own[key]))
+    return Domain(root=root, **values)
+
+
+def _login(toml: TomlFile, at: KeyPath, entry: Values) -> tuple[str, str]:
+    if "username" not in entry:
+        key = "password" if "password" in entry else "password_env"
+        raise toml.error((*at, key), f'{key} needs a user; add username = "..."')
+    if ("password" in entry) == ("password_env" in entry):
+        message = "username needs either password or password_env; give exactly one"
+        raise toml.error((*at, "username"), message)
+    if "password" in entry:
+        return entry["username"], entry["password"]
+    variable = password_variable(entry["password_env"])
+    if password := os.environ.get(variable):
+        return entry["username"], password
+    # What does not look like a variable's name may be the password itself.
+    name = variable if re.fullmatch(r"[A-Z][A-Z0-9_]*", variable) else "a variable"
+    message = f"password_env names {name}, which is not set; export it with the password"
+    raise toml.error((*at, "password_env"), message)
+
+
+def check_settings(settings: Settings) -> None:
+    """Raises UsageError for a value out of range, or for values that contradict each other."""
+    for table in (settings, settings.crawl, settings.rank, settings.search, settings.cluster):
+        _check_values(table)
+    credentials = settings.cluster.credentials
+    if bool(credentials.tls_cert) != bool(credentials.tls_key):
+        raise UsageError("tls_cert and tls_key go together; give both or neither")
+    if credentials.tls_cert and not credentials.tls_ca:
+        raise UsageError("tls_cert needs tls_ca, which vouches for the workers; add it")
+
+    if (shards := sum(domain.shards for domain in settings.domains)) > MAX_ALL_SHARDS:
+        raise UsageError(
+            f"{shards:,} domains and shards are more than the limit of {MAX_ALL_SHARDS:,}; "
+            'let one domain cover many hosts, with scope = "*.example.edu"'
+        )
+    names: set[str] = set()
+    workers = set(settings.cluster.workers)
+    for domain in settings.domains:
+        _check_domain(domain, workers)
+        if domain.name in names:
+            raise UsageError(f"two domains are named {shown(domain.name)}; rename one")
+        names.add(domain.name)
+    _check_roots(settings.domains)
+
+
+def _check_roots(domains: tuple[Domain, ...]) -> None:
+    scopes = Scopes(domains)
+    for number, domain in enumerate(domains):
+        subject = f"domain {shown(domain.name)}: the root {domain.root}"
+        owner = scopes.owner(domain.root)
+        if owner is None:
+            raise UsageError(f"{subject} is outside its scope; add it to scope")
+        if owner != number:
+            raise UsageError(
+                f"{subject} is in the scope of {shown(domains[owner].name)}; change root or scope"
             )
-        return [self._values(("domain", n), "domain", entry) for n, entry in enumerate(found)]
+        if pattern := scopes.excluded(domain.root, number):
+            raise UsageError(f"{subject} is excluded by {shown(pattern)}; narrow that pattern")
 
-    def sites(self) -> list[Site]:
-        found = self._document.content.get("sites", [])
-        if isinstance(found, list) and any(isinstance(entry, dict) for entry in found):
-            raise self._document.error(
-                ("sites",), "sites is a list of URLs; for a table, write [[domain]]"
-            )
-        return [Site(root) for root in self._value(("sites",), keys.SITES, found)]
 
-    def _values(self, at: KeyPath, name: str, table: object) -> Values:
-        if not isinstance(table, dict):
-            message = f"{name} must be a table; write {heading(name)} with its keys below"
-            raise self._document.error(at, message)
-        readers = self._tables[name]
-        values = {}
-        for key, value in table.items():
-            if key not in readers:
-                raise self._document.error((*at, key), unknown_key(key, name, self._tables))
-            values[key] = self._value((*at, key), readers[key], value)
-        return values
+def _check_domain(domain: Domain, workers: set[str]) -> None:
+    subject = f"domain {shown(domain.name)}: "
+    _check_values(domain, subject)
+    if domain.workers and len(domain.workers) != domain.shards:
+        raise UsageError(
+            f"{subject}shards is {domain.shards}, but workers lists {len(domain.workers)}; "
+            "give one worker for each shard"
+        )
+    for address in domain.workers:
+        if address not in workers:
+            raise UsageError(f"{subject}{address} is not a worker of the cluster; add it there")
 
-    def _value(self, at: KeyPath, read: Reader[Any], value: object) -> Any:
-        try:
-            return read(value)
-        except BadValueError as error:
-            raise self._document.error(at, f"{at[-1]} {error}", error.item) from None
+
+def _check_values(table: Struct, subject: str = "") -> None:
+    """Validates fields again, since options may have replaced them. Files are not read again."""
+    keys = keys_of(type(table))
+    for name in to_builtins(table):  # which omits defaults, such as None for "not set"
+        if name in keys and not keys[name].file:
+            try:
+                keys[name].validate(getattr(table, name))
+            except BadValueError as error:
+                raise UsageError(f"{subject}{name} {error}") from None

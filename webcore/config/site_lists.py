@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from webcore.config.site_rows import Row, looks_like_url, split_rows
-from webcore.config.sites import MAX_NAME_LENGTH, Site, split_login
-from webcore.config.values import shown
+from webcore.config.sites import Site
 from webcore.errors import UsageError
 from webcore.plaintext import printable
 from webcore.textfiles import read_text
+from webcore.validators import MAX_NAME_LENGTH, shown, split_login
 
 # The likeliest come first.
 _URL_HEADINGS = re.compile(

@@ -1,6 +1,5 @@
-"""From typed roots to domains: logins, repeats and names."""
+"""Sites as users give them: which roots are the same site, and what each domain is named."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,21 +7,11 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from webcore.config.values import BadValueError, text, without_passwords
-from webcore.errors import UsageError
 from webcore.plaintext import printable
 from webcore.scope import folder_of, is_folder
 from webcore.settings import Domain
-from webcore.urls import host_key, twin_key, typed_url
-
-MAX_NAME_LENGTH = 200
-
-# The second form lets a password hold / ? and #, unless it could be a port and a path.
-_LOGIN = re.compile(
-    r"""[\s<"']*(?:[a-z0-9]+://)?+"""
-    r"(?P<login>[^/?#]*@|[^/?#:\[]+:(?!//|\d*[/?#]).*@)",
-    re.IGNORECASE,
-)
+from webcore.urls import host_key, twin_key
+from webcore.validators import MAX_NAME_LENGTH
 
 
 @dataclass(frozen=True)
@@ -33,37 +22,13 @@ class Site:
     name: str | None = None
 
 
-def split_login(typed: str) -> tuple[str, tuple[str, str] | None]:
-    """The canonical root of `typed`, and the user and password in it."""
-    login = None
-    if found := _LOGIN.match(typed):
-        user, colon, password = found["login"][:-1].partition(":")
-        if "://" not in found[0] and (not colon or user.lower() == "mailto"):
-            raise UsageError(
-                f"{printable(without_passwords(typed))} is an e-mail address; give a site's URL"
-            )
-        login = (unquote(user), unquote(password))
-        typed = typed[: found.start("login")] + typed[found.end("login") :]
-    try:
-        return typed_url(typed), login
-    except UsageError as error:
-        raise UsageError(without_passwords(str(error))) from None
-
-
-def domain_name(value: object) -> str:
-    name = " ".join(text(value).split())
-    if len(name) > MAX_NAME_LENGTH:
-        raise BadValueError(f"is longer than {MAX_NAME_LENGTH} characters; shorten it")
-    return name
-
-
 def root_key(root: str) -> tuple[str, str]:
     """Equal for roots that differ only in scheme, `www.`, or a closing slash or index file."""
     return twin_key(root).rstrip("/"), root.partition("?")[2]
 
 
 def named(domains: Sequence[Domain]) -> tuple[Domain, ...]:
-    """`domains`, each with a name of its own. Those with an empty name get the default."""
+    """`domains`, with unique names. An empty name is replaced by one made from the root."""
     names = [domain.name or _default_name(domain.root) for domain in domains]
     uses = Counter(name.casefold() for name in names)
     taken: Counter[str] = Counter()

@@ -1,0 +1,449 @@
+"""Validators of config values.
+
+Each takes a value as TOML or a command line gives it, and returns its normal form or raises
+BadValueError. `webcore.settings` says which key has which validator.
+"""
+
+import ipaddress
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from ada_url import URL
+
+from webcore.errors import UsageError
+from webcore.plaintext import printable
+from webcore.scope import parse_scope
+from webcore.textfiles import read_text
+from webcore.urls import typed_url
+
+T = TypeVar("T")
+Validator = Callable[[Any], T]
+
+MAX_NAME_LENGTH = 200
+MAX_COUNT = 1_000_000_000
+MIN_RATE = 0.001
+MAX_RATE = 100_000
+MAX_PORT = 65535
+LOGO_ENDINGS = (".png", ".svg", ".jpg", ".jpeg", ".gif", ".webp", ".ico")
+
+_LONGEST_QUOTE = 80
+_LOGIN_IN_TEXT = re.compile(r"(?<![^\s/])[^\s/:]+:(?!//).*@")
+_SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|min|h|d)")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# The second form lets a password hold / ? and #, unless it could be a port and a path.
+_LOGIN_IN_URL = re.compile(
+    r"""[\s<"']*(?:[a-z0-9]+://)?+"""
+    r"(?P<login>[^/?#]*@|[^/?#:\[]+:(?!//|\d*[/?#]).*@)",
+    re.IGNORECASE,
+)
+_ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|[a-z0-9_][a-z0-9_.-]*):(?P<port>[0-9]{1,5})")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+# These frame a request or decide how its answer is read, so only the crawler sets them.
+_RESERVED_HEADERS = re.compile(
+    "accept-encoding|connection|content-length|if-modified-since|if-none-match|range"
+    "|transfer-encoding"
+)
+_WINDOWS_DRIVE = re.compile(r"[A-Za-z]:/")
+_CERTIFICATE = re.compile(
+    r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----", re.ASCII
+)
+
+
+class BadValueError(UsageError):
+    """A value is wrong. The message gives cause and fix; the caller adds the key and line."""
+
+    item = ""  # the offending entry, if the value is a list
+
+
+def without_passwords(message: str) -> str:
+    return _LOGIN_IN_TEXT.sub("***@", message)
+
+
+def shown(value: object) -> str:
+    """`value` for a message: short, printable, and without the password of a URL."""
+    if isinstance(value, dict):
+        return "a table"
+    if isinstance(value, list | tuple):
+        return "a list"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    whole = printable(without_passwords(str(value)))
+    short = whole if len(whole) <= _LONGEST_QUOTE else whole[:_LONGEST_QUOTE] + "..."
+    return json.dumps(short, ensure_ascii=False) if isinstance(value, str) else short
+
+
+# Numbers, text and lists
+
+
+def whole_number(lowest: int, highest: int) -> Validator[int]:
+    def validate(value: object) -> int:
+        found = _as_number(value)
+        if found is None or not lowest <= found <= highest or found != int(found):
+            raise BadValueError(
+                f"must be a whole number from {lowest:,} to {highest:,}, not {shown(value)}"
+            )
+        return int(found)
+
+    return validate
+
+
+def number(lowest: float, highest: float, meaning: str = "a number") -> Validator[float]:
+    def validate(value: object) -> float:
+        found = _as_number(value)
+        if found is None or not lowest <= found <= highest:  # NaN is in no range
+            raise BadValueError(
+                f"must be {meaning} from {lowest:,} to {highest:,}, not {shown(value)}"
+            )
+        return float(found)
+
+    return validate
+
+
+def seconds(lowest: float, highest: float) -> Validator[float]:
+    """A number of seconds, or a duration such as "500ms" or "2m"."""
+    in_range = number(lowest, highest, "a number of seconds")
+
+    def validate(value: object) -> float:
+        if isinstance(value, str) and (found := _DURATION.fullmatch(value.strip())):
+            value = float(found[1]) * _SECONDS_PER_UNIT[found[2]]
+        return in_range(value)
+
+    return validate
+
+
+def boolean(value: object) -> bool:
+    found = _BOOLEANS.get(str(value).strip().lower())
+    if found is None:
+        raise BadValueError(f"must be true or false, not {shown(value)}")
+    return found
+
+
+def verbatim(value: object) -> str:
+    if not isinstance(value, str):
+        raise BadValueError('must be text in quotes, as in "..."')
+    return value
+
+
+def text(value: object) -> str:
+    """One line of text. The messages never repeat the value, which may be a secret."""
+    line = verbatim(value).strip()
+    if not line:
+        raise BadValueError("is empty; fill it in or remove it")
+    if printable(line) != line:
+        raise BadValueError(
+            "has a line break or control character; if it holds backslashes, "
+            "put it in single quotes, as in 'certs\\new.pem'"
+        )
+    return line
+
+
+def one_of(*choices: str) -> Validator[str]:
+    def validate(value: object) -> str:
+        word = str(value).strip().lower()
+        if word not in choices:
+            raise BadValueError(f"must be {' or '.join(map(shown, choices))}, not {shown(value)}")
+        return word
+
+    return validate
+
+
+def list_of(validate_item: Validator[T]) -> Validator[tuple[T, ...]]:
+    """A list, without repeats. A lone value is a list of one."""
+
+    def validate(value: object) -> tuple[T, ...]:
+        if not isinstance(value, list | tuple):
+            return (validate_item(value),)
+        items = []
+        for position, item in enumerate(value, 1):
+            try:
+                items.append(validate_item(item))
+            except BadValueError as error:
+                placed = BadValueError(f"entry {position} {error}")
+                placed.item = item if isinstance(item, str) else ""
+                raise placed from None
+        return tuple(dict.fromkeys(items))
+
+    return validate
+
+
+def _as_number(value: object) -> float | None:
+    if isinstance(value, str):
+        try:
+            return float(value)
+        except ValueError:
+            return None
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+# Sites and crawling
+
+
+def split_login(typed: str) -> tuple[str, tuple[str, str] | None]:
+    """The canonical root of `typed`, and the user and password in it."""
+    login = None
+    if found := _LOGIN_IN_URL.match(typed):
+        user, colon, password = found["login"][:-1].partition(":")
+        if "://" not in found[0] and (not colon or user.lower() == "mailto"):
+            raise UsageError(
+                f"{printable(without_passwords(typed))} is an e-mail address; give a site's URL"
+            )
+        login = (unquote(user), unquote(password))
+        typed = typed[: found.start("login")] + typed[found.end("login") :]
+    try:
+        return typed_url(typed), login
+    except UsageError as error:
+        raise UsageError(without_passwords(str(error))) from None
+
+
+def display_name(value: object) -> str:
+    name = " ".join(text(value).split())
+    if len(name) > MAX_NAME_LENGTH:
+        raise BadValueError(f"is longer than {MAX_NAME_LENGTH} characters; shorten it")
+    return name
+
+
+def root_url(value: object) -> str:
+    return _accepted_by(split_login, value)
+
+
+def root_urls(value: object) -> tuple[str, ...]:
+    if isinstance(value, list) and any(isinstance(entry, dict) for entry in value):
+        raise BadValueError("is a list of URLs; for a table, write [[domain]]")
+    return list_of(root_url)(value)
+
+
+def scope_rule(value: object) -> str:
+    return _accepted_by(parse_scope, value)
+
+
+def _accepted_by(parse: Callable[[str], object], value: object) -> str:
+    """`value` as text, if `parse` raises no UsageError for it."""
+    line = text(value)
+    try:
+        parse(line)
+    except UsageError as error:
+        raise BadValueError(f"is wrong: {without_passwords(str(error))}") from None
+    return line
+
+
+def url_pattern(value: object) -> str:
+    """A URL pattern. One that could never match, such as a regular expression, is refused."""
+    pattern = text(value)
+    host = pattern.partition("/")[0]
+    if "\\" in pattern or not re.fullmatch(r"|localhost|\[.*|\*.*|\w[\w-]*[.:*].*", host):
+        raise BadValueError(
+            'must start with /, * or a host, as in "/calendar/" or "*?print=", and is no '
+            f"regular expression; {shown(value)} would match nothing"
+        )
+    return pattern
+
+
+def request_rate(value: object) -> float:
+    rate = number(0, MAX_RATE, "requests a second (0 for no cap),")(value)
+    if 0 < rate < MIN_RATE:
+        raise BadValueError(f"must be at least {MIN_RATE}, or 0 for no cap, not {shown(value)}")
+    return rate
+
+
+def page_limit(value: object) -> int | None:
+    return None if value is False else whole_number(0, MAX_COUNT)(value) or None
+
+
+def username(value: object) -> str:
+    name = text(value)
+    if ":" in name:
+        raise BadValueError("cannot hold a colon; give the password in password or password_env")
+    return name
+
+
+# Addresses and HTTP headers
+
+
+def worker_address(value: object) -> str:
+    found = _ADDRESS.fullmatch(str(value).strip().lower())
+    if found and 0 < int(found["port"]) <= MAX_PORT and _is_ipv6(found["ipv6"] or "::"):
+        return f"{found[0].rpartition(':')[0]}:{int(found['port'])}"
+    raise BadValueError(f'must be HOST:PORT, as in "worker1:7070", not {shown(value)}')
+
+
+def origin(value: object) -> str:
+    """An origin as browsers send it, or `*`."""
+    line = text(value)
+    if line == "*":
+        return line
+    url = _bare_web_address(line)
+    if url is None or url.username or "*" in url.host:
+        raise BadValueError(
+            f'must be a scheme and a host, as in "https://www.example.edu", not {shown(value)}'
+        )
+    return url.origin
+
+
+def proxy(value: object) -> str:
+    """A proxy's URL, or nothing for `false`. It may hold a password, so it is never shown."""
+    if value is False or value == "":
+        return ""
+    line = text(value)
+    url = _bare_web_address(line if "://" in line else f"http://{line}")
+    if url is None:
+        raise BadValueError(
+            'must be an http or https proxy, as in "http://proxy.example.edu:3128"; '
+            "percent-encode any / ? or # in its password"
+        )
+    return url.href.removesuffix("/")
+
+
+def header_value(value: object) -> str:
+    line = text(str(value) if type(value) is int else value)
+    if not line.isascii():
+        raise BadValueError("has a character that HTTP headers cannot carry; use ASCII only")
+    return line
+
+
+def headers(value: object) -> tuple[tuple[str, str], ...]:
+    """Extra request headers. Their values are secrets, and so may be a malformed name."""
+    if not isinstance(value, dict | tuple):  # Settings holds them as a tuple of pairs
+        raise BadValueError('must be a table, as in headers = { X-Token = "..." }')
+    checked: dict[str, tuple[str, str]] = {}
+    for name, content in dict(value).items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise BadValueError("has a name that HTTP forbids; use letters, digits and hyphens")
+        if _RESERVED_HEADERS.fullmatch(name.lower()):
+            raise BadValueError(f"has {name}, which the crawler sets itself; remove it")
+        if name.lower() in checked:
+            raise BadValueError(f"has {name} twice; remove one")
+        try:
+            checked[name.lower()] = (name, header_value(content))
+        except BadValueError as error:
+            raise BadValueError(f"entry {name} {error}") from None
+    return tuple(checked.values())
+
+
+def _bare_web_address(line: str) -> URL | None:
+    """`line` as an http or https URL, if it is one and has no path, query or fragment."""
+    try:
+        url = URL(line)
+    except ValueError:
+        return None
+    bare = url.pathname == "/" and not url.search and not url.hash
+    return url if bare and url.protocol in ("http:", "https:") else None
+
+
+def _is_ipv6(host: str) -> bool:
+    try:
+        ipaddress.IPv6Address(host)
+    except ValueError:
+        return False
+    return True
+
+
+# Searching
+
+
+def hex_colour(value: object) -> str:
+    digits = value.strip().removeprefix("#").lower() if isinstance(value, str) else ""
+    if not re.fullmatch(r"([0-9a-f]{3}){1,2}", digits):
+        raise BadValueError(f'must be a hex colour, as in "#1e4d2b", not {shown(value)}')
+    return "#" + (digits if len(digits) == 6 else "".join(digit * 2 for digit in digits))
+
+
+def _synonym_group(value: object) -> tuple[str, ...]:
+    group = list_of(text)(value.split(",") if isinstance(value, str) else value)
+    if len(group) < 2:
+        raise BadValueError('must have two words or more, as in [["lab", "laboratory"]]')
+    return group
+
+
+def synonym_groups(value: object) -> tuple[tuple[str, ...], ...]:
+    """A list of word groups, a single group, or a table from a word to its synonyms."""
+    if isinstance(value, dict):
+        value = [
+            [word, *same] if isinstance(same, list) else [word, same]
+            for word, same in value.items()
+        ]
+    elif (
+        value
+        and isinstance(value, list)
+        and all(isinstance(word, str) and "," not in word for word in value)
+    ):
+        value = [value]
+    return list_of(_synonym_group)(value)
+
+
+# Files. `folder` is the config's, which relative paths start from.
+
+
+def file_path(folder: Path, value: object) -> str:
+    """The absolute path that `value` means. The file need not exist."""
+    line = text(value).replace("\\", "/")
+    if os.name != "nt" and _WINDOWS_DRIVE.match(line):
+        raise BadValueError(
+            "is on a Windows drive, which this system lacks; "
+            "put the file beside the config and give just its name"
+        )
+    if "://" in line:
+        raise BadValueError("must be a file, not a URL; save it beside the config")
+    if line.startswith("-----BEGIN"):
+        raise BadValueError("must be the name of a file, not its content")
+    try:
+        return os.path.normpath(folder / Path(line).expanduser())
+    except RuntimeError:
+        raise BadValueError("starts with an unknown home folder; give the full path") from None
+
+
+def certificates(folder: Path, value: object) -> str:
+    """The certificates of a PEM file. A private key in the same file is dropped."""
+    if value is False or value == "":
+        return ""
+    path = file_path(folder, value)
+    advice = "convert it with: openssl x509 -inform der -in FILE -out ca.pem"
+    if Path(path).suffix.lower() == ".der":
+        raise BadValueError(f"must be a PEM file; {advice}")
+    found = _CERTIFICATE.findall(_content(path))
+    if not found:
+        raise BadValueError(f"names {path}, which holds no PEM certificate; {advice}")
+    return "\n".join(found) + "\n"
+
+
+def logo(folder: Path, value: object) -> str:
+    path = file_path(folder, value)
+    if not path.lower().endswith(LOGO_ENDINGS):
+        raise BadValueError(f"must be an image ({', '.join(LOGO_ENDINGS)}), not {shown(value)}")
+    if not os.access(path, os.R_OK):
+        raise BadValueError(f"names {path}, which is missing or unreadable; check the path")
+    return path
+
+
+def stop_words(folder: Path, value: object) -> tuple[str, ...] | None:
+    """The words of a list or file, or None for the SMART list."""
+    if isinstance(value, list):
+        return _words(" ".join(list_of(text)(value)))
+    choice = str(value).strip().lower()
+    if choice in ("smart", "true"):
+        return None
+    if choice in ("none", "false", "off"):
+        return ()
+    if not isinstance(value, str) or not os.access(path := file_path(folder, value), os.F_OK):
+        raise BadValueError(
+            f'must be "smart", "none", a list of words or a file that exists, not {shown(value)}'
+        )
+    return _words(re.sub(r"(?m)(^|\s)#.*", "", _content(path)))
+
+
+def _words(content: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(re.findall(r'[^\s,;"]+', content)))
+
+
+def _content(path: str) -> str:
+    try:
+        return read_text(Path(path))
+    except UsageError as error:
+        raise BadValueError(f"is unusable: {error}") from None
