@@ -1,1 +1,1 @@
-"""A URL in, an outcome out. Internal to Quadrank."""
+"""The crawler: frontier, scheduler, fetching and extraction. No gRPC."""

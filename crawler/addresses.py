@@ -1,17 +1,10 @@
-"""Which network addresses the crawler may connect to, and the settings that say so."""
+"""The address guard (against SSRF): which IP addresses the crawler may connect to. No I/O."""
 
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
-from ipaddress import (
-    IPv4Address,
-    IPv4Network,
-    IPv6Address,
-    IPv6Network,
-    ip_address,
-    ip_network,
-)
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from webcore.errors import UsageError
 
@@ -79,7 +72,7 @@ def refusal(address: Address, configured: Collection[Address], allowed: Collecti
 
 
 def _destination(address: Address) -> Address:
-    """The IPv4 address inside an IPv6 one that leads there."""
+    """Unwrap an IPv4 address that is embedded in an IPv6 one (NAT64, mapped or 6to4)."""
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:

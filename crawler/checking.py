@@ -1,32 +1,28 @@
-"""Asks whether documents exist, without downloading them, under all the rules of a crawl."""
+"""Link checking: whether documents exist, without downloading them, under a crawl's rules."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
 from functools import partial
 
-from crawler.credentials import Credentials
-from crawler.exchange import Appetite, Reply
-from crawler.failures import Failure
-from crawler.fetch import Fetcher
-from crawler.permission import Permission
-from crawler.robots import product_token
+from crawler.download import Failure, Reply
+from crawler.visitor import Visitor
+from webcore.host_leases import HostLeases
 from webcore.plan import Plan
-from webcore.records import MAX_REDIRECTS, HostLease, Outcome, Visit
+from webcore.records import MAX_REDIRECTS, Outcome, Visit
 from webcore.scope import Scopes
 from webcore.tables import ENDLESS, redirect_problem
 from webcore.urls import MAX_URL_LENGTH, host_key
-
-_HEAD = Appetite(0, method="HEAD")
-_FIRST_BYTES = Appetite(1)
-_NO_HEAD_HERE = (400, 403, 405, 501)  # how servers turn down the method, and not the URL
 
 
 async def check_documents(
     plan: Plan, urls: Iterable[str], progress: Callable[[int], None] = lambda done: None
 ) -> dict[str, Visit]:
-    """DOCUMENT for each that exists, BROKEN or FAILED for each that does not, and any other
-    outcome for one that may not be requested. Nothing that a server does makes it raise."""
+    """The outcome of each URL: DOCUMENT if it exists, and BROKEN or FAILED if it does not.
+
+    Any other outcome means that it may not be requested. No server can make this raise.
+    """
     checker, found = _Checker(plan), dict[str, Visit]()
     by_host = defaultdict(list)
     for url in urls:
@@ -38,55 +34,45 @@ async def check_documents(
             progress(len(found))
 
     queues = [iter(each) for each in by_host.values()] * plan.crawl.connections
-    try:
+    async with checker:
         await asyncio.gather(*map(work_through, queues))
-    finally:
-        await checker.close()
     return found
 
 
-class _Checker:
-    """Each domain asks with its own credentials. Domains that share a host take turns at it."""
+class _Checker(AsyncExitStack):
+    """One visitor for each domain, with its credentials. They share hosts as shards do."""
 
     def __init__(self, plan: Plan) -> None:
+        super().__init__()
         self._scopes, configured = Scopes(plan.domains, plan.moved), Scopes(plan.domains)
-        roots, token = plan.chosen_roots, product_token(plan.crawl.user_agent)
-        self._fetchers = [
-            Fetcher(plan.crawl, domain, roots, partial(self._want_baton, number))
-            for number, domain in enumerate(plan.domains)
-        ]
-        self._credentials = [
-            Credentials(domain, partial(_owns, configured, number), roots)
-            for number, domain in enumerate(plan.domains)
-        ]
-        self._permissions = [
-            Permission(fetcher, credentials, token)
-            for fetcher, credentials in zip(self._fetchers, self._credentials, strict=True)
-        ]
-        self._holders: dict[str, Fetcher] = {}
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._handovers: set[asyncio.Task[None]] = set()
+        self._leases = HostLeases(lambda n, lease: self._visitors[n].grant(lease), self._recall)
+        self._visitors: list[Visitor] = []
+        for number, domain in enumerate(plan.domains):
+            owns, request = partial(configured.owns, number), partial(self._leases.request, number)
+            self._visitors.append(Visitor(plan.crawl, domain, plan.chosen_roots, owns, request))
+            self.push_async_exit(self._visitors[-1])
 
-    async def close(self) -> None:
-        for task in self._handovers:
-            task.cancel()
-        await asyncio.gather(*(fetcher.close() for fetcher in self._fetchers))
+    def _recall(self, domain: int, host: str) -> None:
+        async def hand_over() -> None:
+            self._leases.release(await self._visitors[domain].release(host))
+
+        self.callback(asyncio.create_task(hand_over()).cancel)
 
     async def check(self, url: str) -> Visit:
         path = [url]
         while len(path) <= MAX_REDIRECTS + 1:
-            answer = await self._ask(path[-1])
-            if isinstance(answer, Failure):
+            reply = await self._head(path[-1])
+            if isinstance(reply, Failure):
                 detour = f"redirects to {path[-1]}: " if len(path) > 1 else ""
-                return Visit(url, answer.outcome, detour + answer.reason, answer.status)
-            if not answer.target:
-                return Visit(url, Outcome.DOCUMENT, status=answer.status)
-            if path.count(answer.target) > 1:  # one return may be a redirect that sets a cookie
+                return Visit(url, reply.outcome, detour + reply.reason, reply.status)
+            if not reply.target:
+                return Visit(url, Outcome.DOCUMENT, status=reply.status)
+            if path.count(reply.target) > 1:  # one return may be a redirect that sets a cookie
                 return Visit(url, Outcome.BROKEN, redirect_problem(ENDLESS))
-            path.append(answer.target)
+            path.append(reply.target)
         return Visit(url, Outcome.BROKEN, redirect_problem(len(path)))
 
-    async def _ask(self, url: str) -> Reply | Failure:
+    async def _head(self, url: str) -> Reply | Failure:
         domain = self._scopes.owner(url)
         if domain is None:
             return Failure(Outcome.OUT_OF_SCOPE, "outside every scope")
@@ -94,26 +80,4 @@ class _Checker:
             return Failure(Outcome.EXCLUDED, f"excluded by {pattern}")
         if len(url) > MAX_URL_LENGTH:
             return Failure(Outcome.REFUSED, f"longer than {MAX_URL_LENGTH:,} characters")
-        headers = self._credentials[domain].for_page(url)
-        if objection := await self._permissions[domain].objection(url):
-            return objection
-        answer = await self._fetchers[domain].get(url, headers, _HEAD)
-        if isinstance(answer, Failure) and answer.status in _NO_HEAD_HERE:
-            answer = await self._fetchers[domain].get(url, headers, _FIRST_BYTES)
-        return answer
-
-    def _want_baton(self, domain: int, host: str) -> None:
-        task = asyncio.create_task(self._hand_over(host, self._fetchers[domain]))
-        self._handovers.add(task)
-        task.add_done_callback(self._handovers.discard)
-
-    async def _hand_over(self, host: str, fetcher: Fetcher) -> None:
-        async with self._turns[host]:
-            holder = self._holders.get(host)
-            baton = await holder.host(host).release() if holder else HostLease(host)
-            self._holders[host] = fetcher
-            fetcher.host(host).grant(baton)
-
-
-def _owns(scopes: Scopes, domain: int, url: str) -> bool:
-    return scopes.owner(url) == domain
+        return await self._visitors[domain].head(url)

@@ -1,8 +1,11 @@
-"""Undo a Content-Encoding piece by piece, so that a small download cannot fill the memory."""
+"""Streaming decompression of a Content-Encoding, with a bound against decompression bombs.
+
+aiohttp's own would inflate without bound, and pass a truncated stream as a complete body.
+"""
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import brotli
 import zstandard
@@ -23,19 +26,17 @@ class BadCompression(Exception):
     """The message completes "the body ..."."""
 
 
-class _Coding(ABC):
-    name: str
-    ended: bool = False
+class _Decoder(ABC):
+    ended = False
 
     @abstractmethod
     def pieces(self, data: bytes) -> Iterator[bytes]: ...
 
 
-class _Zlib(_Coding):
+class _Zlib(_Decoder):
     """gzip, zlib or bare deflate, told apart by the first bytes since servers mix them up."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self) -> None:
         self._stream: zlib._Decompress | None = None
         self._start = b""
         self._past_the_end = False
@@ -70,9 +71,8 @@ def _window_bits(start: bytes) -> int:
     return zlib.MAX_WBITS if has_zlib_header else -zlib.MAX_WBITS
 
 
-class _Brotli(_Coding):
-    def __init__(self, name: str) -> None:
-        self.name = name
+class _Brotli(_Decoder):
+    def __init__(self) -> None:
         self._stream = brotli.Decompressor()
 
     def pieces(self, data: bytes) -> Iterator[bytes]:
@@ -84,9 +84,8 @@ class _Brotli(_Coding):
                 return
 
 
-class _Zstd(_Coding):
-    def __init__(self, name: str) -> None:
-        self.name = name
+class _Zstd(_Decoder):
+    def __init__(self) -> None:
         self._frames = zstandard.ZstdDecompressor(max_window_size=MAX_ZSTD_WINDOW)
         self._stream = self._frames.decompressobj()
 
@@ -101,7 +100,7 @@ class _Zstd(_Coding):
                 rest = self._stream.unused_data if self.ended else b""
 
 
-_CODINGS: dict[str, type[_Zlib | _Brotli | _Zstd]] = {
+_DECODERS: dict[str, Callable[[], _Decoder]] = {
     "gzip": _Zlib,
     "x-gzip": _Zlib,
     "deflate": _Zlib,
@@ -110,7 +109,7 @@ _CODINGS: dict[str, type[_Zlib | _Brotli | _Zstd]] = {
 }
 
 
-class Body:
+class BodyDecoder:
     """Collects a body as it arrives, and stops at `limit` bytes after decompression.
 
     Unknown codings are ignored, as in browsers: servers put "none" and "UTF-8" there.
@@ -118,10 +117,10 @@ class Body:
 
     def __init__(self, content_encoding: str, limit: int) -> None:
         names = [name.strip() for name in content_encoding.lower().split(",")]
-        names = [name for name in reversed(names) if name in _CODINGS]
+        names = [name for name in reversed(names) if name in _DECODERS]
         if len(names) > MAX_CODINGS:
             raise BadCompression(f"is compressed more than {MAX_CODINGS} times over")
-        self._codings = [_CODINGS[name](name) for name in names]
+        self._codings = [(name, _DECODERS[name]()) for name in names]
         self._limit = limit
         self._sizes = [0] * (len(names) + 1)  # of the input to each coding, then of the result
         self._pieces: list[bytes] = []
@@ -132,17 +131,17 @@ class Body:
         return self._sizes[-1]
 
     def feed(self, data: bytes) -> None:
-        self._pass_on(data, 0)
+        self._feed_stage(data, 0)
 
     def check_complete(self) -> None:
-        for coding, received in zip(self._codings, self._sizes, strict=False):
+        for (name, coding), received in zip(self._codings, self._sizes, strict=False):
             if received and not coding.ended and not self.overflowed:
-                raise BadCompression(f"ends in the middle of its {coding.name} stream")
+                raise BadCompression(f"ends in the middle of its {name} stream")
 
     def content(self) -> bytes:
         return b"".join(self._pieces)
 
-    def _pass_on(self, data: bytes, stage: int) -> None:
+    def _feed_stage(self, data: bytes, stage: int) -> None:
         room = self._limit - self._sizes[stage]
         self._sizes[stage] += min(len(data), room)
         if stage == len(self._codings):
@@ -152,12 +151,12 @@ class Body:
         self.overflowed |= len(data) > room
 
     def _decode(self, data: bytes, stage: int) -> None:
-        coding = self._codings[stage]
+        name, coding = self._codings[stage]
         try:
             for piece in coding.pieces(data):
                 if piece:
-                    self._pass_on(piece, stage + 1)
+                    self._feed_stage(piece, stage + 1)
                 if self.overflowed:
                     return
         except (zlib.error, brotli.error, zstandard.ZstdError) as error:
-            raise BadCompression(f"is not valid {coding.name}") from error
+            raise BadCompression(f"is not valid {name}") from error

@@ -1,4 +1,4 @@
-"""A host's open connections, counted across http, https and www.
+"""The connection pool of one host, with a limit that spans http, https and `www.`.
 
 aiohttp limits only the connections in use and keeps idle ones per origin, so each connection
 here has a session of its own, which is closed before one to another origin takes its place.
@@ -14,8 +14,8 @@ from yarl import URL
 
 from crawler.addresses import literal_address
 from crawler.compression import ACCEPT_ENCODING
-from crawler.mending import MendedResponse
-from crawler.resolver import GuardedResolver
+from crawler.dns import GuardedResolver
+from crawler.lenient_http import LenientResponse
 from webcore.errors import UsageError
 from webcore.settings import CrawlSettings, Domain
 
@@ -26,14 +26,14 @@ _ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
 
 
 class HungUp(aiohttp.ClientConnectionError):
-    """The connection ended before an answer began."""
+    """The server closed the connection before its response began."""
 
 
 async def _without_hidden_retry(
     request: aiohttp.ClientRequest,
     send: Callable[[aiohttp.ClientRequest], Awaitable[aiohttp.ClientResponse]],
 ) -> aiohttp.ClientResponse:
-    """aiohttp would repeat the request at once on these errors, behind the pacer's back."""
+    """Disable the immediate retry that aiohttp makes on these errors: it would bypass the pacer."""
     try:
         return await send(request)
     except aiohttp.ClientConnectorError:
@@ -42,13 +42,13 @@ async def _without_hidden_retry(
         raise HungUp from error
 
 
-class Dialler:
+class SessionFactory:
     """Makes sessions with one domain's cookies, certificates and proxy."""
 
     def __init__(self, crawl: CrawlSettings, domain: Domain, resolver: GuardedResolver) -> None:
         self._resolver = resolver
         self._proxy = domain.proxy or None
-        self._tls = _trusting(domain) if domain.ca_pem else True
+        self._tls = _tls_context(domain) if domain.ca_pem else True
         self.cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
         self._headers = {
             "User-Agent": crawl.user_agent,
@@ -77,12 +77,12 @@ class Dialler:
             max_line_size=MAX_HEADER_BYTES,
             max_field_size=MAX_HEADER_BYTES,
             max_headers=MAX_HEADERS,
-            response_class=MendedResponse,
+            response_class=LenientResponse,
             middlewares=(_without_hidden_retry,),
         )
 
 
-def _trusting(domain: Domain) -> ssl.SSLContext:
+def _tls_context(domain: Domain) -> ssl.SSLContext:
     context = ssl.create_default_context()
     try:
         context.load_verify_locations(cadata=domain.ca_pem.encode("ascii", "ignore").decode())
@@ -94,46 +94,46 @@ def _trusting(domain: Domain) -> ssl.SSLContext:
 
 
 @dataclass
-class Line:
-    """At most one connection, used by one request at a time."""
+class PooledConnection:
+    """A session that holds at most one connection, and serves one request at a time."""
 
     origin: str
     session: aiohttp.ClientSession
     kept_alive: bool
 
 
-class Connections:
-    """The caller takes at most `limit` lines at a time."""
+class ConnectionPool:
+    """The caller must hold at most `limit` connections at a time."""
 
-    def __init__(self, dialler: Dialler, limit: int) -> None:
-        self._dialler = dialler
+    def __init__(self, sessions: SessionFactory, limit: int) -> None:
+        self._sessions = sessions
         self._limit = limit
-        self._idle: list[Line] = []
-        self._taken = 0
+        self._idle: list[PooledConnection] = []
+        self._in_use = 0
 
-    async def take(self, origin: str, last_use: bool) -> Line:
-        """For a connection's last use, one that may have gone stale is not taken."""
-        self._taken += 1
+    async def acquire(self, origin: str, last_use: bool) -> PooledConnection:
+        """A `Connection: close` request (`last_use`) avoids kept-alive sockets as they go stale."""
+        self._in_use += 1
         for position in reversed(range(len(self._idle))):
             idle = self._idle[position]
             if idle.origin == origin and not (last_use and idle.kept_alive):
                 idle.kept_alive = not last_use
                 return self._idle.pop(position)
         try:
-            if self._taken + len(self._idle) > self._limit:
+            if self._in_use + len(self._idle) > self._limit:
                 await self._idle.pop(0).session.close()
-            return Line(origin, await self._dialler.session_for(origin), not last_use)
+            return PooledConnection(origin, await self._sessions.session_for(origin), not last_use)
         except BaseException:
-            self._taken -= 1
+            self._in_use -= 1
             raise
 
-    async def give_back(self, line: Line) -> None:
+    async def release(self, pooled: PooledConnection) -> None:
         try:
             await asyncio.sleep(0)  # a transport closes its socket on the loop's next round
         finally:
-            self._taken -= 1
-            self._idle.append(line)
+            self._in_use -= 1
+            self._idle.append(pooled)
 
     async def close(self) -> None:
-        lines, self._idle = self._idle, []
-        await asyncio.gather(*(line.session.close() for line in lines))
+        idle, self._idle = self._idle, []
+        await asyncio.gather(*(pooled.session.close() for pooled in idle))

@@ -1,4 +1,4 @@
-"""Requests with patience: each waits its turn, is tried again, and spares a host that is down."""
+"""HTTP fetches with rate limiting, retries and a circuit breaker for each origin."""
 
 import asyncio
 import time
@@ -7,43 +7,42 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from crawler.connections import Connections, Dialler
+from crawler.connections import ConnectionPool, SessionFactory
 from crawler.cookies import SharedCookies
-from crawler.exchange import Appetite, Reply, exchange
-from crawler.failures import Failure
-from crawler.hosts import Host
+from crawler.dns import GuardedResolver
+from crawler.download import Failure, ReadLimits, Reply, download
+from crawler.hosts import HostQueue
 from crawler.pacing import DEFAULT_PAUSE, DEFAULT_RATE, MAX_PAUSE, Pacer
-from crawler.resolver import GuardedResolver
 from webcore.records import Outcome
 from webcore.settings import CrawlSettings, Domain
 from webcore.urls import host_key, origin
 
 FIRST_BACKOFF = 0.2  # seconds before the second try; it doubles with each further one
 MAX_BACKOFF = 10.0
-MAX_STRIKES = 8  # failures in a row after which the origin is suspected to be down
+MAX_FAILURES = 8  # consecutive failures after which the origin is probed
 PROBE_BACKOFF = 1.0
-MAX_MENDED = 3  # answers that needed a connection of their own, after which all get one
-OUTAGE = 60.0  # seconds for which an origin that is down is not asked
+MAX_LENIENT = 3  # responses that needed lenient parsing, after which all get it
+OUTAGE = 60.0  # seconds for which the circuit breaker stays open
 
-Known = TypeVar("Known")
+Cached = TypeVar("Cached")
 
 
 @dataclass
-class _Health:
-    """Of one origin: a host's https port may be closed while its http port answers."""
+class _CircuitBreaker:
+    """The circuit breaker of one origin: a host's https port may be down while http answers."""
 
-    strikes: int = 0
-    mended: int = 0
-    rations: bool = False  # its 503s without Retry-After pass, so they come from a rate limiter
-    verdict: Failure | None = None
+    failures: int = 0
+    lenient: int = 0
+    rate_limited: bool = False  # its 503s without Retry-After are transient
+    failure: Failure | None = None
     until: float = 0.0
     probing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def outage(self) -> Failure | None:
-        return self.verdict if self.verdict and time.monotonic() < self.until else None
+        return self.failure if self.failure and time.monotonic() < self.until else None
 
-    def give_up(self, failure: Failure, seconds: float) -> None:
-        self.verdict = Failure(Outcome.FAILED, f"the host is unavailable: {failure.reason}")
+    def trip(self, failure: Failure, seconds: float) -> None:
+        self.failure = Failure(Outcome.FAILED, f"the host is unavailable: {failure.reason}")
         self.until = time.monotonic() + seconds
 
 
@@ -53,25 +52,25 @@ class Fetcher:
         crawl: CrawlSettings,
         domain: Domain,
         roots: Sequence[str],
-        want_baton: Callable[[str], None],
+        request_lease: Callable[[str], None],
     ) -> None:
         self._crawl = crawl
         self._domain = domain
-        self._want_baton = want_baton
+        self._request_lease = request_lease
         self._resolver = GuardedResolver(crawl, roots)
-        self._dialler = Dialler(crawl, domain, self._resolver)
-        self._hosts: dict[str, Host] = {}
-        self._health: dict[str, _Health] = defaultdict(_Health)
+        self._sessions = SessionFactory(crawl, domain, self._resolver)
+        self._hosts: dict[str, HostQueue] = {}
+        self._breakers: dict[str, _CircuitBreaker] = defaultdict(_CircuitBreaker)
 
-    def host(self, name: str) -> Host:
+    def host(self, name: str) -> HostQueue:
         if name not in self._hosts:
             rate, limit = self._crawl.rate, self._crawl.connections
             if rate is None:
                 rate = 0 if self._resolver.is_loopback(name) else DEFAULT_RATE
-            connections = Connections(self._dialler, limit)
-            cookies = SharedCookies(self._domain.name, self._dialler.cookies)
-            self._hosts[name] = Host(
-                name, Pacer(rate, limit), connections, cookies, self._want_baton
+            connections = ConnectionPool(self._sessions, limit)
+            cookies = SharedCookies(self._domain.name, self._sessions.cookies)
+            self._hosts[name] = HostQueue(
+                name, Pacer(rate, limit), connections, cookies, self._request_lease
             )
         return self._hosts[name]
 
@@ -79,93 +78,94 @@ class Fetcher:
         await asyncio.gather(*(host.close() for host in self._hosts.values()))
 
     async def get(
-        self, url: str, headers: Mapping[str, str], appetite: Appetite
+        self, url: str, headers: Mapping[str, str], limits: ReadLimits
     ) -> Reply | Failure:
-        return await self.get_unless(_nothing_known, url, headers, appetite, FIRST_BACKOFF)
+        return await self.get_unless(_no_cache, url, headers, limits, FIRST_BACKOFF)
 
     async def get_unless(
         self,
-        known: Callable[[], Known | None],
+        cached: Callable[[], Cached | None],
         url: str,
         headers: Mapping[str, str],
-        appetite: Appetite,
+        limits: ReadLimits,
         server_backoff: float,
-    ) -> Reply | Failure | Known:
-        """If `known` has a value when the request's turn comes, that is returned in its place.
+    ) -> Reply | Failure | Cached:
+        """Like `get`, but return `cached()` instead if it has a value when the request is due.
 
         `server_backoff` is the first wait after an error status.
         """
-        health = self._health[origin(url)]
-        was_sloppy = was_busy = False
+        breaker = self._breakers[origin(url)]
+        was_malformed = was_busy = False
         for attempt in range(self._crawl.retries + 1):
-            if health.strikes >= MAX_STRIKES:
-                await self._probe(origin(url), health)
-            if was_sloppy or health.mended >= MAX_MENDED:
-                headers = {**headers, "Connection": "close"}  # see crawler.mending
-            result = await self._attempt(url, headers, appetite, health, known)
+            if breaker.failures >= MAX_FAILURES:
+                await self._probe(origin(url), breaker)
+            if was_malformed or breaker.lenient >= MAX_LENIENT:
+                headers = {**headers, "Connection": "close"}  # see crawler.lenient_http
+            result = await self._attempt(url, headers, limits, cached)
             if not isinstance(result, Failure) or not result.retry:
-                health.mended += was_sloppy
-                health.rations |= was_busy
+                breaker.lenient += was_malformed
+                breaker.rate_limited |= was_busy
                 break
-            was_sloppy |= result.sloppy
+            was_malformed |= result.malformed
             was_busy = result.status == 503 and result.pause is None
             if attempt < self._crawl.retries and result.pause is None:
                 first = server_backoff if result.status else FIRST_BACKOFF
                 await _back_off(max(first, 2 * FIRST_BACKOFF) if was_busy else first, attempt)
         else:
-            health.rations = False
+            breaker.rate_limited = False
         return result
 
     async def _attempt(
         self,
         url: str,
         headers: Mapping[str, str],
-        appetite: Appetite,
-        health: _Health,
-        known: Callable[[], Known | None],
-    ) -> Reply | Failure | Known:
-        host = self.host(host_key(url))
-        while (instead := known() or health.outage()) is None:
-            if await host.enter(unless=lambda: known() or health.outage()):
+        limits: ReadLimits,
+        cached: Callable[[], Cached | None],
+    ) -> Reply | Failure | Cached:
+        host, breaker = self.host(host_key(url)), self._breakers[origin(url)]
+        while (early_result := cached() or breaker.outage()) is None:
+            if await host.acquire_slot(unless=lambda: cached() or breaker.outage()):
                 try:
-                    result = await exchange(
-                        host.connections, url, headers, appetite, self._crawl.timeout
+                    result = await download(
+                        host.connections, url, headers, limits, self._crawl.timeout
                     )
                     if isinstance(result, Reply):
-                        host.cookies.note(url, result.headers.getall("Set-Cookie", ()))
-                    return _heed(result, host.pacer, health)
+                        host.cookies.record(url, result.headers.getall("Set-Cookie", ()))
+                    return _apply_feedback(result, host.pacer, breaker)
                 finally:
-                    host.leave()
-        return instead
+                    host.release_slot()
+        return early_result
 
-    async def _probe(self, site: str, health: _Health) -> None:
+    async def _probe(self, site: str, breaker: _CircuitBreaker) -> None:
         """Tell a host that is down from a run of bad URLs, by asking for robots.txt again."""
-        async with health.probing:
+        async with breaker.probing:
             for attempt in range(self._crawl.retries + 1):
-                if health.strikes < MAX_STRIKES or health.outage():
+                if breaker.failures < MAX_FAILURES or breaker.outage():
                     return
                 await _back_off(PROBE_BACKOFF, attempt)
                 url = f"{site}/robots.txt"
-                result = await self._attempt(url, {}, Appetite(0), health, _nothing_known)
-            if health.strikes and isinstance(result, Failure) and not health.outage():
-                health.give_up(result, OUTAGE)
+                result = await self._attempt(url, {}, ReadLimits(0), _no_cache)
+            if breaker.failures and isinstance(result, Failure) and not breaker.outage():
+                breaker.trip(result, OUTAGE)
 
 
-def _nothing_known() -> Reply | None:
+def _no_cache() -> Reply | None:
     return None
 
 
-def _heed(result: Reply | Failure, pacer: Pacer, health: _Health) -> Reply | Failure:
-    """Apply what an answer says about its host."""
+def _apply_feedback(
+    result: Reply | Failure, pacer: Pacer, breaker: _CircuitBreaker
+) -> Reply | Failure:
+    """Update the host's pacer and circuit breaker from a result."""
     is_busy = isinstance(result, Failure) and result.status == 503 and result.pause is None
-    if is_busy and health.rations:
+    if is_busy and breaker.rate_limited:
         pacer.slow_down(time.monotonic(), DEFAULT_PAUSE)
         return result
     if isinstance(result, Reply) or not result.host_wide:
-        health.strikes = 0
+        breaker.failures = 0
         pacer.recover()
         return result
-    health.strikes += 1
+    breaker.failures += 1
     if result.pause is None:
         return result
     if result.pause <= MAX_PAUSE:
@@ -175,7 +175,7 @@ def _heed(result: Reply | Failure, pacer: Pacer, health: _Health) -> Reply | Fai
     refusal = replace(result, reason=f"{reason} (the limit is {MAX_PAUSE:g} s)", retry=False)
     pacer.slow_down(time.monotonic(), DEFAULT_PAUSE)
     if result.status == 429:  # a 503 may concern one application on the host
-        health.give_up(refusal, result.pause)
+        breaker.trip(refusal, result.pause)
     return refusal
 
 

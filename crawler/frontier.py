@@ -1,20 +1,23 @@
-"""Which URLs a shard has seen, how deep each lies, and which to visit next. No I/O.
+"""The crawl frontier: the URLs that a shard has seen, their depths, and which to fetch. No I/O.
 
-Depths and redirect hops only ever fall, and a fall is passed on through the stored links. So the
-end state is the same whatever the order in which answers and offers arrive.
+A URL's depth and its count of redirect hops only ever decrease, and a decrease is propagated along
+the stored links. So the final state does not depend on the order in which URLs arrive.
 """
 
 from array import array
+from collections.abc import Callable
 
-from crawler.anchors import AnchorPool
+import numpy as np
+
 from crawler.traps import Traps
+from webcore.arrays import Ints, Strings
 from webcore.messages.crawl import UNREACHED, DiscoveredUrl
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS, Links, Outcome, Visit
 from webcore.settings import CrawlSettings
 from webcore.urls import MAX_URL_LENGTH, is_document
 
-Verdict = tuple[Outcome, str]
+_CACHED_ANCHORS = 30_000
 
 
 class Frontier:
@@ -33,18 +36,14 @@ class Frontier:
         self._max_depth = crawl.depth
         self._max_links = crawl.max_links
         self._traps = traps
-        self._numbers = _Numbering(self)
+        self.numbers = _UrlNumbers(self._append)
         self._hops: list[int] = []
         self._admitted: set[int] = set()
-        self._verdicts: dict[int, Verdict] = {}
+        self._declined: dict[int, tuple[Outcome, str]] = {}
         self._ready: list[int] = []
         self._outbox: set[int] = set()
 
-    def number(self, url: str) -> int:
-        return self._numbers[url]
-
-    def add(self, url: str) -> int:
-        """Number a URL that has no number yet."""
+    def _append(self, url: str) -> int:
         self.urls.append(url)
         self.owners.append(self._router.shard(url))
         self.depths.append(UNREACHED)
@@ -53,38 +52,38 @@ class Frontier:
             self._outbox.add(len(self.urls) - 1)
         return len(self.urls) - 1
 
-    def offer(self, url: str, depth: int, hops: int = 0, in_sitemap: bool = False) -> None:
-        number = self._numbers[url]
+    def add(self, url: str, depth: int, hops: int = 0, in_sitemap: bool = False) -> None:
+        number = self.numbers[url]
         if in_sitemap:
             self.in_sitemap.add(number)
             if self.owners[number] not in (self._shard, NOBODY):
                 self._outbox.add(number)
-        self._spread([(number, depth, hops)])
+        self._propagate([(number, depth, hops)])
 
     def record(self, visit: Visit, links: Links | None) -> None:
-        number = self._numbers[visit.url]
+        number = self.numbers[visit.url]
         self.visits[number] = visit
         if links is not None:
             links = _first_targets(links, self._max_links) if self._max_links else links
             self.links[number] = (
-                array("i", map(self._numbers.__getitem__, links.urls)),
+                array("i", map(self.numbers.__getitem__, links.urls)),
                 array("i", map(self.anchors.__getitem__, links.anchors)),
             )
             for url in links.unfollowed:
-                self.number(url)
-        self._spread(self._successors(number))
+                self.numbers[url]
+        self._propagate(self._successors(number))
 
     def decline(self, number: int, outcome: Outcome, reason: str) -> None:
-        """Settle a URL that was ready to be visited, without a visit."""
-        self._verdicts[number] = (outcome, reason)
+        """Give a URL its outcome without fetching it."""
+        self._declined[number] = (outcome, reason)
 
     def take_ready(self) -> list[int]:
-        """The URLs that have become worth visiting. Each is given out once."""
+        """The URLs that became eligible for fetching since the last call. Each is returned once."""
         ready, self._ready = self._ready, []
         return ready
 
-    def take_offers(self) -> list[DiscoveredUrl]:
-        """What other shards have yet to hear about their URLs."""
+    def take_discovered(self) -> list[DiscoveredUrl]:
+        """The URLs of other shards that are new, or shallower, since the last call."""
         outbox, self._outbox = self._outbox, set()
         return [
             DiscoveredUrl(
@@ -93,7 +92,7 @@ class Frontier:
             for n in outbox
         ]
 
-    def verdict(self, number: int) -> Verdict | None:
+    def outcome(self, number: int) -> tuple[Outcome, str] | None:
         """The outcome of a URL when the crawl has ended; None if it is another shard's."""
         if visit := self.visits.get(number):
             return visit.outcome, visit.reason
@@ -101,8 +100,8 @@ class Frontier:
             return Outcome.OUT_OF_SCOPE, "outside every domain's scope"
         if self.owners[number] != self._shard:
             return None
-        if verdict := self._verdicts.get(number):
-            return verdict
+        if number in self._declined:
+            return self._declined[number]
         if self.depths[number] == UNREACHED:
             late = f", or links past a page's first {self._max_links}," if self._max_links else ""
             return Outcome.NOFOLLOW, f"only nofollow links{late} point to it"
@@ -110,7 +109,7 @@ class Frontier:
             return Outcome.REFUSED, f"more than {MAX_REDIRECTS} redirects in a row"
         return Outcome.TOO_DEEP, f"at depth {self.depths[number]}; the limit is {self._max_depth}"
 
-    def _spread(self, arrivals: list[tuple[int, int, int]]) -> None:
+    def _propagate(self, arrivals: list[tuple[int, int, int]]) -> None:
         for number, depth, hops in arrivals:  # grows while it is read: breadth first
             if depth >= self.depths[number] and hops >= self._hops[number]:
                 continue
@@ -126,14 +125,14 @@ class Frontier:
     def _successors(self, number: int) -> list[tuple[int, int, int]]:
         visit, depths, hops = self.visits[number], self.depths, self._hops
         if visit.outcome is Outcome.REDIRECT:
-            return [(self._numbers[visit.target], depths[number], hops[number] + 1)]
+            return [(self.numbers[visit.target], depths[number], hops[number] + 1)]
         if number not in self.links:
             return []
         depth = depths[number] + 1
         return [(n, depth, 0) for n in self.links[number][0] if depths[n] > depth or hops[n]]
 
     def _consider(self, number: int) -> None:
-        if number in self._admitted or number in self._verdicts:
+        if number in self._admitted or number in self._declined:
             return
         url, depth = self.urls[number], self.depths[number]
         is_root = depth == 0 and self._hops[number] == 0
@@ -165,12 +164,39 @@ def _first_targets(links: Links, limit: int) -> Links:
     return Links(urls, anchors, links.unfollowed + targets[limit:])
 
 
-class _Numbering(dict[str, int]):
-    """A known URL, which is the usual case, costs no Python call."""
+class _UrlNumbers(dict[str, int]):
+    """Maps URLs to numbers, and adds a missing one. A hit, the usual case, costs no Python call."""
 
-    def __init__(self, frontier: Frontier) -> None:
-        self._frontier = frontier
+    def __init__(self, append: Callable[[str], int]) -> None:
+        self._append = append
 
     def __missing__(self, url: str) -> int:
-        number = self[url] = self._frontier.add(url)
+        number = self[url] = self._append(url)
         return number
+
+
+class AnchorPool(dict[str, int]):
+    """Interns anchor texts in one buffer, with no Python object for each.
+
+    The look-up table is bounded, so a text that was evicted from it gets a second number.
+    """
+
+    def __init__(self) -> None:
+        self._data, self._starts, self._hashes = bytearray(), array("q", [0]), array("q")
+
+    def __missing__(self, text: str) -> int:
+        if len(self) >= _CACHED_ANCHORS:
+            self.clear()
+        number = self[text] = len(self._hashes)
+        self._data += text.encode(errors="replace")
+        self._starts.append(len(self._data))
+        self._hashes.append(hash(text))
+        return number
+
+    def texts(self) -> Strings:
+        return Strings(np.frombuffer(self._data, np.uint8), np.frombuffer(self._starts, np.int64))
+
+    def first_numbers(self) -> Ints:
+        """For each number, the first that its text was given."""
+        _, first, kind = np.unique(self._hashes, return_index=True, return_inverse=True)
+        return first.astype(np.int32)[kind]

@@ -1,4 +1,4 @@
-"""When the next request to a host may start. Times are seconds on the caller's own clock."""
+"""Rate limiting: when the next request to a host may start. Times are seconds, on any clock."""
 
 import math
 from collections import deque
@@ -12,10 +12,10 @@ MAX_PAUSE = 120.0  # the longest Retry-After or Crawl-delay that is waited for
 DEFAULT_PAUSE = 1.0  # after a 429 without Retry-After
 MIN_SLOWDOWN = 0.1
 MAX_SLOWDOWN = 10.0
-_RECOVERY = 0.9  # what each good answer leaves of a slowdown
+_RECOVERY = 0.9  # the factor by which each success shrinks a slowdown
 
 
-class PaceNotes(Struct, frozen=True):
+class PacerState(Struct, frozen=True):
     """A pacer's state in durations, which mean the same on any machine."""
 
     pause: float = 0.0
@@ -35,7 +35,7 @@ class Pacer:
         self._rate = rate or math.inf
         self._connections = connections
         self._crawl_delay = 0.0
-        self._slowdown = 0.0  # seconds between requests, since the server complained
+        self._slowdown = 0.0  # seconds between requests, after a 429 or 503
         self._next_start = -math.inf
         self._paused_until = -math.inf
         self._ends: deque[float] = deque()
@@ -71,7 +71,7 @@ class Pacer:
         self._crawl_delay = max(self._crawl_delay, seconds)
 
     def slow_down(self, now: float, pause: float) -> None:
-        """Pause, and halve the pace. Complaints about requests that ran together count once."""
+        """Pause, and halve the rate. The 429s of concurrent requests count as one."""
         if now >= self._paused_until:
             spacing = max(1 / self._rate, self._slowdown)
             self._slowdown = min(max(2 * spacing, MIN_SLOWDOWN), MAX_SLOWDOWN)
@@ -82,17 +82,17 @@ class Pacer:
             eased = self._slowdown * _RECOVERY
             self._slowdown = eased if eased > MIN_SLOWDOWN / 10 else 0.0
 
-    def notes(self, now: float) -> PaceNotes:
+    def state(self, now: float) -> PacerState:
         pause = max(0.0, self._next_start - now, self._paused_until - now)
         ages = tuple(now - end for end in self._ends)
-        return PaceNotes(pause, self._slowdown, self._crawl_delay, ages)
+        return PacerState(pause, self._slowdown, self._crawl_delay, ages)
 
-    def adopt(self, notes: PaceNotes, now: float) -> None:
-        """Carry on from another pacer. Time spent in transit only makes this one more patient."""
-        self._next_start = max(self._next_start, now + notes.pause)
-        self._slowdown = notes.slowdown
-        self.obey_crawl_delay(notes.crawl_delay)
-        self._ends = deque(now - age for age in notes.ages)
+    def restore(self, state: PacerState, now: float) -> None:
+        """Continue from another pacer's state. The time in transit only lengthens the waits."""
+        self._next_start = max(self._next_start, now + state.pause)
+        self._slowdown = state.slowdown
+        self.obey_crawl_delay(state.crawl_delay)
+        self._ends = deque(now - age for age in state.ages)
 
 
 def retry_after(value: str, server_date: str) -> float | None:

@@ -1,17 +1,27 @@
-"""What a robots.txt asks of one crawler (RFC 9309).
+"""robots.txt (RFC 9309): parsing, matching, and a cache that fetches it for each origin.
 
 Protego matches the paths. The groups are chosen here, because Protego takes "User-agent: quad"
 to mean Quadrank, and copies every rule for every agent that a group names.
 """
 
+import asyncio
 import codecs
 import math
 import re
+import time
+from collections import defaultdict
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from msgspec import Struct
+from msgspec import Raw, Struct, msgpack
 from protego import Protego
+
+from crawler.auth import DomainAuth
+from crawler.download import Failure, ReadLimits, Reply
+from crawler.fetch import OUTAGE, Fetcher
+from crawler.pacing import MAX_PAUSE
+from webcore.records import Outcome
+from webcore.urls import host_key, origin
 
 MAX_ROBOTS_BYTES = 500 << 10
 
@@ -25,9 +35,16 @@ _RECORD = re.compile(
 )
 _PRINTABLE_ASCII = bytes(range(0x21, 0x7F))
 
+MAX_ROBOTS_REDIRECTS = 10
+ROBOTS_LIFETIME = 24 * 3600.0
+ROBOTS_BACKOFF = 1.0  # seconds before asking again after a 5xx; it doubles
+
+_READ_LIMITS = ReadLimits(MAX_ROBOTS_BYTES + 1)  # one more, so that the parser knows it was cut
+_SHOWN_RULE = 200
+
 
 class RobotsFile(Struct, frozen=True, omit_defaults=True):
-    """The part of one answer to a request for robots.txt that concerns this crawler."""
+    """One response for robots.txt, reduced to what concerns this crawler."""
 
     allow: tuple[str, ...] = ()
     disallow: tuple[str, ...] = ()
@@ -98,14 +115,14 @@ def _seconds(value: str) -> float:
     return seconds if 0 < seconds < math.inf else 0.0
 
 
-class Rules:
+class RobotsRules:
     def __init__(self, file: RobotsFile) -> None:
         self.file = file
         self._all = _matcher(file.allow, file.disallow)
         self._longest_first = tuple(sorted(file.disallow, key=len, reverse=True))
         self._parts: dict[tuple[int, int], Protego] = {}
 
-    def forbidding(self, url: str) -> str:
+    def blocking_rule(self, url: str) -> str:
         """The rule that forbids `url`, or "" if it may be requested."""
         if not self.file.disallow or self._all.can_fetch(url, "*"):
             return ""
@@ -128,3 +145,94 @@ class Rules:
 def _matcher(allow: tuple[str, ...], disallow: tuple[str, ...]) -> Protego:
     lines = [f"Allow: {path}" for path in allow] + [f"Disallow: {path}" for path in disallow]
     return Protego.parse("\n".join(["User-agent: *", *lines]))
+
+
+class RobotsCache:
+    """Fetches each origin's robots.txt once, and says whether a URL may be requested."""
+
+    def __init__(self, fetcher: Fetcher, auth: DomainAuth, token: str) -> None:
+        self._fetcher = fetcher
+        self._auth = auth
+        self._token = token
+        self._by_origin: dict[
+            str, tuple[RobotsRules | Failure, float]
+        ] = {}  # with the time of expiry
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def check(self, url: str) -> Failure | None:
+        """None if `url` is allowed; else BLOCKED, or the failure that shuts out its origin."""
+        rules = await self.rules(origin(url))
+        if isinstance(rules, Failure):
+            return rules
+        if rule := rules.blocking_rule(url):
+            return Failure(Outcome.BLOCKED, f'robots.txt says "{rule[:_SHOWN_RULE]}"')
+        if (delay := rules.file.crawl_delay) > MAX_PAUSE:
+            return Failure(
+                Outcome.FAILED,
+                f"robots.txt sets a Crawl-delay of {delay:g} s, and the limit is {MAX_PAUSE:g} s; "
+                f"give {self._token} a group of its own there",
+            )
+        return None
+
+    async def rules(self, site: str) -> RobotsRules | Failure:
+        async with self._locks[site]:
+            if site not in self._by_origin or self._by_origin[site][1] <= time.monotonic():
+                found = await self._fetch(f"{site}/robots.txt")
+                if isinstance(found, Failure):
+                    self._by_origin[site] = _unreadable(found), time.monotonic() + OUTAGE
+                else:
+                    self._by_origin[site] = RobotsRules(found), time.monotonic() + ROBOTS_LIFETIME
+                    if found.crawl_delay <= MAX_PAUSE:
+                        pacer = self._fetcher.host(host_key(f"{site}/")).pacer
+                        pacer.obey_crawl_delay(found.crawl_delay)
+            return self._by_origin[site][0]
+
+    async def _fetch(self, url: str) -> RobotsFile | Failure:
+        """Fetch robots.txt through its redirects. A loop counts as no file, as the RFC allows."""
+        seen: dict[str, RobotsFile] = {}
+        for _ in range(MAX_ROBOTS_REDIRECTS + 1):
+            if url in seen and not any(hop.sets_cookie for hop in seen.values()):
+                break
+            file = await self._fetch_hop(url, again=url in seen)
+            if isinstance(file, Failure) or not file.moved_to:
+                return file
+            seen[url], url = file, file.moved_to
+        return RobotsFile()
+
+    async def _fetch_hop(self, url: str, again: bool) -> RobotsFile | Failure:
+        """Fetch one hop. The result is cached in the host lease, for the other shards.
+
+        Failures are not cached there: they may come from this domain's own proxy or certificates.
+        """
+        host = self._fetcher.host(host_key(url))
+        headers = self._auth.for_site_file(url)
+
+        def cached() -> RobotsFile | None:
+            if again or (raw := host.cached_robots(url)) is None:
+                return None
+            file = msgpack.decode(raw, type=RobotsFile)
+            return None if file.needs_login and headers else file
+
+        async with self._locks[url]:
+            result = await self._fetcher.get_unless(
+                cached, url, headers, _READ_LIMITS, ROBOTS_BACKOFF
+            )
+            if isinstance(result, RobotsFile):
+                return result
+            if isinstance(result, Reply) and result.target:
+                file = RobotsFile(moved_to=result.target, sets_cookie=result.sets_cookie)
+            elif isinstance(result, Reply):
+                file = parse_robots(result.body or b"", self._token)
+            elif result.outcome is Outcome.BROKEN:
+                file = RobotsFile(needs_login=result.status in (401, 403) and not headers)
+            else:
+                return result
+            host.cache_robots(url, Raw(msgpack.encode(file)), ROBOTS_LIFETIME)
+            return file
+
+
+def _unreadable(failure: Failure) -> Failure:
+    """A connection error is reported as it is; an HTTP error is attributed to robots.txt."""
+    if not failure.status:
+        return Failure(failure.outcome, failure.reason)
+    return Failure(Outcome.FAILED, f"robots.txt could not be read: {failure.reason}")

@@ -5,7 +5,7 @@ from collections import Counter
 
 
 class Scheduler:
-    """Shallow URLs go first, and a slow host holds up no other."""
+    """One priority queue per host: shallow URLs go first, and a slow host holds up no other."""
 
     def __init__(self, visits_per_host: int, page_cap: int | None) -> None:
         self.pages = 0
@@ -43,7 +43,7 @@ class Scheduler:
         self.pages += was_page
 
     def _has_room(self) -> bool:
-        """No more visits run than the cap has pages left. Past it, all go, to be declined."""
+        """Run no more visits than the cap has pages left. Once it is reached, drain the queues."""
         return self._page_cap is None or self.is_full or self.pages + self.running < self._page_cap
 
 

@@ -1,8 +1,10 @@
-"""The addresses in a sitemap: XML, an index of sitemaps, a feed or plain text, gzipped or not."""
+"""Sitemap discovery and parsing: XML, sitemap indexes, feeds and plain text, gzipped or not."""
 
+import asyncio
 import codecs
 import html
 import re
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +13,12 @@ from typing import Any
 import webencodings
 from lxml import etree
 
-from crawler.compression import GZIP_MAGIC, BadCompression, Body
+from crawler.auth import DomainAuth
+from crawler.compression import GZIP_MAGIC, BadCompression, BodyDecoder
+from crawler.download import Failure, ReadLimits
+from crawler.fetch import Fetcher
+from crawler.robots import RobotsCache
+from webcore.records import MAX_REDIRECTS
 from webcore.urls import MAX_URL_LENGTH, canonical
 
 MAX_SITEMAP_BYTES = 64 << 20
@@ -29,10 +36,12 @@ _CONTROLS = bytes(byte for byte in range(32) if byte not in b"\t\r\n")
 _START = 1 << 16  # bytes in which a declaration is looked for
 _PAGE_PLACES = (["url", "loc"], ["item", "link"])
 
+MAX_SITEMAPS = 1000
+
 
 @dataclass
 class Sitemap:
-    """URLs are canonical. What came before a problem still counts."""
+    """The canonical URLs in one sitemap file. Those before a `problem` still count."""
 
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
@@ -66,7 +75,7 @@ def parse_sitemap(url: str, body: bytes) -> Sitemap:
 
 
 def _unzipped(data: bytes) -> tuple[bytes, str]:
-    body = Body("gzip", MAX_SITEMAP_BYTES)
+    body = BodyDecoder("gzip", MAX_SITEMAP_BYTES)
     try:
         body.feed(data)
         body.check_complete()
@@ -94,7 +103,7 @@ def _read_text(body: bytes, url: str, sitemap: Sitemap) -> None:
 
 
 class _Collector:
-    """A parser target, so that no tree is built. It is given names without their namespace."""
+    """An lxml parser target that collects URLs and builds no tree. It ignores namespaces."""
 
     def __init__(self, url: str, sitemap: Sitemap) -> None:
         self._url = url
@@ -149,3 +158,59 @@ def _without_references(xml: bytes) -> bytes:
 def _unescaped(text: str) -> str:
     text = text.strip().replace(_AMPERSAND, "&")
     return _REFERENCE.sub(lambda found: html.unescape(found[0]), text)
+
+
+class SitemapCrawl:
+    """Finds one origin's sitemaps, and follows their indexes and redirects. Use it once."""
+
+    def __init__(self, fetcher: Fetcher, robots: RobotsCache, auth: DomainAuth) -> None:
+        self._fetcher = fetcher
+        self._robots = robots
+        self._auth = auth
+        self._requested: set[str] = set()
+
+    async def run(self, site: str) -> tuple[list[str], list[str]]:
+        """The pages listed, each once, and one line for each problem."""
+        rules = await self._robots.rules(site)
+        if isinstance(rules, Failure):
+            return [], [f"the sitemaps of {site} could not be found: {rules.reason}"]
+        listed = [url for href in rules.file.sitemaps if (url := canonical(href, f"{site}/"))]
+        waiting = deque(listed or [f"{site}/sitemap.xml"])
+        pages: dict[str, None] = {}
+        problems = []
+        while waiting:
+            url = waiting.popleft()
+            if url in self._requested:
+                continue
+            if len(self._requested) >= MAX_SITEMAPS or len(pages) >= MAX_SITEMAP_URLS:
+                limits = f"{MAX_SITEMAPS:,} files or {MAX_SITEMAP_URLS:,} addresses"
+                problems.append(f"the sitemaps of {site} go on past the limit of {limits}")
+                break
+            sitemap = await self._read(url)
+            pages.update(dict.fromkeys(sitemap.pages))
+            # One more than can be read, so that the limit is reported.
+            waiting.extend(list(dict.fromkeys(sitemap.sitemaps))[: MAX_SITEMAPS + 1])
+            if sitemap.problem:
+                problems.append(f"sitemap {url}: {sitemap.problem}")
+        return list(pages), problems
+
+    async def _read(self, url: str) -> Sitemap:
+        chain = set()
+        for _ in range(MAX_REDIRECTS + 1):
+            chain.add(url)
+            self._requested.add(url)
+            headers = self._auth.for_site_file(url)
+            reply = await self._robots.check(url) or await self._fetcher.get(
+                url, headers, ReadLimits(MAX_SITEMAP_BYTES)
+            )
+            if isinstance(reply, Failure):
+                return Sitemap(problem=reply.reason)
+            if not reply.target:
+                sitemap = await asyncio.to_thread(parse_sitemap, url, reply.body or b"")
+                if reply.overflowed:
+                    sitemap.problem = TOO_LARGE
+                return sitemap
+            url = reply.target
+            if url in self._requested and url not in chain:
+                return Sitemap()
+        return Sitemap(problem=f"it redirects more than {MAX_REDIRECTS} times")

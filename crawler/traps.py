@@ -1,4 +1,4 @@
-"""Recognises the URL spaces that never end: calendars, facets and ever-deeper paths.
+"""Crawler trap detection: calendars, faceted navigation and ever-deeper paths.
 
 Size alone is never suspect, since a large site has many URLs of one shape. A URL is suspect when
 it only rearranges what is known, or names a date on which nothing can have been published.
@@ -95,7 +95,7 @@ class Traps:
         return None
 
     def _shuffled_path(self, host: str, segments: list[str]) -> str | None:
-        """Relative links on a page that answers at any path put the same names in every order."""
+        """Detect permuted paths, which relative links make on a page that answers at any path."""
         is_deep = len(segments) > _DIGIT_TREE_DEPTH
         steps = list(pairwise(name for name in segments if is_deep or not name.isdigit()))
         is_new = not self._names.issuperset(segments)
@@ -108,7 +108,7 @@ class Traps:
         return self._count(f"the same folders in ever new orders: {host}/{segments[0]}/...")
 
     def _ends_in_movable_names(self, segments: list[str]) -> bool:
-        """Facets in a path, such as /colour/red/size/m/, show by coming in other orders too."""
+        """Detect facets in a path, such as /colour/red/size/m/: they also occur in other orders."""
         if len(segments) < _MIN_MOVED:
             return False
         first = self._first_orders.setdefault(hash(tuple(sorted(segments))), "/".join(segments))
@@ -118,7 +118,7 @@ class Traps:
         return self._movable.issuperset(segments[-_MIN_MOVED:])
 
     def _calendar(self, host: str, rest: str) -> str | None:
-        """Anything beside the date, such as a slug or an id, makes a pattern of its own."""
+        """Detect calendars. URLs share a pattern if they differ in nothing but their dates."""
         if _CALENDAR.search(rest):
             shape = _CALENDAR_PARAMETER.sub(r"\1{date}", _CALENDAR_DATE.sub("{date}", rest))
             shape = _DATE.sub("{date}", shape)
@@ -161,7 +161,7 @@ class Traps:
 
 
 def _endless_path(host: str, segments: list[str]) -> str | None:
-    """Paths that no site has on purpose, and of which none is let through."""
+    """Detect paths that are too deep or repeat themselves. None of these is admitted."""
     if len(segments) > MAX_SEGMENTS:
         return f"ever-deeper path: {host}/{segments[0]}/..."
     if len(segments) - len(set(segments)) < MAX_REPEATS:

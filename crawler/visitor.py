@@ -1,7 +1,8 @@
-"""A URL in, an outcome out: what one shard uses to ask the web for anything."""
+"""Visiting a URL: check robots.txt, fetch it, and turn the response into a `Visit` and a `Page`."""
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,32 +10,37 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from crawler import visits
-from crawler.credentials import Credentials
-from crawler.exchange import Appetite, Reply
-from crawler.extraction import is_html
-from crawler.failures import Failure
+from crawler.auth import DomainAuth
+from crawler.download import Failure, ReadLimits, Reply, content_type, status_line
+from crawler.extraction import LimitExceeded, is_html, read_page
 from crawler.fetch import Fetcher
-from crawler.permission import Permission
-from crawler.robots import product_token
+from crawler.robots import RobotsCache, product_token
+from webcore.plaintext import printable
 from webcore.records import MAX_REDIRECTS, HostLease, Outcome, Page, Visit
 from webcore.settings import CrawlSettings, Domain
 from webcore.urls import MAX_URL_LENGTH, is_document
 
-# Raise it when a page would be read differently, so that recrawls read every page again.
-READER_VERSION = 1
+MAX_PAGE_BYTES = 32 << 20
+# Increase it when extraction changes, so that a recrawl extracts every page again.
+EXTRACTOR_VERSION = 1
 
-_PAGES = Appetite(visits.MAX_PAGE_BYTES, is_html)
+_PAGES = ReadLimits(MAX_PAGE_BYTES, is_html)
+_HEAD = ReadLimits(0, method="HEAD")
+_HEAD_UNSUPPORTED = (400, 403, 405, 501)  # how servers reject the method, and not the URL
 # A thread costs more than it saves, but keeps a huge page from stalling the event loop.
-_READ_IN_PLACE = 1 << 20
-_READER = ThreadPoolExecutor(1, thread_name_prefix="reader")
+_MAX_INLINE_BYTES = 1 << 20
+_EXTRACTOR = ThreadPoolExecutor(1, thread_name_prefix="reader")
+
+MAX_VALIDATOR_LENGTH = 1024
+
+_RESTRICTION = re.compile("noindex|nofollow|none", re.IGNORECASE)
 
 
 class Visitor:
-    """Make and use it inside one event loop. Nothing that a server does makes it raise.
+    """Fetches and extracts URLs for one domain, in one event loop. No server can make it raise.
 
     `roots` are those of all domains, for the address guard. `owns` says whether a URL is in this
-    domain's scope. `want_baton` asks for a host's baton, which is to arrive through `grant`.
+    domain's scope. `request_lease` asks for a host lease, which is to arrive through `grant`.
     """
 
     def __init__(
@@ -43,17 +49,17 @@ class Visitor:
         domain: Domain,
         roots: Sequence[str],
         owns: Callable[[str], bool],
-        want_baton: Callable[[str], None],
+        request_lease: Callable[[str], None],
     ) -> None:
         self._selectors = domain.ignore_selectors
         self._token = product_token(crawl.user_agent)
-        self._fetcher = Fetcher(crawl, domain, roots, want_baton)
-        self._credentials = Credentials(domain, owns, roots)
-        self._permission = Permission(self._fetcher, self._credentials, self._token)
-        # Other access may bring other pages. No secret goes in, since the recipe is stored.
+        self._fetcher = Fetcher(crawl, domain, roots, request_lease)
+        self._auth = DomainAuth(domain, owns, roots)
+        self._robots = RobotsCache(self._fetcher, self._auth, self._token)
+        # A 304 is trusted only under the same fingerprint. It is stored, so no secret goes in.
         access = (sorted(crawl.resolve), bool(domain.basic_auth), sorted(dict(domain.headers)))
-        ingredients = repr((READER_VERSION, self._token, list(self._selectors), access))
-        self.recipe = hashlib.sha256(ingredients.encode()).hexdigest()[:8]
+        inputs = repr((EXTRACTOR_VERSION, self._token, list(self._selectors), access))
+        self.fingerprint = hashlib.sha256(inputs.encode()).hexdigest()[:8]
 
     async def __aenter__(self) -> Self:
         return self
@@ -62,14 +68,14 @@ class Visitor:
         await self._fetcher.close()
 
     async def visit(self, url: str, previous: Visit | None = None) -> tuple[Visit, Page | None]:
-        """One hop. If the page is as it was, the visit is `previous` with status 304."""
+        """Fetch `url`, following no redirect. An unchanged page gives `previous` with a 304."""
         visit, page = await self._visit(url, previous)
-        return replace(visit, recipe=self.recipe), page
+        return replace(visit, fingerprint=self.fingerprint), page
 
-    async def bounce(
+    async def follow_cookie_loop(
         self, url: str, in_scope: Callable[[str], bool]
     ) -> tuple[Visit, Page | None] | None:
-        """What `url` answers once its redirects have set their cookies, if they lead back to it."""
+        """Follow a redirect loop that sets cookies. Returns the visit if it ends at `url`."""
         here = url
         for _ in range(MAX_REDIRECTS + 1):
             visit, page = await self.visit(here)
@@ -80,41 +86,117 @@ class Visitor:
                 break
         return None
 
+    async def head(self, url: str) -> Reply | Failure:
+        """Check that `url` exists, without downloading it."""
+        headers = self._auth.for_page(url)
+        if denial := await self._robots.check(url):
+            return denial
+        reply = await self._fetcher.get(url, headers, _HEAD)
+        if isinstance(reply, Failure) and reply.status in _HEAD_UNSUPPORTED:
+            return await self._fetcher.get(url, headers, ReadLimits(1))
+        return reply
+
     async def sitemap_urls(self, origin: str) -> tuple[list[str], list[str]]:
         """The URLs in an origin's sitemaps, in scope or not, and one line for each problem."""
-        from crawler.sitemap_walk import SitemapWalk  # lxml is slow to load, and sitemaps opt-in
+        from crawler.sitemaps import SitemapCrawl  # lxml is slow to load, and sitemaps opt-in
 
-        return await SitemapWalk(self._fetcher, self._permission, self._credentials).run(origin)
+        return await SitemapCrawl(self._fetcher, self._robots, self._auth).run(origin)
 
-    def grant(self, baton: HostLease) -> None:
-        self._fetcher.host(baton.host).grant(baton)
+    def grant(self, lease: HostLease) -> None:
+        self._fetcher.host(lease.host).grant(lease)
 
     async def release(self, host: str) -> HostLease:
-        """Give up a baton after a fair turn. If work remains, `want_baton` is called first."""
+        """Give up a host lease after a fair turn. If work remains, it is requested again first."""
         return await self._fetcher.host(host).release()
 
     async def _visit(self, url: str, previous: Visit | None) -> tuple[Visit, Page | None]:
         if len(url) > MAX_URL_LENGTH:
             reason = f"the URL is longer than the limit of {MAX_URL_LENGTH:,} characters"
             return Visit(url, Outcome.REFUSED, reason), None
-        headers = self._credentials.for_page(url)
-        objection = await self._permission.objection(url)
-        if is_document(url) and (objection is None or objection.outcome is not Outcome.BLOCKED):
+        headers = self._auth.for_page(url)
+        denial = await self._robots.check(url)
+        if is_document(url) and (denial is None or denial.outcome is not Outcome.BLOCKED):
             return Visit(url, Outcome.DOCUMENT), None
-        conditions = visits.conditions(previous)
-        reply = objection or await self._fetcher.get(url, {**headers, **conditions}, _PAGES)
+        conditions = _conditional_headers(previous)
+        reply = denial or await self._fetcher.get(url, {**headers, **conditions}, _PAGES)
         if isinstance(reply, Failure):
             return Visit(url, reply.outcome, reply.reason, reply.status), None
         if reply.status == 304 and previous and conditions:
-            if visits.is_restricted(reply):
+            if _has_robots_directive(reply):
                 return await self._visit(url, None)
-            return visits.unchanged(previous), None
-        return await self._read(url, reply)
-
-    async def _read(self, url: str, reply: Reply) -> tuple[Visit, Page | None]:
+            reason = "" if previous.kept else previous.reason
+            return replace(previous, status=304, kept=False, reason=reason), None
         if reply.body is None or reply.overflowed:
-            return visits.without_content(url, reply), None
-        read = partial(visits.with_content, url, reply, reply.body, self._selectors, self._token)
-        if len(reply.body) <= _READ_IN_PLACE:
+            return pageless_visit(url, reply), None
+        read = partial(extract_visit, url, reply, reply.body, self._selectors, self._token)
+        if len(reply.body) <= _MAX_INLINE_BYTES:
             return read()
-        return await asyncio.get_running_loop().run_in_executor(_READER, read)
+        return await asyncio.get_running_loop().run_in_executor(_EXTRACTOR, read)
+
+
+def _conditional_headers(previous: Visit | None) -> dict[str, str]:
+    if previous is None:
+        return {}
+    headers = {"If-None-Match": previous.etag, "If-Modified-Since": previous.last_modified}
+    return {name: value for name, value in headers.items() if value}
+
+
+def _has_robots_directive(reply: Reply) -> bool:
+    """An X-Robots-Tag can change while the body does not, so a 304 cannot be trusted with one."""
+    return any(map(_RESTRICTION.search, reply.headers.getall("X-Robots-Tag", ())))
+
+
+def pageless_visit(url: str, reply: Reply) -> Visit:
+    """The visit for a reply that has no HTML to extract."""
+    status = reply.status
+    if reply.target:
+        reason = status_line(status)
+        return Visit(
+            url, Outcome.REDIRECT, reason, status, reply.target, sets_cookie=reply.sets_cookie
+        )
+    if status == 304:
+        return Visit(url, Outcome.FAILED, "HTTP 304 to a request that had no condition", status)
+    if reply.overflowed:
+        reason = f"the page is larger than the limit of {MAX_PAGE_BYTES >> 20} MiB"
+        return Visit(url, Outcome.REFUSED, reason, status)
+    kind = printable(content_type(reply.headers).partition(";")[0].strip()[:100])
+    return Visit(url, Outcome.DOCUMENT, f"not HTML ({kind or 'no content type'})", status)
+
+
+def extract_visit(
+    url: str, reply: Reply, body: bytes, ignore_selectors: Sequence[str], token: str
+) -> tuple[Visit, Page | None]:
+    headers, status = reply.headers, reply.status
+    try:
+        extracted = read_page(
+            url,
+            body,
+            content_type(headers),
+            headers.get("Refresh", ""),
+            headers.getall("X-Robots-Tag", []),
+            ignore_selectors,
+            token,
+        )
+    except LimitExceeded as limit:
+        return Visit(url, Outcome.REFUSED, str(limit), status), None
+    if extracted.redirect:
+        reason, target = extracted.redirect_kind, extracted.redirect
+        visit = Visit(url, Outcome.REDIRECT, reason, status, target, sets_cookie=reply.sets_cookie)
+        return visit, None
+    visit = Visit(
+        url,
+        Outcome.PAGE,
+        status=status,
+        etag=_validator(reply, "ETag"),
+        last_modified=_validator(reply, "Last-Modified"),
+        digest=hashlib.sha256(body).digest()[:16],
+        noindex=extracted.noindex,
+    )
+    return visit, extracted.page
+
+
+def _validator(reply: Reply, name: str) -> str:
+    """An ETag or Last-Modified value, if it can be sent back byte for byte."""
+    value = reply.headers.get(name, "")
+    usable = len(value) <= MAX_VALIDATOR_LENGTH and value.isascii() and value.isprintable()
+    return value if usable and not _has_robots_directive(reply) else ""

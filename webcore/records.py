@@ -13,7 +13,7 @@ class Outcome(StrEnum):
     PAGE = "page"
     DOCUMENT = "document"
     REDIRECT = "redirect"
-    TWIN = "twin"
+    TWIN = "twin"  # a duplicate of another URL, which represents both
     BROKEN = "broken"  # a lasting refusal by the server, such as 404
     FAILED = "failed"  # may work another time: no answer, 429, 5xx, a bad certificate
     BLOCKED = "blocked"  # by a rule in robots.txt
@@ -27,8 +27,8 @@ class Outcome(StrEnum):
     UNVISITED = "unvisited"  # new to a domain that was not crawled this time
 
 
-class Visit(Struct, frozen=True, omit_defaults=True):
-    """The result of asking for one URL, whether it worked or not."""
+class Visit(Struct, frozen=True, omit_defaults=True, rename={"fingerprint": "recipe"}):
+    """The result of fetching one URL, successful or not."""
 
     url: str
     outcome: Outcome
@@ -37,11 +37,11 @@ class Visit(Struct, frozen=True, omit_defaults=True):
     target: str = ""  # where a redirect leads
     etag: str = ""
     last_modified: str = ""
-    digest: bytes = b""  # of a page's body; equal for twins
+    digest: bytes = b""  # of a page's body; equal for duplicates
     noindex: bool = False
     sets_cookie: bool = False  # on a redirect
-    kept: bool = False  # the last good version, standing in after the failure in `reason`
-    recipe: str = ""  # names the settings under which the page was read
+    kept: bool = False  # the previous crawl's version, kept after the failure in `reason`
+    fingerprint: str = ""  # of the extractor's version and settings
 
 
 class Links(Struct, frozen=True, omit_defaults=True):
@@ -65,8 +65,8 @@ class Page(Struct, frozen=True):
     text: Text
 
 
-class HostLease(Struct, frozen=True):
+class HostLease(Struct, frozen=True, rename={"state": "notes"}):
     """The right to send requests to a host. One shard holds it at a time."""
 
     host: str
-    notes: bytes = b""  # what its last holder knew of the host; opaque outside the crawler
+    state: bytes = b""  # pacing, cookies and robots.txt; opaque outside the crawler

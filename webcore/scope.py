@@ -81,6 +81,9 @@ class Scopes:
             host = host.partition(".")[2]
         return None
 
+    def owns(self, domain: int, url: str) -> bool:
+        return self.owner(url) == domain
+
     def excluded(self, url: str, domain: int) -> str | None:
         """The pattern by which `domain` leaves `url` out."""
         return self._exclusions[domain].match(url)
@@ -92,7 +95,7 @@ class Scopes:
 def _scopes_of(domains: Sequence["Domain"], moved: Mapping[str, str]) -> list[list[Scope]]:
     roots = [[d.root, moved[d.name]] if d.name in moved else [d.root] for d in domains]
     listed = [[parse_scope(text) for text in domain.scope] for domain in domains]
-    tenants = Counter(
+    domains_on = Counter(
         host
         for own_roots, own_scopes in zip(roots, listed, strict=True)
         for host in {*map(host_key, own_roots), *(scope.host for scope in own_scopes)}
@@ -101,7 +104,7 @@ def _scopes_of(domains: Sequence["Domain"], moved: Mapping[str, str]) -> list[li
     def around(root: str, first: str) -> Scope:
         host = host_key(root)
         stays_a_folder = is_folder(first) and host == host_key(first)
-        is_narrow = is_folder(root) or stays_a_folder or tenants[host] > 1
+        is_narrow = is_folder(root) or stays_a_folder or domains_on[host] > 1
         return Scope(host, folder_of(root) if is_narrow else "/")
 
     return [

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
-from coordinator.crawling.host_leases import HostLeases
 from coordinator.crawling.stream import CrawlStream
+from webcore.host_leases import HostLeases
 from webcore.messages.crawl import (
     CrawlStatus,
     CrawlSummary,
@@ -27,7 +27,7 @@ class Relay:
         self.cookie_redirects: list[str] = []
         self._on_news = on_news
         self._batons = HostLeases(
-            grant=lambda shard, baton: lines[shard].order().grants.append(baton),
+            grant=lambda shard, lease: lines[shard].order().grants.append(lease),
             recall=lambda shard, host: lines[shard].order().recalls.append(host),
         )
         self._tickets = count()
@@ -66,10 +66,10 @@ class Relay:
     def _hear(self, shard: int, news: CrawlStatus) -> None:
         for offer in news.offers:
             self.offer(offer)
-        for baton in news.returned:
-            self._batons.take_back(baton)
+        for lease in news.returned:
+            self._batons.release(lease)
         for host in news.wanted:
-            self._batons.want(shard, host)
+            self._batons.request(shard, host)
         for finding in news.findings:
             if not (waiting := self._findings.pop(finding.ticket)).done():
                 waiting.set_result(finding)

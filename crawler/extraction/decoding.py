@@ -1,11 +1,14 @@
-"""A page's encoding: the byte order mark, the header, a meta tag, the XML declaration, a guess."""
+"""Encoding detection as in a browser: BOM, header, meta tag, XML declaration, and then a guess.
+
+At one bad byte, lxml would lose the rest of the page, and UnicodeDammit garble all of it.
+"""
 
 import codecs
 import re
 
 import webencodings
 
-from crawler.extraction.syntax import ATTRIBUTE, ATTRIBUTES, BOGUS_COMMENT, COMMENT, TAG_NAME
+from crawler.extraction.tags import ATTRIBUTE, ATTRIBUTES, BOGUS_COMMENT, COMMENT, TAG_NAME
 
 DECLARATION_WINDOW = 64 * 1024  # bytes searched for a meta tag
 _GUESS_WINDOW = 16 * 1024

@@ -1,4 +1,4 @@
-"""What one page may cost. Each limit is far above what real sites need."""
+"""Limits on the cost of extracting one page. Each is far above what real sites need."""
 
 MAX_TAGS = 1_000_000
 MAX_NESTING = 10_000  # elements open at once
@@ -18,7 +18,3 @@ MAX_KEYWORDS_LENGTH = 4_096  # of a rel attribute or of robots directives
 
 class LimitExceeded(Exception):
     """The page is past a limit, and is not read."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason

@@ -1,4 +1,4 @@
-"""One page, from bytes to what the crawl keeps of it."""
+"""The extraction of one HTML page: decode, check limits, parse, then read links and text."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,30 +10,28 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from crawler.extraction import redirects
 from crawler.extraction.decoding import to_utf8
 from crawler.extraction.directives import robots_directives
-from crawler.extraction.links import read_links
+from crawler.extraction.links import HrefResolver, read_links
 from crawler.extraction.nesting import check_nesting
-from crawler.extraction.redirects import Departure
-from crawler.extraction.resolver import Resolver
+from crawler.extraction.redirects import ClientRedirect
 from crawler.extraction.sniffing import is_xhtml
-from crawler.extraction.syntax import HEADINGS, names
-from crawler.extraction.tags import Tags
+from crawler.extraction.tags import HEADINGS, Tags, names
 from crawler.extraction.text import ignored_elements, read_text, read_title
 from crawler.extraction.xhtml import as_html
 from webcore.records import Page
 
-MAX_DEPARTURES = 1000  # targets of one page's scripts, and of its refreshes, that are kept
+MAX_CLIENT_REDIRECTS = 1000  # targets of one page's scripts, and of its refreshes, that are kept
 
-# What a browser shows of these, if anything, is not their content.
-_UNSEEN = names(
+# Elements whose content a browser does not render.
+_NOT_RENDERED = names(
     "script style title noembed noframes datalist rp desc metadata annotation annotation-xml"
 )
-# These part the words on either side without starting a block.
+# Elements that separate words without starting a block.
 _SPACED = names("br img input button select textarea iframe embed object audio video svg text rt")
-_OF_INTEREST = _UNSEEN | _SPACED | HEADINGS | names("meta base frame")
+_OF_INTEREST = _NOT_RENDERED | _SPACED | HEADINGS | names("meta base frame")
 _LINKING = names("a area frame iframe")
 
 
-class Reading(NamedTuple):
+class ExtractedPage(NamedTuple):
     page: Page
     redirect: str | None  # where the page at once sends the browser
     redirect_kind: str  # "refresh" or "script"; empty without a redirect
@@ -48,7 +46,7 @@ def read_page(
     robots_tags: Sequence[str] = (),
     ignore_selectors: Sequence[str] = (),
     agent: str = "quadrank",
-) -> Reading:
+) -> ExtractedPage:
     """Read the HTML at the canonical `url`. No bytes raise anything but `LimitExceeded`.
 
     `content_type`, `refresh` and `robots_tags` are the values of the Content-Type, Refresh and
@@ -64,32 +62,34 @@ def read_page(
         found[element.tag].append(element)
 
     bases = (base.attrs.get("href") or "" for base in found["base"] if "href" in base.attrs)
-    resolver = Resolver(url, next(bases, None), encoding)
+    resolver = HrefResolver(url, next(bases, None), encoding)
     directives = robots_directives(found["meta"], robots_tags, agent)
-    departures = _departures(url, refresh, tree, found["meta"], resolver)
-    redirect = redirects.soonest(url, departures)
+    candidates = _client_redirects(url, refresh, tree, found["meta"], resolver)
+    redirect = redirects.soonest(url, candidates)
     if redirect and tags.count([b"noscript"]):
         # To a browser that runs scripts, what noscript holds is not markup.
         scripted = _parse(tree.raw_html, scripting=True)
         metas = scripted.css("meta")
-        redirect = redirects.soonest(url, _departures(url, refresh, scripted, metas, resolver))
+        redirect = redirects.soonest(
+            url, _client_redirects(url, refresh, scripted, metas, resolver)
+        )
 
     title = read_title(found["title"])
     ignored = ignored_elements(tree, ignore_selectors)
-    headings = _keep_what_is_seen(found)
+    headings = _keep_rendered_text(found)
     for frame in (*found["frame"], *found["iframe"]):
         if "href" in frame.attrs:
             del frame.attrs["href"]  # only its src is a link
     links = read_links(
         url,
         _select(tree, tags.selector(_LINKING)),
-        (departure.target for departure in departures),
+        (each.target for each in candidates),
         resolver,
         follow="nofollow" not in directives,
     )
     page = Page(links, read_text(tree, title, headings, ignored))
     target, kind = (redirect.target, redirect.kind) if redirect else (None, "")
-    return Reading(page, target, kind, "noindex" in directives)
+    return ExtractedPage(page, target, kind, "noindex" in directives)
 
 
 def _parse(source: bytes, scripting: bool = False) -> LexborHTMLParser:
@@ -102,25 +102,25 @@ def _select(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:
     return tree.css(selector) if "," in selector else tree.tags(selector)  # the quicker walk
 
 
-def _departures(
-    url: str, refresh: str, tree: LexborHTMLParser, metas: list[LexborNode], resolver: Resolver
-) -> list[Departure]:
+def _client_redirects(
+    url: str, refresh: str, tree: LexborHTMLParser, metas: list[LexborNode], resolver: HrefResolver
+) -> list[ClientRedirect]:
     """Scripts come first: they run while the page loads, and a refresh waits until it has."""
     return [
-        *islice(redirects.by_script(tree, resolver), MAX_DEPARTURES),
+        *islice(redirects.by_script(tree, resolver), MAX_CLIENT_REDIRECTS),
         *redirects.by_header(refresh, url),
-        *islice(redirects.by_meta(metas, resolver), MAX_DEPARTURES),
+        *islice(redirects.by_meta(metas, resolver), MAX_CLIENT_REDIRECTS),
     ]
 
 
-def _keep_what_is_seen(found: dict[str | None, list[LexborNode]]) -> list[LexborNode]:
-    """Make the tree's text that which a browser shows. Returns the headings."""
+def _keep_rendered_text(found: dict[str | None, list[LexborNode]]) -> list[LexborNode]:
+    """Reduce the tree to the text that a browser renders. Returns the headings."""
     headings = []
     for tag, elements in found.items():
         name = (tag or "").encode()
         if name in HEADINGS:
             headings += elements
-        elif name in _UNSEEN:
+        elif name in _NOT_RENDERED:
             for element in elements:
                 element.decompose(recursive=False)
         elif name in _SPACED:

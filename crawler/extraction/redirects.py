@@ -1,4 +1,4 @@
-"""Where a Location header, a refresh or a script sends the browser."""
+"""Redirect targets: from a Location header, a Refresh header or meta tag, or a script."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from urllib.parse import quote_from_bytes
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawler.extraction.resolver import Resolver
+from crawler.extraction.links import HrefResolver
 from crawler.extraction.scripts import script_targets
 from crawler.extraction.tags import without_block_breaks
 from webcore.urls import canonical
@@ -27,8 +27,8 @@ _WITH_HANDLERS = ",".join([*(f"[{name}]" for name in _HANDLERS), 'a[href^="javas
 
 
 @dataclass(frozen=True, slots=True)
-class Departure:
-    """A URL that a page can send the browser to."""
+class ClientRedirect:
+    """A URL that a refresh or a script can send the browser to."""
 
     target: str
     kind: str  # "refresh" or "script"
@@ -41,27 +41,27 @@ def location_target(raw: bytes, base: str) -> str | None:
     return canonical(escaped.decode(), base)
 
 
-def soonest(url: str, departures: Iterable[Departure]) -> Departure | None:
-    """The redirect among `departures`, if any: of those that are equally soon, the first."""
-    prompt = [each for each in departures if each.delay <= MAX_DELAY and each.target != url]
+def soonest(url: str, candidates: Iterable[ClientRedirect]) -> ClientRedirect | None:
+    """The redirect that fires first, if any does within MAX_DELAY. Ties go to the first listed."""
+    prompt = [each for each in candidates if each.delay <= MAX_DELAY and each.target != url]
     return min(prompt, key=lambda each: each.delay, default=None)
 
 
-def by_header(refresh: str, url: str) -> Iterator[Departure]:
+def by_header(refresh: str, url: str) -> Iterator[ClientRedirect]:
     """Undecodable bytes of the header may come as surrogate escapes."""
     escaped = _ESCAPED_BYTES.sub(
         lambda found: quote_from_bytes(found[0].encode(errors="surrogateescape")), refresh
     )
-    return _by_refresh(escaped, Resolver(url, None, "utf-8"))
+    return _by_refresh(escaped, HrefResolver(url, None, "utf-8"))
 
 
-def by_meta(metas: Iterable[LexborNode], resolver: Resolver) -> Iterator[Departure]:
+def by_meta(metas: Iterable[LexborNode], resolver: HrefResolver) -> Iterator[ClientRedirect]:
     for meta in metas:
         if (meta.attributes.get("http-equiv") or "").strip().lower() == "refresh":
             yield from _by_refresh(meta.attrs.get("content") or "", resolver)
 
 
-def _by_refresh(content: str, resolver: Resolver) -> Iterator[Departure]:
+def _by_refresh(content: str, resolver: HrefResolver) -> Iterator[ClientRedirect]:
     found = _REFRESH.match(content)
     if not found or not found[2]:
         return
@@ -69,10 +69,10 @@ def _by_refresh(content: str, resolver: Resolver) -> Iterator[Departure]:
     if href[0] in "'\"":
         href = href[1:].partition(href[0])[0]
     if target := resolver.resolve(href):
-        yield Departure(target, "refresh", float(found[1] or 0))
+        yield ClientRedirect(target, "refresh", float(found[1] or 0))
 
 
-def by_script(tree: LexborHTMLParser, resolver: Resolver) -> Iterator[Departure]:
+def by_script(tree: LexborHTMLParser, resolver: HrefResolver) -> Iterator[ClientRedirect]:
     first_mention = tree.raw_html.find(b"location")  # quicker than the pattern's own search
     if first_mention < 0 or not _MAY_NAVIGATE.search(tree.raw_html, first_mention):
         return
@@ -86,7 +86,7 @@ def by_script(tree: LexborHTMLParser, resolver: Resolver) -> Iterator[Departure]
                 on_demand.append(code or "")
     for href, delay in script_targets(map(without_block_breaks, automatic), on_demand):
         if href.strip() and href[0] != "#" and (target := resolver.resolve(href)):
-            yield Departure(target, "script", delay)
+            yield ClientRedirect(target, "script", delay)
 
 
 def _runs(script: LexborNode) -> bool:

@@ -1,4 +1,4 @@
-"""Whether a response is HTML, from its declared type and its first bytes."""
+"""MIME sniffing: whether a response is HTML, from its declared type and its first bytes."""
 
 import codecs
 import re

@@ -1,15 +1,42 @@
-"""Every "<" of a page and the tag name after it, found without a Python step for each.
+"""HTML before it is parsed: the syntax of tags, classes of elements, and a linear-time tag scan."""
 
-Comments, scripts and attribute values are not told apart from markup, so counts are upper bounds.
-"""
-
+import re
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crawler.extraction.limits import MAX_TAGS, LimitExceeded
-from crawler.extraction.syntax import BLOCKS, FORMATTING, HEADINGS, VOID, names
+
+# Name and value. A quote that never closes runs to the end of the page, as it does in a browser.
+_NAME = rb"[^\s/>][^\s/>=]*+"
+_VALUE = rb""""[^"]*+"?+|'[^']*+'?+|[^\s>]*+"""
+
+ATTRIBUTE = re.compile(rb"(%s)(?:\s*+=\s*+(%s))?+" % (_NAME, _VALUE))
+# All that stands between a tag's name and its ">".
+ATTRIBUTES = rb"(?:[\s/]++|%s(?:\s*+=\s*+(?:%s))?+)*+" % (_NAME, _VALUE)
+TAG_NAME = rb"[A-Za-z][^\s/>]*+"
+COMMENT = rb"<!--(?:-?>|(?s:.*?)(?:--!?>|\Z))"
+BOGUS_COMMENT = rb"<(?:[!?]|/(?![A-Za-z]))[^>]*+"
+
+
+def names(listing: str) -> frozenset[bytes]:
+    return frozenset(listing.encode().split())
+
+
+VOID = names(
+    "area base basefont bgsound br col embed frame hr image img input keygen link meta param "
+    "source track wbr"
+)
+# The parser reopens these in each new block for as long as they are not closed.
+FORMATTING = names("a b big code em font i nobr s small strike strong tt u")
+HEADINGS = names("h1 h2 h3 h4 h5 h6")
+BLOCKS = HEADINGS | names(
+    "address article aside blockquote caption center dd details dialog dir div dl dt fieldset "
+    "figcaption figure footer form header hgroup hr legend li listing main menu nav ol optgroup "
+    "option p plaintext pre search section summary table td th tr ul xmp"
+)
+
 
 # A form feed is white space to the parser, so it survives in the text and moves no element.
 BLOCK_BREAK = "\f"
@@ -49,7 +76,10 @@ def check_tag_count(source: bytes) -> None:
 
 
 class Tags:
-    """A census of the tags in valid UTF-8."""
+    """Every "<" of a UTF-8 page and the tag name after it, found with NumPy.
+
+    Comments, scripts and attribute values are not told apart from markup: counts are upper bounds.
+    """
 
     def __init__(self, source: bytes) -> None:
         check_tag_count(source)

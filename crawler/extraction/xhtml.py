@@ -7,8 +7,7 @@ import html
 import re
 
 from crawler.extraction.scripts import MAX_SCRIPT_LENGTH
-from crawler.extraction.syntax import ATTRIBUTES, COMMENT, TAG_NAME, VOID
-from crawler.extraction.tags import check_tag_count
+from crawler.extraction.tags import ATTRIBUTES, COMMENT, TAG_NAME, VOID, check_tag_count
 
 _CDATA = rb"<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)"
 _MARKUP = re.compile(

@@ -5,10 +5,18 @@ import re
 from msgspec.structs import replace
 from multidict import CIMultiDictProxy
 
-from crawler import failures, visits
-from crawler.compression import BadCompression, Body
-from crawler.exchange import NO_CONTENT, REDIRECTS, SNIFFED_BYTES, Reply, content_type
+from crawler.compression import BadCompression, BodyDecoder
+from crawler.download import (
+    NO_CONTENT,
+    REDIRECTS,
+    SNIFFED_BYTES,
+    Reply,
+    content_type,
+    status_failure,
+    status_line,
+)
 from crawler.extraction import is_html, location_target
+from crawler.visitor import MAX_PAGE_BYTES, extract_visit, pageless_visit
 from importers.archives.responses import Response
 from webcore.messages.importing import Capture
 from webcore.records import Outcome, Page, Visit
@@ -57,11 +65,11 @@ def _visit(url: str, response: Response, partial: bool) -> tuple[Visit, Page | N
         return Visit(url, Outcome.FAILED, f"the body {error}", status), None
     content = body.content()
     if not is_html(content_type(headers), content[:SNIFFED_BYTES]):
-        return visits.without_content(url, Reply(status, headers)), None
+        return pageless_visit(url, Reply(status, headers)), None
     reply = Reply(status, headers, content, body.overflowed)
     if body.overflowed:
-        return visits.without_content(url, reply), None
-    return visits.with_content(url, reply, content, (), _AGENT)
+        return pageless_visit(url, reply), None
+    return extract_visit(url, reply, content, (), _AGENT)
 
 
 def _without_content(url: str, response: Response) -> Visit:
@@ -69,27 +77,27 @@ def _without_content(url: str, response: Response) -> Visit:
     if status == 304:
         return Visit(url, Outcome.FAILED, "HTTP 304, with no earlier capture", status)
     if status not in REDIRECTS:
-        failure = failures.of_status(status, None, 0)
+        failure = status_failure(status)
         return Visit(url, failure.outcome, failure.reason, status)
     location = headers.get("Location")
     if location is not None:
         target = location_target(location.encode(errors="surrogateescape"), url)
         if target:
-            return visits.without_content(url, Reply(status, headers, target=target))
-    return Visit(url, Outcome.BROKEN, f"{failures.status_line(status)} to no http(s) URL", status)
+            return pageless_visit(url, Reply(status, headers, target=target))
+    return Visit(url, Outcome.BROKEN, f"{status_line(status)} to no http(s) URL", status)
 
 
-def _body(response: Response, partial: bool) -> Body:
+def _body(response: Response, partial: bool) -> BodyDecoder:
     payload = response.unchunked()
     codings = ",".join(response.headers.getall("Content-Encoding", ()))
     try:
-        body = Body(codings, visits.MAX_PAGE_BYTES)
+        body = BodyDecoder(codings, MAX_PAGE_BYTES)
         body.feed(payload)
         if not partial:
             body.check_complete()
     except BadCompression:
         if not is_html("", payload[:SNIFFED_BYTES]):
             raise
-        body = Body("", visits.MAX_PAGE_BYTES)  # browsers archive it decoded, under the old header
+        body = BodyDecoder("", MAX_PAGE_BYTES)  # browsers archive it decoded, under the old header
         body.feed(payload)
     return body

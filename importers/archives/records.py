@@ -8,7 +8,7 @@ from io import BytesIO
 
 from warcio.statusandheaders import StatusAndHeadersParser
 
-from crawler.visits import MAX_PAGE_BYTES
+from crawler.visitor import MAX_PAGE_BYTES
 from importers.archives.unpacker import Position, Unpacker
 from importers.inputs import trouble
 

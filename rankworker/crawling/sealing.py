@@ -31,7 +31,7 @@ def _tabulate(
 ) -> UrlTable:
     numbers = sorted(range(len(frontier.urls)), key=frontier.urls.__getitem__)
     row_of = np.argsort(numbers).astype(np.int32)
-    verdicts = [frontier.verdict(number) for number in numbers]
+    verdicts = [frontier.outcome(number) for number in numbers]
     owners = np.array(frontier.owners, np.int32)[numbers]
     depths = np.array(frontier.depths, np.int32)[numbers]
     links = [frontier.links.get(number, (b"", b"")) for number in numbers]
@@ -62,7 +62,7 @@ def _tabulate(
         table.flags[row] = visit.noindex * Flag.NOINDEX.value + visit.kept * Flag.KEPT.value
         table.record[row] = journal.offsets[visit.url]
         if visit.outcome is Outcome.REDIRECT:
-            table.target[row] = row_of[frontier.number(visit.target)]
+            table.target[row] = row_of[frontier.numbers[visit.target]]
     table.flags[row_of[list(frontier.in_sitemap)]] |= Flag.IN_SITEMAP.value
     return table
 

@@ -49,7 +49,7 @@ class CrawlSession:
             plan.domains[self._domain],
             plan.chosen_roots,
             lambda url: configured.owner(url) == self._domain,
-            self._want_baton,
+            self._request_lease,
         )
         self._live = LiveSource(journal, past, self._visitor)
         self._source: Source = self._live
@@ -83,14 +83,14 @@ class CrawlSession:
         was_idle = not self._tasks
         if order.beginning:
             self._begin(order.beginning)
-        for baton in order.grants:
-            self._visitor.grant(baton)
+        for lease in order.grants:
+            self._visitor.grant(lease)
         for host in order.recalls:
             self._spawn(self._return_baton(host))
         for probe in order.probes:
             self._spawn(self._run_errand(probe))
         for offer in order.offers:
-            self._frontier.offer(offer.url, offer.depth, offer.hops, offer.in_sitemap)
+            self._frontier.add(offer.url, offer.depth, offer.hops, offer.in_sitemap)
         if order.seal:
             self._spawn(self._seal())
         self._orders_done += 1
@@ -108,7 +108,7 @@ class CrawlSession:
         if self._fault:
             raise self._fault
         news, self._news = self._news, CrawlStatus()
-        news.offers = self._frontier.take_offers()
+        news.offers = self._frontier.take_discovered()
         news.orders_done, news.idle = self._orders_done, not self._tasks
         waiting = self._scheduler.waiting + self._scheduler.running
         news.progress = Progress(self._scheduler.pages, waiting, self._failures)
@@ -168,7 +168,7 @@ class CrawlSession:
     def _learn(self, record: Record) -> None:
         visit, (title, links) = record.visit, record.outline()
         self._frontier.record(visit, links)
-        self._titles[self._frontier.number(visit.url)] = title
+        self._titles[self._frontier.numbers[visit.url]] = title
         self._failures += visit.kept or visit.outcome in (Outcome.FAILED, Outcome.BROKEN)
         if visit.outcome is Outcome.REDIRECT and visit.sets_cookie:
             self._news.cookie_redirects.append(visit.url)
@@ -181,9 +181,9 @@ class CrawlSession:
             case ProbeKind.RECALL:
                 record = self._source.journal.find(probe.url)
             case ProbeKind.BOUNCE_ROOT:
-                record = await self._source.bounce(probe.url, lambda url: True)
+                record = await self._source.follow_cookie_loop(probe.url, lambda url: True)
             case ProbeKind.BOUNCE:
-                if record := await self._source.bounce(probe.url, self._is_in_scope):
+                if record := await self._source.follow_cookie_loop(probe.url, self._is_in_scope):
                     self._learn(record)
             case ProbeKind.SITEMAPS:
                 self._enter_sitemaps(record := await self._source.sitemaps(probe.url))
@@ -201,15 +201,15 @@ class CrawlSession:
             if shard == NOBODY or is_document(url):
                 continue
             if self._router.plan.domains[self._router.domain_of[shard]].sitemaps:
-                self._frontier.offer(url, depth=1, in_sitemap=True)
+                self._frontier.add(url, depth=1, in_sitemap=True)
 
-    def _want_baton(self, host: str) -> None:
+    def _request_lease(self, host: str) -> None:
         self._news.wanted.append(host)
         self._urgent.set()
 
     async def _return_baton(self, host: str) -> None:
-        baton = await self._visitor.release(host)
-        self._news.returned.append(baton)
+        lease = await self._visitor.release(host)
+        self._news.returned.append(lease)
         self._urgent.set()
 
     async def _seal(self) -> None:

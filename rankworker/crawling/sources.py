@@ -30,7 +30,9 @@ class Source(Protocol):
     async def sitemaps(self, origin: str) -> Record:
         """A record whose links are the sitemaps' URLs, and whose reason lists their problems."""
 
-    async def bounce(self, url: str, allowed: Callable[[str], bool]) -> Record | None: ...
+    async def follow_cookie_loop(
+        self, url: str, allowed: Callable[[str], bool]
+    ) -> Record | None: ...
 
 
 class Past:
@@ -92,7 +94,7 @@ class LiveSource:
         if known and self._is_current(known.visit, is_root):
             return known
         old = self._past.find(url)
-        comparable = old and old.visit.recipe == self._visitor.recipe
+        comparable = old and old.visit.fingerprint == self._visitor.fingerprint
         previous = replace(old.visit, kept=False) if old and comparable else None
         visit, page = await self._visitor.visit(url, previous)
         if visit.outcome not in _WORTH_KEEPING:
@@ -115,8 +117,8 @@ class LiveSource:
         visit = Visit(key, Outcome.DOCUMENT, "\n".join(problems))
         return self._enter(Record.of(visit, Page(Links(urls), Text())))
 
-    async def bounce(self, url: str, allowed: Callable[[str], bool]) -> Record | None:
-        arrival = await self._visitor.bounce(url, allowed)
+    async def follow_cookie_loop(self, url: str, allowed: Callable[[str], bool]) -> Record | None:
+        arrival = await self._visitor.follow_cookie_loop(url, allowed)
         return self._enter(Record.of(*arrival)) if arrival else None
 
     def _is_current(self, visit: Visit, is_root: bool) -> bool:
@@ -125,7 +127,7 @@ class LiveSource:
         )
         if visit.kept or not is_verdict:
             return visit.url in self._just_failed and (self.keeps_last_good or not visit.kept)
-        return visit.recipe == self._visitor.recipe
+        return visit.fingerprint == self._visitor.fingerprint
 
     def _may_stand_in(self, visit: Visit) -> bool:
         return self.keeps_last_good and visit.outcome in _WORTH_KEEPING
@@ -154,7 +156,7 @@ class ReplaySource:
     async def sitemaps(self, origin: str) -> Record:
         return self._copy(Visit(_sitemaps_key(origin), Outcome.UNVISITED))
 
-    async def bounce(self, url: str, allowed: Callable[[str], bool]) -> Record | None:
+    async def follow_cookie_loop(self, url: str, allowed: Callable[[str], bool]) -> Record | None:
         return None
 
     def _copy(self, fallback: Visit) -> Record:

@@ -5,8 +5,7 @@ from collections import deque
 
 import pytest
 
-from crawler.anchors import AnchorPool
-from crawler.frontier import Frontier
+from crawler.frontier import AnchorPool, Frontier
 from crawler.traps import Traps
 from webcore.plan import Plan, Router
 from webcore.records import Links, Outcome, Visit
@@ -43,14 +42,14 @@ def test_timing_changes_nothing(seed):
         shard, url, offer = pending.pop(rng.choice([-1, rng.randrange(len(pending))]))
         frontier = frontiers[shard]
         if offer:
-            frontier.offer(url, *offer)
+            frontier.add(url, *offer)
         elif url in redirects:
             frontier.record(Visit(url, Outcome.REDIRECT, target=redirects[url]), None)
         else:
             frontier.record(Visit(url, Outcome.PAGE), Links(links[url], [""] * len(links[url])))
         visited += [] if offer else [url]
         pending += [(shard, frontier.urls[number], None) for number in frontier.take_ready()]
-        pending += [(o.shard, o.url, (o.depth, o.hops)) for o in frontier.take_offers()]
+        pending += [(o.shard, o.url, (o.depth, o.hops)) for o in frontier.take_discovered()]
 
     depths = {f.urls[number]: f.depths[number] for f in frontiers for number in f.visits}
     assert depths == walk(links, redirects) and len(visited) == len(depths)

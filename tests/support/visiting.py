@@ -1,4 +1,4 @@
-"""Visitors without a cluster: a referee hands the batons round, as the coordinator does."""
+"""Visitors without a cluster: a referee hands the host leases round, as the coordinator does."""
 
 import asyncio
 import functools
@@ -27,7 +27,7 @@ class Referee:
     def visitor(self, root, *, owns=None, roots=None, domain=None, **crawl):
         """`domain` and `crawl` are settings. By default the scope is all that starts as `root`."""
 
-        def want_baton(host):
+        def request_lease(host):
             self._tasks.add(asyncio.create_task(self._hand_over(host, visitor)))
 
         visitor = Visitor(
@@ -35,17 +35,17 @@ class Referee:
             Domain(root, root, **(domain or {})),
             roots or [root],
             owns or (lambda url: url.startswith(root)),
-            want_baton,
+            request_lease,
         )
         return visitor
 
     async def _hand_over(self, host, visitor):
         async with self._locks[host]:
             holder = self._holders.get(host)
-            baton = await holder.release(host) if holder else HostLease(host)
+            lease = await holder.release(host) if holder else HostLease(host)
             self._holders[host] = visitor
             self.grants.append((host, visitor))
-            visitor.grant(baton)
+            visitor.grant(lease)
 
 
 def lone_visitor(root, **settings):

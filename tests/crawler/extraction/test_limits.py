@@ -75,7 +75,7 @@ for name in sys.argv[1:]:
         read_page("http://a.test/", pathlib.Path(name).read_bytes())
         print("read")
     except LimitExceeded as limit:
-        print(limit.reason)
+        print(limit)
 """
 
 
@@ -175,6 +175,6 @@ def test_long_runs_of_unfinished_syntax_end(unit):
         try:
             reading = read_page(URL, (start + unit * 40_000).encode())
         except LimitExceeded as limit:
-            assert "attributes" in limit.reason
+            assert "attributes" in str(limit)
         else:
             assert set(reading.page.links.urls) <= {f"{URL}a"}

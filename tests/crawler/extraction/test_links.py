@@ -4,8 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crawler.extraction import read_page
-from crawler.extraction.links import MAX_ANCHOR_LENGTH
-from crawler.extraction.resolver import Resolver
+from crawler.extraction.links import MAX_ANCHOR_LENGTH, HrefResolver
 from scripts.compare_links import differences
 from webcore.records import Links
 from webcore.urls import canonical
@@ -89,7 +88,7 @@ def test_robots_directives(meta, headers, noindex, nofollow):
 
 
 def test_remembered_answers_equal_fresh_ones_in_any_thread(monkeypatch):
-    monkeypatch.setattr("crawler.extraction.resolver._REMEMBERED_BYTES", 50_000)
+    monkeypatch.setattr("crawler.extraction.links._CACHED_BYTES", 50_000)
     pieces = ["", " ", "\n", "?", "#", "http:", "ht\ttp:", "https:", "a", "/", ".", "é", "../"]
     bases = [f"{SITE}/d/{name}" for name in ("", "a", "b?c=/d/")] + ["https://a.test/d/a"]
     bases += [f"{SITE}/", f"{SITE}/d//e/f"]
@@ -99,7 +98,9 @@ def test_remembered_answers_equal_fresh_ones_in_any_thread(monkeypatch):
         for _ in range(3000):
             href = "".join(choose.choices(pieces, k=choose.randrange(6)))
             base, encoding = choose.choice(bases), choose.choice(["utf-8", "windows-1252"])
-            assert Resolver(base, None, encoding).resolve(href) == canonical(href, base, encoding)
+            assert HrefResolver(base, None, encoding).resolve(href) == canonical(
+                href, base, encoding
+            )
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(check, range(3)))

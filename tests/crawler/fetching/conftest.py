@@ -6,7 +6,7 @@ import trustme
 def short_waits(monkeypatch):
     monkeypatch.setattr("crawler.fetch.FIRST_BACKOFF", 0.001)
     monkeypatch.setattr("crawler.fetch.PROBE_BACKOFF", 0.001)
-    monkeypatch.setattr("crawler.permission.ROBOTS_BACKOFF", 0.05)
+    monkeypatch.setattr("crawler.robots.ROBOTS_BACKOFF", 0.05)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import ssl
 
 import pytest
 
-from crawler.credentials import Credentials
+from crawler.auth import DomainAuth
 from tests.support.visiting import asynchronous, lone_visitor, visit_each, visit_one
 from tests.support.webserver import (
     Misbehaviour,
@@ -97,16 +97,16 @@ async def test_secrets_go_to_the_domain_alone():
     ],
 )
 def test_secrets_follow_neither_a_downgrade_nor_a_move(root, scope, url, sent):
-    credentials = Credentials(Domain("uni", root, scope, **SECRETS), lambda url: True, [root])
-    assert bool(credentials.for_page(url)) == bool(credentials.for_site_file(url)) == sent
+    auth = DomainAuth(Domain("uni", root, scope, **SECRETS), lambda url: True, [root])
+    assert bool(auth.for_page(url)) == bool(auth.for_site_file(url)) == sent
 
 
 @pytest.mark.parametrize("path", ["/robots.txt", "/sitemap.xml", "/theirs/sitemap.xml"])
 def test_on_a_shared_host_secrets_stay_inside_the_folder(path):
     roots = ["http://uni.test/mine/", "http://uni.test/theirs/"]
-    credentials = Credentials(Domain("uni", roots[0], **SECRETS), lambda url: "mine" in url, roots)
-    assert credentials.for_site_file(f"{roots[0]}sitemap.xml")
-    assert not credentials.for_site_file(f"http://uni.test{path}")
+    auth = DomainAuth(Domain("uni", roots[0], **SECRETS), lambda url: "mine" in url, roots)
+    assert auth.for_site_file(f"{roots[0]}sitemap.xml")
+    assert not auth.for_site_file(f"http://uni.test{path}")
 
 
 def tunnel_to(site):

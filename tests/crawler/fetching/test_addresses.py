@@ -6,7 +6,7 @@ from ipaddress import ip_address
 import pytest
 
 from crawler.addresses import Override, parse_network, parse_resolve, refusal
-from crawler.resolver import AddressRefused, GuardedResolver
+from crawler.dns import AddressRefused, GuardedResolver
 from tests.support.visiting import asynchronous, lone_visitor, visit_one
 from tests.support.webserver import Site, redirect
 from webcore.errors import UsageError

@@ -7,7 +7,7 @@ import brotli
 import pytest
 import zstandard
 
-from crawler.compression import BadCompression, Body
+from crawler.compression import BadCompression, BodyDecoder
 
 CODERS = [
     ("identity", bytes),
@@ -20,7 +20,7 @@ CODERS = [
 
 
 def decode(coding, data, limit=1 << 30, step=1 << 30):
-    body = Body(coding, limit)
+    body = BodyDecoder(coding, limit)
     for offset in range(0, len(data), step):
         if not body.overflowed:
             body.feed(data[offset : offset + step])
@@ -76,4 +76,4 @@ def test_an_inner_layer_counts_against_the_limit():
 
 def test_too_many_layers_are_refused():
     with pytest.raises(BadCompression, match="more than 3 times"):
-        Body("gzip,gzip,gzip,gzip", 100)
+        BodyDecoder("gzip,gzip,gzip,gzip", 100)

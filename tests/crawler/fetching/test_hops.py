@@ -53,9 +53,9 @@ def behind_cookie(gate):
 async def test_a_bounce_arrives(setter):
     with Site({"/": behind_cookie(redirect("/set")), "/set": setter}) as site:
         async with lone_visitor(site.url()) as visitor:
-            visit, page = await visitor.bounce(site.url(), bool)
+            visit, page = await visitor.follow_cookie_loop(site.url(), bool)
             assert (await visitor.visit(site.url("/set")))[0].sets_cookie
-            assert await visitor.bounce(site.url("/set"), bool) is None
+            assert await visitor.follow_cookie_loop(site.url("/set"), bool) is None
     assert (visit.url, visit.outcome, page.text.blocks) == (site.url(), Outcome.PAGE, ["In"])
 
 
@@ -63,7 +63,7 @@ async def test_a_bounce_arrives(setter):
 async def test_a_true_loop_ends():
     with Site({"/": redirect("/", headers=COOKIE)}) as site:
         async with lone_visitor(site.url()) as visitor:
-            assert await visitor.bounce(site.url(), bool) is None
+            assert await visitor.follow_cookie_loop(site.url(), bool) is None
     assert site.paths.count("/") == MAX_REDIRECTS + 1
 
 
@@ -73,7 +73,10 @@ async def test_a_bounce_keeps_to_robots_txt_and_the_scope(rule, outside):
     pages = {"/": redirect("/set"), "/robots.txt": plain(f"User-agent: *\nDisallow: {rule}")}
     with Site(pages) as site:
         async with lone_visitor(site.url()) as visitor:
-            assert await visitor.bounce(site.url(), lambda url: url != site.url(outside)) is None
+            assert (
+                await visitor.follow_cookie_loop(site.url(), lambda url: url != site.url(outside))
+                is None
+            )
     assert site.paths == ["/robots.txt", "/"]
 
 
@@ -85,5 +88,8 @@ async def test_two_visitors_bounce_through_each_others_hosts():
             site.pages["/"] = behind_cookie(redirect(other.url("/set")))
             other.pages["/set"] = redirect(site.url(), headers=COOKIE)
         async with referee.visitor(one.url()) as first, referee.visitor(two.url()) as second:
-            both = asyncio.gather(first.bounce(one.url(), bool), second.bounce(two.url(), bool))
+            both = asyncio.gather(
+                first.follow_cookie_loop(one.url(), bool),
+                second.follow_cookie_loop(two.url(), bool),
+            )
             assert [visit.outcome for visit, _ in await both] == [Outcome.PAGE] * 2

@@ -260,12 +260,17 @@ class TestConditionalRequests:
                     assert visit.noindex == bool(headers)
 
     @asynchronous
-    async def test_the_recipe_follows_what_affects_reading(self):
+    async def test_the_fingerprint_follows_what_affects_reading(self):
         with Site({"/": "<nav>Menu</nav><p>Text", "/old": redirect("/")}) as site:
             menuless = lone_visitor(site.url(), domain={"ignore_selectors": ("nav",)})
             async with menuless:
                 visit, page = await menuless.visit(site.url())
                 moved, _ = await menuless.visit(site.url("/old"))
         assert page.text.blocks == ["Text"]
-        assert visit.recipe == moved.recipe == menuless.recipe != lone_visitor(site.url()).recipe
-        assert lone_visitor(site.url(), rate=1).recipe == lone_visitor(site.url()).recipe
+        assert (
+            visit.fingerprint
+            == moved.fingerprint
+            == menuless.fingerprint
+            != lone_visitor(site.url()).fingerprint
+        )
+        assert lone_visitor(site.url(), rate=1).fingerprint == lone_visitor(site.url()).fingerprint

@@ -20,8 +20,8 @@ def simulate(make_pacer, latency, rng, requests=300, handover=0.0):
             while ends:
                 now = heapq.heappop(ends)
                 pacer.end(now + offset)
-            notes, offset, pacer = pacer.notes(now + offset), rng.uniform(-1e4, 1e4), make_pacer()
-            pacer.adopt(notes, now + offset)
+            state, offset, pacer = pacer.state(now + offset), rng.uniform(-1e4, 1e4), make_pacer()
+            pacer.restore(state, now + offset)
         elif ends and ends[0] <= now + wait:
             now = heapq.heappop(ends)
             pacer.end(now + offset)
@@ -69,7 +69,7 @@ def test_crawl_delay_separates_requests_and_survives_a_handover():
 
     def informed():
         pacer = Pacer(5, 4)
-        pacer.adopt(first.notes(0), -1e5)
+        pacer.restore(first.state(0), -1e5)
         return pacer
 
     rng = random.Random(0)
@@ -103,7 +103,7 @@ def test_slowdowns_are_bounded_and_travel_with_the_pause():
     pacer, successor = Pacer(0, 4), Pacer(0, 4)
     for minute in range(20):
         pacer.slow_down(minute * 60, 30)
-    successor.adopt(pacer.notes(19 * 60 + 10), 5)
+    successor.restore(pacer.state(19 * 60 + 10), 5)
     assert successor.wait(5) == 20
     successor.start(25)
     assert successor.wait(25) == MAX_SLOWDOWN

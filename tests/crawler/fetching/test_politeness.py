@@ -113,22 +113,22 @@ async def test_the_default_rate_spares_loopback(host, rate, spacing):
 
 
 @asynchronous
-async def test_nothing_is_sent_without_the_baton():
+async def test_nothing_is_sent_without_the_lease():
     with Site({"*": "<p>Hello"}) as site:
         wanted, host = [], f"127.0.0.1:{site.port}"
         domain = Domain("site", site.url())
         async with Visitor(CrawlSettings(), domain, [site.url()], bool, wanted.append) as visitor:
-            baton = HostLease(host)
+            lease = HostLease(host)
             for turn in (1, 2):
                 before = len(site.log)
                 visits = asyncio.gather(*(visitor.visit(site.url(f"/{turn}{n}")) for n in "ab"))
                 await asyncio.sleep(0.05)
                 assert (wanted, len(site.log)) == ([host] * turn, before)
-                visitor.grant(baton)
-                visitor.grant(baton)
+                visitor.grant(lease)
+                visitor.grant(lease)
                 await visits
                 await visitor.release(host)
-                baton = await visitor.release(host)
+                lease = await visitor.release(host)
     assert sorted(site.paths) == ["/1a", "/1b", "/2a", "/2b", "/robots.txt"]
 
 
@@ -148,7 +148,7 @@ async def test_cancelled_visits_give_back_their_connection():
 class TestPatience:
     @pytest.mark.parametrize("trouble", [status(500), status(429), hang_up()])
     def test_passing_trouble_is_retried(self, trouble, monkeypatch):
-        monkeypatch.setattr("crawler.exchange.DEFAULT_PAUSE", 0.01)
+        monkeypatch.setattr("crawler.download.DEFAULT_PAUSE", 0.01)
         with Site({"/": in_turn(trouble, trouble, "<p>At last")}) as site:
             assert visit_one(site)[0].outcome is Outcome.PAGE
 
@@ -170,8 +170,8 @@ class TestPatience:
             async with lone_visitor(site.url()) as visitor:
                 await visitor.visit(site.url())
                 pacer = visitor._fetcher.host(f"127.0.0.1:{site.port}").pacer
-                notes = pacer.notes(time.monotonic())
-        assert (notes.pause, notes.slowdown) == (0, 0)
+                state = pacer.state(time.monotonic())
+        assert (state.pause, state.slowdown) == (0, 0)
 
     @pytest.mark.parametrize(("code", "others"), [(429, Outcome.FAILED), (503, Outcome.PAGE)])
     def test_an_absurd_retry_after_is_reported(self, code, others, monkeypatch):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from crawler.robots import MAX_ROBOTS_BYTES, Rules, parse_robots, product_token
+from crawler.robots import MAX_ROBOTS_BYTES, RobotsRules, parse_robots, product_token
 from tests.support.reference_data import reference_data
 from tests.support.visiting import Referee, asynchronous, visit_each, visit_one
 from tests.support.webserver import Site, cut_body, endless, in_turn, plain, redirect, status
@@ -14,10 +14,10 @@ from webcore.urls import canonical
 PRIVATE = plain("User-agent: *\nDisallow: /private")
 
 
-def forbidding(text, path, agent="Quadrank/0.1"):
+def blocking_rule(text, path, agent="Quadrank/0.1"):
     body = text if isinstance(text, bytes) else text.encode()
-    rules = Rules(parse_robots(body, product_token(agent)))
-    return rules.forbidding(canonical(path, "http://uni.test/"))
+    rules = RobotsRules(parse_robots(body, product_token(agent)))
+    return rules.blocking_rule(canonical(path, "http://uni.test/"))
 
 
 def published_cases():
@@ -44,7 +44,9 @@ def test_the_published_cases():
     differing = [
         case["testurl"].decode()
         for case in standard
-        if bool(forbidding(case["robotstxt"], case["testurl"].decode(), case["useragent"].decode()))
+        if bool(
+            blocking_rule(case["robotstxt"], case["testurl"].decode(), case["useragent"].decode())
+        )
         != (case["expected_outcome"] == "DISALLOWED")
     ]
     assert (len(cases), len(standard)) == (146, 124)
@@ -76,18 +78,18 @@ def test_the_published_cases():
     ],
 )
 def test_the_deciding_rule_is_named(text, path, rule):
-    assert forbidding(text, path) == (rule and f"Disallow: {rule}")
+    assert blocking_rule(text, path) == (rule and f"Disallow: {rule}")
 
 
 def test_the_longest_of_many_matching_rules_is_named():
     rng = random.Random(1)
     paths = {"/" + "".join(rng.choices("abc", k=rng.randint(2, 6))) for _ in range(200)}
     text = "User-agent: *\n" + "".join(f"Disallow: {path}\n" for path in sorted(paths))
-    rules = Rules(parse_robots(text.encode(), "quadrank"))
+    rules = RobotsRules(parse_robots(text.encode(), "quadrank"))
     for _ in range(300):
         path = "/" + "".join(rng.choices("abcd", k=6))
         longest = max(filter(path.startswith, paths), key=len, default="")
-        assert rules.forbidding(f"http://uni.test{path}") == (longest and f"Disallow: {longest}")
+        assert rules.blocking_rule(f"http://uni.test{path}") == (longest and f"Disallow: {longest}")
 
 
 def test_a_browser_like_agent_goes_by_its_own_name():
@@ -97,14 +99,14 @@ def test_a_browser_like_agent_goes_by_its_own_name():
 def test_the_size_limit_drops_the_rule_that_it_cuts():
     start = b"User-agent: *\nDisallow: /early\n".ljust(MAX_ROBOTS_BYTES - 12, b"#")
     text = start + b"\nDisallow: /late\n"
-    assert [forbidding(text, path) for path in ("/early", "/late")] == ["Disallow: /early", ""]
+    assert [blocking_rule(text, path) for path in ("/early", "/late")] == ["Disallow: /early", ""]
 
 
 def test_many_agents_and_wildcards_cost_no_more_than_their_size():
     agents = "".join(f"User-agent: b{n}\n" for n in range(12_000))
     rules = "".join(f"Disallow: /{n}$\n" for n in range(12_000))
     text = f"{agents}User-agent: *\nDisallow: /{'*a' * 500}b\n{rules}"
-    assert forbidding(text, "/" + "a" * 4000) == ""
+    assert blocking_rule(text, "/" + "a" * 4000) == ""
 
 
 @pytest.mark.parametrize(("value", "delay"), [("2.5", 2.5), ("-1", 0), ("nan", 0), ("x", 0)])
@@ -120,7 +122,7 @@ def test_arbitrary_bytes_never_raise():
     for _ in range(3000):
         body = b"".join(rng.choice([*parts, rng.randbytes(3)]) for _ in range(rng.randrange(25)))
         path = b"".join(rng.choices(parts[4:12], k=4)).decode()
-        verdicts.add(bool(forbidding(body, f"http://uni.test/{path}")))
+        verdicts.add(bool(blocking_rule(body, f"http://uni.test/{path}")))
     assert verdicts == {True, False}
 
 
@@ -157,7 +159,7 @@ class TestOverHttp:
         assert site.log[1].time - site.log[0].time >= 0.05
 
     def test_a_failure_is_not_remembered_for_ever(self, monkeypatch):
-        monkeypatch.setattr("crawler.permission.OUTAGE", 0)
+        monkeypatch.setattr("crawler.robots.OUTAGE", 0)
         with Site({"/robots.txt": in_turn(status(500), PRIVATE), "/": "<p>Hello"}) as site:
             outcomes = [visit.outcome for visit, _ in visit_each(site, "/", "/", retries=0)]
         assert outcomes == [Outcome.FAILED, Outcome.PAGE]
@@ -171,9 +173,9 @@ class TestOverHttp:
         assert new.paths == ["/robots.txt"]
 
     def test_a_file_behind_a_cookie_bounce_is_obeyed(self):
-        bounce = redirect("/robots.txt", headers={"Set-Cookie": "seen=1"})
+        follow_cookie_loop = redirect("/robots.txt", headers={"Set-Cookie": "seen=1"})
         with Site(
-            {"*": lambda request: PRIVATE if "cookie" in request.headers else bounce}
+            {"*": lambda request: PRIVATE if "cookie" in request.headers else follow_cookie_loop}
         ) as site:
             assert visit_one(site, "/private")[0].outcome is Outcome.BLOCKED
 

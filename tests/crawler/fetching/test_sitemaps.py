@@ -151,7 +151,7 @@ def test_the_usual_place_is_tried_when_none_is_listed():
     ],
 )
 def test_a_walk_that_leads_nowhere_ends(pages, problem, monkeypatch):
-    monkeypatch.setattr("crawler.sitemap_walk.MAX_SITEMAPS", 30)
+    monkeypatch.setattr("crawler.sitemaps.MAX_SITEMAPS", 30)
     with Site(pages) as site:
         urls, (line,) = walk(site)
     assert urls == []

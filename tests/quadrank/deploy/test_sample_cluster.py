@@ -8,7 +8,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from crawler.resolver import GuardedResolver
+from crawler.dns import GuardedResolver
 from quadrank.demo import domains
 from webcore.config import Site, load_config
 from webcore.urls import host_key

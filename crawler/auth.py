@@ -1,4 +1,4 @@
-"""Which requests carry a domain's own headers and password."""
+"""Authentication: which requests carry a domain's configured headers and basic-auth password."""
 
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
@@ -7,7 +7,7 @@ from webcore.settings import Domain
 from webcore.urls import host_key
 
 
-class Credentials:
+class DomainAuth:
     def __init__(self, domain: Domain, owns: Callable[[str], bool], roots: Sequence[str]) -> None:
         self._domain = domain
         self._owns = owns
@@ -26,7 +26,7 @@ class Credentials:
         return self.for_site_file(url)
 
     def for_site_file(self, url: str) -> Mapping[str, str]:
-        """robots.txt and sitemaps may lie outside the scope, on a host that is not shared."""
+        """Headers for robots.txt and sitemaps, even out of scope if the host is not shared."""
         if self._domain.root.startswith("https:") and not url.startswith("https:"):
             return {}
         host = host_key(url)
@@ -35,7 +35,7 @@ class Credentials:
         return self._headers if is_own else {}
 
     def _was_configured(self, url: str) -> bool:
-        """A root's redirect can move the scope to a stranger's host, but not the password."""
+        """A root's redirect can move the scope to another host, which must not get the password."""
         return bool(self._domain.scope) or _name(url) == _name(self._domain.root)
 
 

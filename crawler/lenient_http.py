@@ -1,7 +1,6 @@
-"""Mends the answers that browsers accept and aiohttp's parser rejects.
+"""Lenient HTTP parsing: normalises the response heads that browsers accept and aiohttp rejects.
 
-Only a request that says `Connection: close` is treated so. The fetcher sends those to a server
-that has been sloppy.
+It applies only to requests with `Connection: close`, which the fetcher sends after a parse error.
 """
 
 import asyncio
@@ -16,8 +15,8 @@ _STATUS = re.compile(rb"\s*HTTP/[\d.]+ +([2-9]\d\d)", re.IGNORECASE)
 _FIELD = re.compile(rb"([\w!#$%&'*+.^`|~-]+)[ \t]*:([^\0]*)")
 
 
-def mend(head: bytes) -> tuple[bytes, int | None] | None:
-    """A valid form of `head` and its body's length, if that is known; None if it is past help."""
+def normalise_head(head: bytes) -> tuple[bytes, int | None] | None:
+    """A valid form of `head`, and the body's length if it is known. None if it has no such form."""
     if not (status := _STATUS.match(head)):
         return None
     lines, chunked = [b"HTTP/1.1 " + status[1]], False
@@ -43,8 +42,8 @@ def mend(head: bytes) -> tuple[bytes, int | None] | None:
     return b"\r\n".join([*lines, b"Connection: close", b"", b""]), length
 
 
-class _Mender(asyncio.Protocol):
-    """Stands between the socket and aiohttp for one answer."""
+class _LenientProtocol(asyncio.Protocol):
+    """Sits between the socket and aiohttp's parser, and normalises the head of one response."""
 
     def __init__(self, parser: asyncio.Protocol) -> None:
         self._parser = parser
@@ -59,8 +58,8 @@ class _Mender(asyncio.Protocol):
             if not end and len(self._head) < _MAX_HEAD_BYTES:
                 return
             data, self._head = bytes(self._head), None
-            if end and (mended := mend(data[: end.start()])):
-                head, self._remaining = mended
+            if end and (normal := normalise_head(data[: end.start()])):
+                head, self._remaining = normal
                 self._parser.data_received(head)
                 data = data[end.end() :]
         if self._remaining is not None:
@@ -75,9 +74,9 @@ class _Mender(asyncio.Protocol):
         self._parser.connection_lost(exc)
 
 
-class MendedResponse(aiohttp.ClientResponse):
+class LenientResponse(aiohttp.ClientResponse):
     async def start(self, connection: Connection) -> aiohttp.ClientResponse:
         is_last = self.request_info.headers.get("Connection") == "close"
         if is_last and connection.transport and connection.protocol is not None:
-            connection.transport.set_protocol(_Mender(connection.protocol))
+            connection.transport.set_protocol(_LenientProtocol(connection.protocol))
         return await super().start(connection)

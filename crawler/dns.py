@@ -1,4 +1,4 @@
-"""Name lookups that honour `--resolve` and yield only addresses which the guard lets through."""
+"""DNS resolution that honours `--resolve` and returns only addresses that the guard allows."""
 
 import asyncio
 import socket
@@ -20,23 +20,23 @@ class AddressRefused(Exception):
     """Not an OSError, which aiohttp would report as a failed lookup."""
 
 
-async def ask_system(name: str) -> list[Address]:
+async def system_lookup(name: str) -> list[Address]:
     found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(ip_address(entry[4][0]) for entry in found))
 
 
 @lru_cache(maxsize=2)
 def _endpoints_of(roots: tuple[str, ...]) -> frozenset[tuple[str, int]]:
-    """Every shard of a worker asks for the same."""
+    """The host and port of each root. Cached, since every shard of a worker has the same roots."""
     urls = (URL(root, encoded=True) for root in roots)
     return frozenset((url.raw_host or "", url.port or 0) for url in urls)
 
 
 class GuardedResolver(AbstractResolver):
-    """A root's own addresses are those of its first lookup, so it cannot move inwards later."""
+    """A root is trusted only at the addresses of its first lookup, which stops DNS rebinding."""
 
     def __init__(
-        self, crawl: CrawlSettings, roots: Sequence[str], look_up: LookUp = ask_system
+        self, crawl: CrawlSettings, roots: Sequence[str], look_up: LookUp = system_lookup
     ) -> None:
         self._look_up = look_up
         self._allowed = [parse_network(text) for text in crawl.allow_networks]
@@ -66,17 +66,17 @@ class GuardedResolver(AbstractResolver):
         return name.rpartition(".")[2] == "localhost"
 
     async def permitted(self, host: str, port: int) -> list[Address]:
-        """Raises AddressRefused if none of the host's addresses is, and OSError if it has none."""
-        found = self._without_lookup(host, port) or await self._look_up_and_note(host)
-        if not self._passing(found):
-            others = map(self._look_up_and_note, list(self._unresolved_roots))
+        """The host's allowed addresses. Raises AddressRefused, or OSError if the lookup fails."""
+        found = self._without_lookup(host, port) or await self._look_up_and_pin(host)
+        if not self._permitted_among(found):
+            others = map(self._look_up_and_pin, list(self._unresolved_roots))
             await asyncio.gather(*others, return_exceptions=True)
-        if passing := self._passing(found):
+        if passing := self._permitted_among(found):
             return passing
         raise AddressRefused(refusal(found[0], self._configured, self._allowed))
 
     async def vet_for_proxy(self, host: str, port: int) -> None:
-        """A name that only the proxy can look up is left to the proxy."""
+        """Apply the guard to a proxied request, unless only the proxy can resolve the name."""
         with suppress(OSError):
             await self.permitted(host, port)
 
@@ -98,7 +98,7 @@ class GuardedResolver(AbstractResolver):
     async def close(self) -> None:
         """There is nothing to free."""
 
-    def _passing(self, found: Sequence[Address]) -> list[Address]:
+    def _permitted_among(self, found: Sequence[Address]) -> list[Address]:
         return [each for each in found if not refusal(each, self._configured, self._allowed)]
 
     def _without_lookup(self, host: str, port: int) -> Sequence[Address]:
@@ -106,7 +106,7 @@ class GuardedResolver(AbstractResolver):
             return [literal]
         return self._overrides.get((host.rstrip("."), port)) or self._overrides.get(("*", port), ())
 
-    async def _look_up_and_note(self, name: str) -> Sequence[Address]:
+    async def _look_up_and_pin(self, name: str) -> Sequence[Address]:
         try:
             found = await self._look_up(name)
         except UnicodeError as error:  # an empty or overlong label

@@ -1,0 +1,221 @@
+"""One HTTP request within limits of time and size, and the classification of its failures.
+
+Redirects are returned, not followed. Retries are the job of `crawler.fetch`.
+"""
+
+import asyncio
+import os
+import ssl
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+
+import aiohttp
+from multidict import CIMultiDictProxy
+from yarl import URL
+
+from crawler.compression import BadCompression, BodyDecoder
+from crawler.connections import MAX_HEADER_BYTES, MAX_HEADERS, ConnectionPool, HungUp
+from crawler.dns import AddressRefused
+from crawler.extraction import location_target
+from crawler.pacing import DEFAULT_PAUSE, retry_after
+from webcore.plaintext import printable
+from webcore.records import Outcome
+from webcore.urls import origin
+
+REDIRECTS = (301, 302, 303, 307, 308)
+NO_CONTENT = (204, 205)
+SNIFFED_BYTES = 1024
+
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_TRANSIENT_4XX = (407, 408, 425, 429)
+_UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)  # OpenSSL's verification codes
+
+
+@dataclass(frozen=True)
+class ReadLimits:
+    """How much of a body to download. `accepts` filters by content type and first bytes."""
+
+    limit: int
+    accepts: Callable[[str, bytes], bool] | None = None
+    method: str = "GET"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A usable response: content, a redirect or a 304."""
+
+    status: int
+    headers: CIMultiDictProxy[str]
+    body: bytes | None = None  # None for a redirect, a 304, and content that was not accepted
+    overflowed: bool = False  # `body` stops at the limit
+    target: str = ""
+
+    @property
+    def sets_cookie(self) -> bool:
+        return "Set-Cookie" in self.headers
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a request gave no usable response, worded for a site's owner, and whether to retry."""
+
+    outcome: Outcome
+    reason: str
+    status: int = 0
+    retry: bool = False
+    host_wide: bool = False  # the fault may lie with the host, and not with this URL
+    malformed: bool = False  # the response was not valid HTTP, or never came
+    pause: float | None = None  # the seconds that the server asks the crawler to wait
+
+
+async def download(
+    connections: ConnectionPool,
+    url: str,
+    headers: Mapping[str, str],
+    limits: ReadLimits,
+    timeout: float,
+) -> Reply | Failure:
+    pooled = response = None
+    try:
+        async with asyncio.timeout(timeout):
+            pooled = await connections.acquire(origin(url), last_use="Connection" in headers)
+            response = await pooled.session.request(
+                limits.method, URL(url, encoded=True), headers=headers, allow_redirects=False
+            )
+            return await _receive(url, response, limits)
+    except (aiohttp.ClientError, OSError, ValueError, AddressRefused, BadCompression) as error:
+        return _error_failure(error, response.status if response else 0, timeout)
+    finally:
+        if response is not None:
+            _abandon_unread_body(response)
+        if pooled is not None:
+            await connections.release(pooled)
+
+
+async def _receive(
+    url: str, response: aiohttp.ClientResponse, limits: ReadLimits
+) -> Reply | Failure:
+    status, headers = response.status, response.headers
+    if status == 304:
+        return Reply(status, headers)
+    if status in REDIRECTS:
+        return _redirect(url, response)
+    if not 200 <= status < 300 or status in NO_CONTENT:
+        pause = retry_after(headers.get("Retry-After", ""), headers.get("Date", ""))
+        return status_failure(status, pause)
+    if limits.method == "HEAD":
+        return Reply(status, headers)
+    body = BodyDecoder(",".join(headers.getall("Content-Encoding", ())), limits.limit)
+    if limits.accepts:
+        await _read(response, body, SNIFFED_BYTES)
+        if not limits.accepts(content_type(headers), body.content()[:SNIFFED_BYTES]):
+            return Reply(status, headers)
+    await _read(response, body, limits.limit + 1)
+    return Reply(status, headers, body.content(), body.overflowed)
+
+
+def content_type(headers: CIMultiDictProxy[str]) -> str:
+    """The last Content-Type header, which is the one that a browser uses."""
+    return headers.getall("Content-Type", [""])[-1]
+
+
+async def _read(response: aiohttp.ClientResponse, body: BodyDecoder, enough: int) -> None:
+    while body.size < enough and not body.overflowed:
+        if not (data := await response.content.readany()):
+            body.check_complete()
+            return
+        body.feed(data)
+
+
+def _redirect(url: str, response: aiohttp.ClientResponse) -> Reply | Failure:
+    status = response.status
+    raw = next((value for name, value in response.raw_headers if name.lower() == b"location"), None)
+    if raw is not None and (target := location_target(raw, url)):
+        return Reply(status, response.headers, target=target)
+    fault = "without a Location" if raw is None else "to something that is not an http(s) URL"
+    return Failure(Outcome.BROKEN, f"{status_line(status)} {fault}", status)
+
+
+def _abandon_unread_body(response: aiohttp.ClientResponse) -> None:
+    """Abort the transport: a graceful TLS shutdown would let the download go on."""
+    if response.connection is not None and response.connection.transport is not None:
+        response.connection.transport.abort()
+    response.release()
+
+
+def status_line(status: int) -> str:
+    return f"HTTP {status} {_PHRASES.get(status, '')}".rstrip()
+
+
+def status_failure(status: int, asked_pause: float | None = None) -> Failure:
+    """The failure for a status that is neither content nor a redirect."""
+    reason = status_line(status)
+    if status == 429 or (status == 503 and asked_pause is not None):
+        pause = DEFAULT_PAUSE if asked_pause is None else asked_pause
+        return Failure(Outcome.FAILED, reason, status, retry=True, host_wide=True, pause=pause)
+    if status >= 500 or status in _TRANSIENT_4XX:
+        return Failure(Outcome.FAILED, reason, status, retry=True)
+    return Failure(Outcome.BROKEN, reason, status)
+
+
+def _error_failure(error: Exception, status: int, timeout: float) -> Failure:
+    """The failure for an exception. `status` is 0 unless it came while the body was read."""
+    if isinstance(error, AddressRefused):
+        return Failure(Outcome.REFUSED, str(error))
+    if status:
+        return Failure(Outcome.FAILED, _body_reason(error, timeout), status, retry=True)
+    if isinstance(error, aiohttp.ClientSSLError):
+        return Failure(Outcome.FAILED, _tls_reason(error))
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        reason = f"the proxy answered {status_line(error.status)}"
+        return Failure(Outcome.FAILED, reason, retry=True, host_wide=True)
+    if isinstance(error, aiohttp.ClientResponseError):
+        if "Got more than" in error.message or "Too many headers" in error.message:
+            limits = f"{MAX_HEADERS} headers of {MAX_HEADER_BYTES >> 10} KiB each"
+            return Failure(Outcome.REFUSED, f"the answer is past the limit of {limits}")
+        reason = f"the answer is not valid HTTP ({_brief(error.message)})"
+        return Failure(Outcome.FAILED, reason, retry=True, malformed=True)
+    if isinstance(error, ValueError):
+        return Failure(Outcome.FAILED, f"the request could not be made ({_brief(str(error))})")
+    reason, malformed = _connection_reason(error, timeout), isinstance(error, HungUp)
+    return Failure(Outcome.FAILED, reason, retry=True, host_wide=True, malformed=malformed)
+
+
+def _body_reason(error: Exception, timeout: float) -> str:
+    if isinstance(error, TimeoutError):
+        return f"timed out: the body was still incomplete after {timeout:g} s"
+    return f"the body {error}" if isinstance(error, BadCompression) else "the body was cut short"
+
+
+def _tls_reason(error: aiohttp.ClientSSLError) -> str:
+    cause = error.__cause__
+    if not isinstance(cause, ssl.SSLCertVerificationError):
+        detail = str(getattr(cause, "reason", None) or cause).lower().replace("_", " ")
+        return f"the TLS handshake with {error.host} failed ({_brief(detail)})"
+    reason = f"the certificate of {error.host} is not valid: {cause.verify_message.rstrip('.')}"
+    if cause.verify_code in _UNKNOWN_AUTHORITY:
+        return f"{reason}; for a private authority, set ca_file"
+    return reason
+
+
+def _connection_reason(error: Exception, timeout: float) -> str:
+    if isinstance(error, TimeoutError):
+        return f"timed out: no answer within {timeout:g} s"
+    if isinstance(error, HungUp):
+        return "the server closed the connection without an answer"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return f"the name {error.host} could not be resolved"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        proxy = "the proxy " if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
+        connection = f"the connection to {proxy}{error.host}:{error.port}"
+        if isinstance(error.os_error, ConnectionRefusedError):
+            return f"{connection} was refused"
+        cause = os.strerror(error.errno).lower() if error.errno else _brief(str(error.os_error))
+        return f"{connection} failed ({cause or 'closed by the server'})"
+    return f"the connection failed ({_brief(str(error)) or type(error).__name__})"
+
+
+def _brief(message: str) -> str:
+    """The start of a library's message, which may quote the server."""
+    return printable(" ".join(message.split()[:20])[:100])
