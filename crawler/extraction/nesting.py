@@ -40,8 +40,7 @@ _LARGE_PAGE = 1024 * 1024
 _PLAIN = rb'(?: [a-z-]++="[^"<]*+"){0,9}+>'  # the rest of a start tag, with no room for tricks
 _TEXT = rb"(?:[^<]++|<span%s[^<]*+</span>)*+" % _PLAIN
 _NOT_PLAINLY_CLOSED = re.compile(
-    rb"(<(%s)(?=[\s/>])(?!%s%s</\2>)%s)"
-    % (b"|".join(sorted(_REOPENED)), _PLAIN, _TEXT, ATTRIBUTES)
+    rb"(<(%s)(?=[\s/>])(?!%s%s</\2>)%s)" % (b"|".join(sorted(_REOPENED)), _PLAIN, _TEXT, ATTRIBUTES)
 )
 # A start tag that may reach past the next "<", so that the gaps say nothing of its length.
 _MAY_RUN_ON = re.compile(
