@@ -11,9 +11,8 @@ from daskjobs.session import Session
 from daskjobs.shares import SHARE_BYTES, Share, Shares, check_visible
 from daskjobs.tasks import task
 from importers.graphfiles.blocks import BLOCK_BYTES, Block, Unreadable, is_wide, read_blocks
-from importers.graphfiles.edge_lists import read_links
-from importers.graphfiles.headings import Columns
-from importers.graphfiles.layout import Layout
+from importers.graphfiles.columns import LinkColumns
+from importers.graphfiles.edge_lists import Layout, read_links
 from importers.graphfiles.parquet import read_parquet, row_group_sizes
 from importers.graphfiles.reading import layout_of, read_graph, skipping
 from importers.inputs import Input, Kind
@@ -36,7 +35,7 @@ class _Run(NamedTuple):
 
 
 def graph_shares(
-    session: Session, files: Sequence[Input], columns: Columns | None, size: int = SHARE_BYTES
+    session: Session, files: Sequence[Input], columns: LinkColumns | None, size: int = SHARE_BYTES
 ) -> Shares:
     plans = [task(_plan, file=file, columns=columns, size=size) for file in files]
     shares, known = [], Losses()
@@ -49,7 +48,7 @@ def graph_shares(
     return Shares(session, shares, known)
 
 
-def _plan(file: Input, columns: Columns | None, size: int) -> _Plan:
+def _plan(file: Input, columns: LinkColumns | None, size: int) -> _Plan:
     check_visible(file)
     losses, runs = Losses(), list[_Run]()
     whole = _Plan([Share(partial(read_graph, file, columns))], losses)
@@ -102,7 +101,7 @@ def _read_run(
             yield read_links(Block(line, content.read(size)), layout, skipping(file, losses))
 
 
-def _row_shares(file: Input, columns: Columns | None, size: int) -> list[Share]:
+def _row_shares(file: Input, columns: LinkColumns | None, size: int) -> list[Share]:
     runs: list[tuple[int, list[int]]] = []
     row = 1
     next(read_parquet(file.path, columns, lambda row, reason: None), None)  # tests the columns
@@ -115,7 +114,7 @@ def _row_shares(file: Input, columns: Columns | None, size: int) -> list[Share]:
 
 
 def _read_groups(
-    file: Input, columns: Columns | None, groups: list[int], first_row: int, losses: Losses
+    file: Input, columns: LinkColumns | None, groups: list[int], first_row: int, losses: Losses
 ) -> Iterator[LinkBatch]:
     check_visible(file)
     skip = skipping(file, losses)

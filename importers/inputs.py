@@ -1,4 +1,4 @@
-"""The files that a user names, and what each of them holds."""
+"""Finds the files of an import, and detects the format and compression of each."""
 
 import bz2
 import glob
@@ -66,7 +66,7 @@ def find_inputs(patterns: Sequence[str]) -> list[Input]:
 
 
 def trouble(error: Exception) -> str:
-    """One of READ_ERRORS, in words."""
+    """The message for one of READ_ERRORS."""
     if isinstance(error, EOFError):
         return "the file is cut short"
     if isinstance(error, OSError) and error.strerror:

@@ -1,13 +1,12 @@
-"""A file of queries and their right answers, as typed or as a spreadsheet saves it."""
+"""Reads relevance judgements: queries and their right answers, typed or from a spreadsheet."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from webcore.delimited import Row, read_rows
 from webcore.errors import UsageError
 from webcore.plaintext import printable
 from webcore.textfiles import read_text
@@ -28,7 +27,7 @@ class Judgement(NamedTuple):
 
 
 def read_judgements(path: Path) -> list[Judgement]:
-    """A query that stands on several lines has the answers of them all."""
+    """One judgement for each query, with the answers of all its lines. Raises UsageError."""
     judgements: dict[str, Judgement] = {}
     text, name = read_text(path), printable(str(path))
     column = None
@@ -52,29 +51,18 @@ def read_judgements(path: Path) -> list[Judgement]:
     return list(judgements.values())
 
 
-def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str) -> Iterator[Row]:
     text = re.sub(r"(?m)^ *(?:#(?![\t,;|])|```).*", "", text)
     delimiters = Counter(_DELIMITER_BEFORE_ADDRESS.findall(text))
     delimiter = max(delimiters or "\t,;|", key=lambda each: delimiters[each] or text.count(each))
     # Between tabs, quotes that a person typed mark a phrase.
     literal = delimiter == "\t" and not _QUOTED_BY_A_SPREADSHEET.search(text)
-    reader = csv.reader(
-        io.StringIO(text),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
-    )
-    line = 1
-    try:
-        for row in reader:
-            cells = [part for cell in row for part in _SPACE_BEFORE_ADDRESS.split(cell.strip())]
-            if any("\n" in cell and delimiter in cell for cell in cells):
-                raise UsageError(f"line {line}: a cell runs over other lines; check its quotes")
-            if any(cells):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error:
-        raise UsageError(f"line {line}: a cell is far too long; check its quotes") from None
+    for line, row in read_rows(text.split("\n"), delimiter, "none" if literal else "lenient"):
+        cells = [part for cell in row for part in _SPACE_BEFORE_ADDRESS.split(cell.strip())]
+        if any("\n" in cell and delimiter in cell for cell in cells):
+            raise UsageError(f"line {line}: a cell runs over other lines; check its quotes")
+        if any(cells):
+            yield line, cells
 
 
 def _looks_like_path(cell: str) -> bool:
@@ -82,7 +70,7 @@ def _looks_like_path(cell: str) -> bool:
 
 
 def _query(cells: list[str], column: int | None) -> str:
-    """Without a heading to go by, the first text that is not a row's number."""
+    """The query in `column` or, with no header, the first text that is not a row number."""
     texts = cells if column is None else cells[column : column + 1]
     texts = [cell for cell in texts if cell and not _ADDRESS.match(cell)]
     return " ".join(min(texts, key=str.isdigit, default="").split())

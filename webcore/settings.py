@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 from msgspec import Struct, field, structs
 
 from webcore import validators as check
+from webcore.scope import parse_scope
 from webcore.validators import boolean, list_of, number, one_of, seconds, text, whole_number
 
 Order = Literal["pagerank", "relevance"]
@@ -33,8 +34,9 @@ class Domain(Struct, frozen=True, omit_defaults=True):
     """One site: a [[domain]] table, merged with what [crawl] sets for all domains."""
 
     name: Annotated[str, Key(check.display_name)]
-    root: Annotated[str, Key(check.root_url)]  # canonical
-    scope: Annotated[Strings, Key(list_of(check.scope_rule))] = ()  # replaces the root's scope
+    root: Annotated[str, Key(check.accepted_by(check.split_login))]  # canonical
+    # If given, it replaces the scope that follows from the root.
+    scope: Annotated[Strings, Key(list_of(check.accepted_by(parse_scope)))] = ()
     exclude: Annotated[Strings, Key(list_of(check.url_pattern), shared=True)] = ()
     shards: Annotated[int, Key(whole_number(1, 256))] = 1
     workers: Annotated[Strings, Key(list_of(check.worker_address))] = ()  # none, or one per shard

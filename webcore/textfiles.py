@@ -1,4 +1,4 @@
-"""Text files as people save them: on any system, from any editor or spreadsheet."""
+"""Turns the bytes of a local file into text, whichever system or editor saved it."""
 
 import codecs
 from pathlib import Path
@@ -27,8 +27,19 @@ _NOT_TEXT = (
 
 def decode_text(data: bytes) -> str:
     """The text of a file, with `\\n` line ends and no byte order mark or end-of-file mark."""
-    text = _decode(data).replace("\ufeff", "").removesuffix("\x1a")
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    # Not charset-normalizer 3.5, even confined to these encodings: it gives no text for a file
+    # with one stray byte (210 of 210 tried), and it misread 4 of 980 sound ones, one in UTF-8.
+    encoding = "utf-8" if data.startswith(codecs.BOM_UTF8) else wide_encoding(data)
+    text = data.decode(encoding, "replace") if encoding else _decode_narrow(data)
+    return _normalised(text).removesuffix("\x1a")
+
+
+def decode_lines(data: bytes) -> str:
+    """The text of a part of a large file, which may join lines in UTF-8 and in Windows-1252."""
+    try:
+        return _normalised(data.decode())
+    except UnicodeDecodeError:
+        return _normalised("".join(map(_decode_narrow, data.splitlines(keepends=True))))
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
@@ -50,7 +61,7 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
 
 
 def not_text(data: bytes) -> str:
-    """What a file that starts with `data` is instead, and what to do, if that is known."""
+    """The binary format that `data` starts in and advice on it, or nothing."""
     return next((advice for signature, advice in _NOT_TEXT if data.startswith(signature)), "")
 
 
@@ -67,10 +78,15 @@ def wide_encoding(data: bytes) -> str:
     return ""
 
 
-def _decode(data: bytes) -> str:
-    if encoding := "utf-8" if data.startswith(codecs.BOM_UTF8) else wide_encoding(data):
-        return data.decode(encoding, "replace")
+def _decode_narrow(data: bytes) -> str:
     try:
-        return data.decode("utf-8")
+        return data.decode()
     except UnicodeDecodeError:
         return data.decode("windows-1252", "replace")
+
+
+def _normalised(text: str) -> str:
+    text = text.replace("\ufeff", "")
+    if "\r" not in text:
+        return text
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -4,11 +4,12 @@ Each takes a value as TOML or a command line gives it, and returns its normal fo
 BadValueError. `webcore.settings` says which key has which validator.
 """
 
-import ipaddress
 import json
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import AddressValueError, IPv6Address
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
@@ -17,7 +18,6 @@ from ada_url import URL
 
 from webcore.errors import UsageError
 from webcore.plaintext import printable
-from webcore.scope import parse_scope
 from webcore.textfiles import read_text
 from webcore.urls import typed_url
 
@@ -83,28 +83,22 @@ def shown(value: object) -> str:
 # Numbers, text and lists
 
 
-def whole_number(lowest: int, highest: int) -> Validator[int]:
-    def validate(value: object) -> int:
-        found = _as_number(value)
-        if found is None or not lowest <= found <= highest or found != int(found):
-            raise BadValueError(
-                f"must be a whole number from {lowest:,} to {highest:,}, not {shown(value)}"
-            )
-        return int(found)
+def number(
+    lowest: float, highest: float, meaning: str = "a number", kind: type[float] = float
+) -> Validator[float]:
+    """A number in a closed range, which may be written in quotes."""
 
-    return validate
-
-
-def number(lowest: float, highest: float, meaning: str = "a number") -> Validator[float]:
     def validate(value: object) -> float:
-        found = _as_number(value)
-        if found is None or not lowest <= found <= highest:  # NaN is in no range
-            raise BadValueError(
-                f"must be {meaning} from {lowest:,} to {highest:,}, not {shown(value)}"
-            )
-        return float(found)
+        with suppress(ValueError):
+            if lowest <= (found := float(str(value))) <= highest and found == kind(found):
+                return kind(found)
+        raise BadValueError(f"must be {meaning} from {lowest:,} to {highest:,}, not {shown(value)}")
 
     return validate
+
+
+def whole_number(lowest: int, highest: int) -> Validator[float]:
+    return number(lowest, highest, "a whole number", int)
 
 
 def seconds(lowest: float, highest: float) -> Validator[float]:
@@ -174,13 +168,18 @@ def list_of(validate_item: Validator[T]) -> Validator[tuple[T, ...]]:
     return validate
 
 
-def _as_number(value: object) -> float | None:
-    if isinstance(value, str):
+def accepted_by(parse: Callable[[str], object]) -> Validator[str]:
+    """Text for which `parse` raises no UsageError."""
+
+    def validate(value: object) -> str:
+        line = text(value)
         try:
-            return float(value)
-        except ValueError:
-            return None
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+            parse(line)
+        except UsageError as error:
+            raise BadValueError(f"is wrong: {without_passwords(str(error))}") from None
+        return line
+
+    return validate
 
 
 # Sites and crawling
@@ -210,28 +209,10 @@ def display_name(value: object) -> str:
     return name
 
 
-def root_url(value: object) -> str:
-    return _accepted_by(split_login, value)
-
-
 def root_urls(value: object) -> tuple[str, ...]:
     if isinstance(value, list) and any(isinstance(entry, dict) for entry in value):
         raise BadValueError("is a list of URLs; for a table, write [[domain]]")
-    return list_of(root_url)(value)
-
-
-def scope_rule(value: object) -> str:
-    return _accepted_by(parse_scope, value)
-
-
-def _accepted_by(parse: Callable[[str], object], value: object) -> str:
-    """`value` as text, if `parse` raises no UsageError for it."""
-    line = text(value)
-    try:
-        parse(line)
-    except UsageError as error:
-        raise BadValueError(f"is wrong: {without_passwords(str(error))}") from None
-    return line
+    return list_of(accepted_by(split_login))(value)
 
 
 def url_pattern(value: object) -> str:
@@ -254,7 +235,7 @@ def request_rate(value: object) -> float:
 
 
 def page_limit(value: object) -> int | None:
-    return None if value is False else whole_number(0, MAX_COUNT)(value) or None
+    return None if value is False else int(whole_number(0, MAX_COUNT)(value)) or None
 
 
 def username(value: object) -> str:
@@ -269,8 +250,9 @@ def username(value: object) -> str:
 
 def worker_address(value: object) -> str:
     found = _ADDRESS.fullmatch(str(value).strip().lower())
-    if found and 0 < int(found["port"]) <= MAX_PORT and _is_ipv6(found["ipv6"] or "::"):
-        return f"{found[0].rpartition(':')[0]}:{int(found['port'])}"
+    with suppress(AddressValueError):
+        if found and 0 < int(found["port"]) <= MAX_PORT and IPv6Address(found["ipv6"] or "::"):
+            return f"{found[0].rpartition(':')[0]}:{int(found['port'])}"
     raise BadValueError(f'must be HOST:PORT, as in "worker1:7070", not {shown(value)}')
 
 
@@ -335,14 +317,6 @@ def _bare_web_address(line: str) -> URL | None:
         return None
     bare = url.pathname == "/" and not url.search and not url.hash
     return url if bare and url.protocol in ("http:", "https:") else None
-
-
-def _is_ipv6(host: str) -> bool:
-    try:
-        ipaddress.IPv6Address(host)
-    except ValueError:
-        return False
-    return True
 
 
 # Searching

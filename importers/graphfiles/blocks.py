@@ -1,16 +1,19 @@
-"""A text file of any size and encoding, in blocks of whole lines."""
+"""Reads a text file of any size in blocks of whole lines."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BufferedIOBase
 from typing import NamedTuple
 
 from importers.inputs import READ_ERRORS, Input, trouble
-from webcore.textfiles import decode_text, not_text, wide_encoding
+from webcore.delimited import MAX_CELL_LINES
+from webcore.textfiles import decode_lines, decode_text, not_text, wide_encoding
 
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 1 << 20
-MAX_CELL_LINES = 50  # of a quoted cell
+BATCH_SIZE = 200_000  # links in a batch, for formats that are not read in blocks
+
+Skip = Callable[[int, str], None]  # is told the number of a line that is left out, and why
 
 
 class Unreadable(Exception):
@@ -22,34 +25,28 @@ class Unreadable(Exception):
 
 
 class Block(NamedTuple):
-    line: int  # the number of its first
+    line: int  # the number of its first line
     data: bytes
 
     def text(self) -> str:
-        """Ends with a line end. A line that is not UTF-8 is Windows-1252."""
-        try:
-            text = self.data.decode()
-        except UnicodeDecodeError:
-            text = "".join(map(_decode_line, self.data.splitlines(keepends=True)))
-        if "\r" in text:
-            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-        text = text.replace("\ufeff", "").rstrip("\0\x1a")
+        """The lines, each ending in `\\n`."""
+        text = decode_lines(self.data).rstrip("\0\x1a")
         return text if text.endswith("\n") else text + "\n"
 
 
 def is_wide(file: Input) -> bool:
-    """Whether it is UTF-16 or UTF-32, so that its blocks are not its own bytes."""
+    """Whether the file is UTF-16 or UTF-32, whose blocks are transcoded and so have no offsets."""
     with file.open() as content:
         return bool(wide_encoding(content.read1(512)))
 
 
 def read_blocks(file: BufferedIOBase, size: int = BLOCK_BYTES) -> Iterator[Block]:
-    """Raises Unreadable after the last whole line of a file that is damaged."""
+    """Blocks of about `size` bytes. A damaged file raises Unreadable after its last whole line."""
     line, pending, failure = 1, bytearray(), ""
     try:
-        for piece in _narrowed(file, size):
+        for piece in _transcoded(file, size):
             pending += piece
-            if len(pending) >= size and (end := _cut(pending)):
+            if len(pending) >= size and (end := _block_end(pending)):
                 yield Block(line, data := bytes(pending[:end]))
                 line += _lines_in(data)
                 del pending[:end]
@@ -57,14 +54,14 @@ def read_blocks(file: BufferedIOBase, size: int = BLOCK_BYTES) -> Iterator[Block
                 raise Unreadable(f"a line is over the limit of {MAX_LINE_BYTES >> 20} MiB", line)
     except READ_ERRORS as error:
         failure = trouble(error)
-        del pending[_cut(pending) :]
+        del pending[_block_end(pending) :]
     if pending:
         yield Block(line, bytes(pending))
     if failure:
         raise Unreadable(failure, line + _lines_in(bytes(pending)))
 
 
-def _narrowed(file: BufferedIOBase, size: int) -> Iterator[bytes]:
+def _transcoded(file: BufferedIOBase, size: int) -> Iterator[bytes]:
     """The content, as UTF-8 if it is in a wide encoding."""
     piece = file.read1(max(size, 512))
     if advice := not_text(piece):
@@ -78,7 +75,7 @@ def _narrowed(file: BufferedIOBase, size: int) -> Iterator[bytes]:
         piece = file.read1(size)
 
 
-def _cut(data: bytearray) -> int:
+def _block_end(data: bytearray) -> int:
     """Where the last whole line ends; a little earlier if that is inside quotes."""
     mark = b"\n" if b"\n" in data else b"\r"
     last = end = data.rfind(mark, 0, len(data) - 2 * (mark == b"\r")) + 1
@@ -93,10 +90,3 @@ def _cut(data: bytearray) -> int:
 
 def _lines_in(data: bytes) -> int:
     return data.count(b"\n") or data.count(b"\r")
-
-
-def _decode_line(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("windows-1252", "replace")

@@ -1,13 +1,12 @@
 """Parquet tables of links, or of nodes, as `quadrank export` writes them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from importers.graphfiles.blocks import Unreadable
-from importers.graphfiles.declared import BATCH_SIZE
-from importers.graphfiles.headings import Columns, find_columns
+from importers.graphfiles.blocks import BATCH_SIZE, Skip, Unreadable
+from importers.graphfiles.columns import LinkColumns, find_columns
 from webcore.errors import UsageError
 from webcore.messages.importing import LinkBatch
 
@@ -19,8 +18,8 @@ def row_group_sizes(path: Path) -> list[int]:
 
 def read_parquet(
     path: Path,
-    wanted: Columns | None,
-    skip: Callable[[int, str], None],
+    wanted: LinkColumns | None,
+    skip: Skip,
     groups: Sequence[int] | None = None,
     first_row: int = 1,
 ) -> Iterator[LinkBatch]:
@@ -37,8 +36,8 @@ def read_parquet(
             yield LinkBatch.of(*columns) if len(names) == 2 else LinkBatch.of([], [], *columns)
 
 
-def _columns(names: list[str], wanted: Columns | None) -> list[str]:
-    """Those of a link's ends, or the one of a node's name."""
+def _columns(names: list[str], wanted: LinkColumns | None) -> list[str]:
+    """The columns to read: source and target, or only `url` in a table of nodes."""
     found = wanted.positions() if wanted and wanted.numbered else find_columns(names, wanted)
     if found and max(found) < len(names):
         return [names[column] for column in found]

@@ -1,31 +1,29 @@
-"""Any graph file, from start to end."""
+"""Reads a graph file of any format as batches of links."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from importers.graphfiles.blocks import BLOCK_BYTES, Unreadable, read_blocks
-from importers.graphfiles.edge_lists import read_links
-from importers.graphfiles.gml import read_gml
-from importers.graphfiles.graphml import read_graphml
-from importers.graphfiles.headings import Columns
-from importers.graphfiles.layout import Layout, find_layout
+from importers.graphfiles.blocks import BLOCK_BYTES, Skip, Unreadable, read_blocks
+from importers.graphfiles.columns import LinkColumns
+from importers.graphfiles.edge_lists import Layout, find_layout, read_links
+from importers.graphfiles.markup import read_gml, read_graphml
 from importers.graphfiles.parquet import read_parquet
 from importers.inputs import Input, Kind, trouble
 from webcore.messages.importing import Damage, LinkBatch, Losses
 
 
-def skipping(file: Input, losses: Losses) -> Callable[[int, str], None]:
+def skipping(file: Input, losses: Losses) -> Skip:
     return lambda line, reason: losses.add(Damage(file.name, line=line, reason=reason))
 
 
-def layout_of(file: Input, columns: Columns | None) -> Layout:
-    """Raises Unreadable."""
+def layout_of(file: Input, columns: LinkColumns | None) -> Layout:
+    """The layout of an edge list, from its first lines. Raises Unreadable."""
     with file.open() as content:
         first = next(read_blocks(content, BLOCK_BYTES // 4), None)
     return find_layout(first.text() if first else "", columns)
 
 
-def read_graph(file: Input, columns: Columns | None, losses: Losses) -> Iterator[LinkBatch]:
-    """What can be read of it. The rest is entered in `losses`."""
+def read_graph(file: Input, columns: LinkColumns | None, losses: Losses) -> Iterator[LinkBatch]:
+    """The links that can be read. Whatever is skipped is added to `losses`."""
     skip = skipping(file, losses)
     try:
         with file.open() as content:

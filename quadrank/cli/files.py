@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from importers.graphfiles.blocks import Unreadable
-from importers.graphfiles.headings import Columns
+from importers.graphfiles.columns import LinkColumns
 from importers.graphfiles.reading import layout_of, read_graph
 from importers.inputs import Input, Kind, find_inputs
 from quadrank.cli.output import say
@@ -42,7 +42,7 @@ class Ticker:
 @dataclass
 class Files:
     inputs: list[Input]
-    columns: Columns | None
+    columns: LinkColumns | None
     losses: Losses = field(default_factory=Losses)
 
     @property
@@ -113,7 +113,7 @@ class Files:
 
 
 def find_files(patterns: Sequence[str], columns: str | None) -> Files:
-    files = Files(find_inputs(patterns), None if columns is None else Columns.typed(columns))
+    files = Files(find_inputs(patterns), None if columns is None else LinkColumns.typed(columns))
     files.announce()
     return files
 

@@ -1,34 +1,23 @@
 """The tables of quadrank.toml, and the validation of a file against them."""
 
-import difflib
-from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any
 
+from webcore import settings
 from webcore.config.tomlfile import KeyPath, TomlFile
-from webcore.settings import (
-    ClusterSettings,
-    CrawlSettings,
-    Credentials,
-    Domain,
-    Key,
-    LoginKeys,
-    RankSettings,
-    SearchSettings,
-    Settings,
-    keys_of,
-)
+from webcore.settings import Key, keys_of
 from webcore.validators import BadValueError, root_urls, shown
 
 Values = dict[str, Any]  # the keys that one table sets, validated, by the name of their field
 
-SHARED_KEYS = {name: key for name, key in keys_of(Domain).items() if key.shared}
-TOP_LEVEL_KEYS = {"sites": Key(root_urls), **keys_of(Settings)}
+SHARED_KEYS = {name: key for name, key in keys_of(settings.Domain).items() if key.shared}
+TOP_LEVEL_KEYS = {"sites": Key(root_urls), **keys_of(settings.Settings)}
 TABLES = {
-    "crawl": keys_of(CrawlSettings) | SHARED_KEYS,
-    "rank": keys_of(RankSettings),
-    "search": keys_of(SearchSettings),
-    "cluster": keys_of(ClusterSettings) | keys_of(Credentials),
-    "domain": keys_of(Domain) | keys_of(LoginKeys),
+    "crawl": keys_of(settings.CrawlSettings) | SHARED_KEYS,
+    "rank": keys_of(settings.RankSettings),
+    "search": keys_of(settings.SearchSettings),
+    "cluster": keys_of(settings.ClusterSettings) | keys_of(settings.Credentials),
+    "domain": keys_of(settings.Domain) | keys_of(settings.LoginKeys),
 }
 _REPEATED_TABLES = ("domain",)  # written in double brackets
 
@@ -111,7 +100,8 @@ def _unknown_key(key: str, table: str) -> str:
     everywhere = {*top_level, *(name for each in TABLES for name in key_names(each))}
     plain = key.strip().lower().replace("-", "_").replace(" ", "_")
     plain = _OTHER_NAMES.get(plain, plain)
-    meant = plain if plain in everywhere else _nearest(plain, here) or _nearest(plain, everywhere)
+    close = get_close_matches(plain, here, 1, 0.7) or get_close_matches(plain, everywhere, 1, 0.7)
+    meant = plain if plain in everywhere else next(iter(close), None)
 
     place = f"in {_heading(table)}" if table else "at the top level"
     unknown = f"unknown key {shown(key)} {place}"
@@ -126,7 +116,3 @@ def _unknown_key(key: str, table: str) -> str:
     if meant == key:
         return f"{key} does not belong {place}; move it {home}"
     return f"{unknown}; did you mean {meant}, {home}?"
-
-
-def _nearest(word: str, choices: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(word, list(choices), 1, 0.7)), None)

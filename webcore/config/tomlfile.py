@@ -5,9 +5,11 @@ No message quotes the line itself, which may hold a secret.
 
 import re
 import tomllib
-from collections import Counter
-from collections.abc import Iterator
+from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -79,19 +81,15 @@ class TomlFile:
 
     def error(self, key: KeyPath, message: str, item: str = "") -> UsageError:
         """An error at `key`, or at the entry `item` of its list."""
-        line = self._line_of(key, item)
-        place = f"{self.name}, line {line}" if line else self.name
+        place = f"{self.name}, line {self._line_of(key, item)}" if key else self.name
         return UsageError(printable(f"{place}: {message}"))
 
-    def _line_of(self, key: KeyPath, item: str) -> int | None:
-        """The line of the first statement whose key has the longest common prefix with `key`."""
-        best, most_shared = None, 0
-        for path, first_line, lines in _statements(self.text):
-            shared = min(len(path), len(key))
-            if shared > most_shared and path[:shared] == key[:shared]:
-                offset = next((n for n, line in enumerate(lines) if f'"{item}"' in line), 0)
-                best, most_shared = first_line + offset, shared
-        return best
+    def _line_of(self, key: KeyPath, item: str) -> int:
+        """tomllib keeps no positions, so this bisects for the shortest prefix that has `key`."""
+        lines = self.text.split("\n")
+        line = bisect_left(range(len(lines)), True, key=lambda n: _has(_prefix(lines, n)[0], key))
+        statement = enumerate(lines[line - 1 : _prefix(lines, line)[1]], line)
+        return next((number for number, each in statement if f'"{item}"' in each), line)
 
 
 def read_toml(path: Path) -> TomlFile:
@@ -108,35 +106,20 @@ def read_toml(path: Path) -> TomlFile:
         ) from None
 
 
-def _statements(text: str) -> Iterator[tuple[KeyPath, int, list[str]]]:
-    """Each heading and assignment of a valid document: its key, first line number and lines."""
-    table: KeyPath = ()
-    repeats: Counter[str | int] = Counter()
-    lines: list[str] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        lines.append(line)
-        if len(lines) > 1 and not _CLOSING_LINE.search(line):
-            continue
-        try:
-            path = _path_in(tomllib.loads("\n".join(lines)))
-        except tomllib.TOMLDecodeError:
-            continue
-        start = lines[0].lstrip()
-        if start.startswith("["):
-            if start.startswith("[[") and len(path) == 1:
-                repeats[path[0]] += 1
-            table = (path[0], repeats[path[0]] - 1, *path[1:]) if repeats[path[0]] else path
-            yield table, number, lines
-        elif path:
-            yield (*table, *path), number - len(lines) + 1, lines
-        lines = []
+def _prefix(lines: list[str], count: int) -> tuple[dict[str, Any], int]:
+    """The content of the statements that start in the first `count` lines, and their last line."""
+    for end in range(count, len(lines)):
+        if end == count or _CLOSING_LINE.search(lines[end - 1]):
+            with suppress(tomllib.TOMLDecodeError):
+                return tomllib.loads("\n".join(lines[:end])), end
+    return tomllib.loads("\n".join(lines)), len(lines)
 
 
-def _path_in(statement: object) -> KeyPath:
-    if not isinstance(statement, dict) or len(statement) != 1:
-        return ()
-    ((key, value),) = statement.items()
-    return (key, *_path_in(value))
+def _has(content: Any, key: KeyPath) -> bool:
+    try:
+        return reduce(getitem, key, content) is not None
+    except LookupError:
+        return False
 
 
 def _explain_syntax_error(text: str, error: str) -> tuple[int, str]:

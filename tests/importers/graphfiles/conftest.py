@@ -1,6 +1,6 @@
 import pytest
 
-from importers.graphfiles.headings import Columns
+from importers.graphfiles.columns import LinkColumns
 from importers.graphfiles.reading import read_graph
 from importers.inputs import find_inputs
 from webcore.messages.importing import Losses
@@ -14,7 +14,7 @@ def read(tmp_path):
         path = tmp_path / "graph"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         [file], losses = find_inputs([str(path)]), Losses()
-        batches = list(read_graph(file, columns and Columns.typed(columns), losses))
+        batches = list(read_graph(file, columns and LinkColumns.typed(columns), losses))
         links = {(b.names[s], b.names[t]) for b in batches for s, t in zip(*b[1:], strict=True)}
         nodes = {name for batch in batches for name in batch.names}
         return nodes, links, [(each.line, each.reason) for each in losses.listed()]

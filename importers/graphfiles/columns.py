@@ -11,8 +11,8 @@ _SOURCE = re.compile("source|src|from|origin|start|referr?er|parent|citing|linki
 _TARGET = re.compile("target|tgt|dst|dest|destination|to|end|child|cited|linked|ziel|nach")
 
 
-class Columns(NamedTuple):
-    """As the user names them: by heading, or by number from 1."""
+class LinkColumns(NamedTuple):
+    """The value of --columns: two headings, or two column numbers from 1."""
 
     source: str
     target: str
@@ -32,7 +32,7 @@ class Columns(NamedTuple):
         return int(self.source) - 1, int(self.target) - 1
 
 
-def find_columns(cells: Sequence[str], wanted: Columns | None = None) -> tuple[int, int] | None:
+def find_columns(cells: Sequence[str], wanted: LinkColumns | None = None) -> tuple[int, int] | None:
     """The source's column and the target's, if `cells` are a header."""
     headings = [cell.casefold() for cell in cells]
     if wanted and not wanted.numbered:
