@@ -1,9 +1,15 @@
-"""What a search asks and answers. Field names are the JSON keys."""
+"""The requests and responses of search. A field is a query parameter or a JSON key.
 
-from typing import Literal
+Validation, the OpenAPI document and the reference page all follow from these declarations. They
+use msgspec so that the command line need not import pydantic.
+"""
 
-from msgspec import Struct
+from typing import Annotated, Literal
 
+from msgspec import Meta, Struct
+
+from webcore.catalog import DomainState, Ranking
+from webcore.query.syntax import MAX_QUERY_LENGTH
 from webcore.settings import Order
 
 MAX_LIMIT = 100
@@ -12,62 +18,154 @@ MAX_TOP = 10_000
 MAX_SUGGESTIONS = 20
 
 
-class SearchRequest(Struct, frozen=True):
-    query: str
-    order: Order = "pagerank"
-    limit: int = 10
-    offset: int = 0
-    domains: tuple[str, ...] = ()  # names; none means all
-    explain: bool = False
-    snapshot: str | None = None  # a number or a label; None is the published one
+def doc(description: str) -> Meta:
+    return Meta(description=description)
+
+
+_SYNTAX = (
+    'Words that must all occur. Also `"a phrase"`, `-word`, `one OR other`, `prefix*` and '
+    "`site:name`."
+)
+# Only documented here: the query parser enforces the length, and words the error.
+QueryText = Annotated[str, Meta(extra_json_schema={"maxLength": MAX_QUERY_LENGTH})]
+Limit = Annotated[int, Meta(ge=1), doc("How many to return.")]
+Offset = Annotated[int, Meta(ge=0, le=MAX_OFFSET), doc("How many to skip.")]
+DomainFilter = Annotated[
+    tuple[str, ...], doc("Only this domain, by its name in `/stats`. Repeat it for several.")
+]
+SnapshotChoice = Annotated[
+    str | None, doc("A snapshot's number or label. The default is the published one.")
+]
+
+
+class SearchRequest(Struct, frozen=True, rename={"query": "q", "domains": "domain"}):
+    query: Annotated[QueryText, Meta(min_length=1, examples=["research"]), doc(_SYNTAX)]
+    order: Annotated[Order, doc("By descending PageRank, or by text match blended with it.")] = (
+        "pagerank"
+    )
+    limit: Annotated[Limit, Meta(le=MAX_LIMIT)] = 10
+    offset: Offset = 0
+    domains: DomainFilter = ()
+    explain: Annotated[bool, doc("Add what each result's place is made of.")] = False
+    snapshot: SnapshotChoice = None
+
+
+class SuggestParameters(Struct, frozen=True):
+    q: Annotated[QueryText, Meta(examples=["res"]), doc("What has been typed so far.")] = ""
+    limit: Annotated[Limit, Meta(le=MAX_SUGGESTIONS)] = 8
+    domain: DomainFilter = ()
+
+
+class TopParameters(Struct, frozen=True):
+    limit: Annotated[Limit, Meta(le=MAX_TOP)] = 250
+    offset: Offset = 0
+    domain: DomainFilter = ()
+    snapshot: SnapshotChoice = None
+
+
+class StatsParameters(Struct, frozen=True):
+    snapshot: SnapshotChoice = None
+
+
+# Keys that several responses share.
+QueryEcho = Annotated[str, doc("The query, as it was asked.")]
+SnapshotNumber = Annotated[int, doc("The number of the snapshot that answered.")]
+Partial = Annotated[bool, doc("True if some worker did not answer, so something may be missing.")]
+Missing = Annotated[list[str], doc("The domains whose worker did not answer.")]
+Url = Annotated[str, doc("Its address.")]
+Title = Annotated[str, doc("Its title, as plain text. May be empty.")]
+DomainName = Annotated[str, doc("The name of its domain.")]
+Score = Annotated[float, doc("Its PageRank, in any order. The scores of a snapshot sum to 1.")]
+PageCount = Annotated[int, doc("How many pages were fetched.")]
+DocumentCount = Annotated[int, doc("How many linked files, such as PDFs, were ranked unfetched.")]
+Spans = list[tuple[int, int]]
 
 
 class Result(Struct, frozen=True, omit_defaults=True):
-    """Matches are [start, end) positions, counted in code points."""
-
-    url: str
-    title: str
-    domain: str
-    score: float  # PageRank, in either order
-    snippet: str
-    matches: list[tuple[int, int]]
-    title_matches: list[tuple[int, int]]
-    explanation: dict[str, float] | None = None  # parts that add up to what the order sorts by
+    url: Url
+    title: Title
+    domain: DomainName
+    score: Score
+    snippet: Annotated[str, doc("Plain text around the matches. Escape it before use in HTML.")]
+    matches: Annotated[Spans, doc("Each match in `snippet` as `[start, end)`, in code points.")]
+    title_matches: Annotated[Spans, doc("The same, in `title`.")]
+    explanation: Annotated[
+        dict[str, float] | None, doc("With `explain`: parts that add up to what is sorted by.")
+    ] = None
 
 
 class SearchResponse(Struct, frozen=True):
-    query: str
-    order: Order
-    total: int
-    offset: int
-    limit: int
-    snapshot: int
-    partial: bool
-    missing: list[str]  # domains whose worker did not answer
-    ignored: list[str]  # stop words
-    counts: dict[str, int]  # matches by domain, before the `domains` filter
-    did_you_mean: str | None
-    notice: str | None  # such as that the query has only stop words
-    results: list[Result]
+    query: QueryEcho
+    order: Annotated[Order, doc("The order of the results.")]
+    total: Annotated[int, doc("The exact number of matching pages.")]
+    offset: Annotated[int, doc("How many results were skipped.")]
+    limit: Annotated[int, doc("How many results were asked for.")]
+    snapshot: SnapshotNumber
+    partial: Partial
+    missing: Missing
+    ignored: Annotated[list[str], doc("Stop words that were dropped from the query.")]
+    counts: Annotated[dict[str, int], doc("Matches by domain, before the `domain` filter.")]
+    did_you_mean: Annotated[str | None, doc("The query respelled with the index's own words.")]
+    notice: Annotated[str | None, doc("A remark for the visitor, as when all are stop words.")]
+    results: Annotated[list[Result], doc("The matching pages, best first.")]
 
 
 class Suggestions(Struct, frozen=True):
-    query: str
-    snapshot: int
-    partial: bool
-    suggestions: list[str]  # whole queries: what was typed, with its last word completed
+    query: QueryEcho
+    snapshot: SnapshotNumber
+    partial: Partial
+    suggestions: Annotated[list[str], doc("Whole queries, the last word completed, best first.")]
 
 
 class Ranked(Struct, frozen=True):
-    url: str
-    kind: Literal["page", "document"]
-    score: float
-    title: str
-    domain: str
+    url: Url
+    kind: Annotated[Literal["page", "document"], doc("A fetched page, or an unfetched file.")]
+    score: Score
+    title: Title
+    domain: DomainName
 
 
 class Top(Struct, frozen=True):
-    snapshot: int
-    partial: bool
-    missing: list[str]
-    top: list[Ranked]
+    snapshot: SnapshotNumber
+    partial: Partial
+    missing: Missing
+    top: Annotated[list[Ranked], doc("Pages and documents, best first.")]
+
+
+class DomainStats(Struct, frozen=True):
+    name: Annotated[str, doc("The name that the `domain` parameter takes.")]
+    root: Annotated[str, doc("Where its crawl starts.")]
+    pages: PageCount
+    documents: DocumentCount
+    worker: Annotated[str, doc("Aliases of the workers that ranked it. Addresses are not public.")]
+    state: Annotated[
+        DomainState,
+        doc(
+            "`fresh`: crawled. `kept`: left out on purpose. "
+            "`stale`: failed, and has its last good crawl. `failed`: has nothing."
+        ),
+    ]
+    crawled: Annotated[str, doc("When its pages were last fetched, in ISO 8601. May be empty.")]
+
+
+class Stats(Struct, frozen=True):
+    snapshot: SnapshotNumber
+    label: Annotated[str, doc("The snapshot's label, or an empty string.")]
+    created: Annotated[str, doc("When it was ranked, in ISO 8601.")]
+    pages: PageCount
+    documents: DocumentCount
+    links: Annotated[int, doc("Distinct links between its nodes.")]
+    cross_links: Annotated[int, doc("Those of them that lead from one domain to another.")]
+    domains: Annotated[list[DomainStats], doc("Its domains.")]
+    ranking: Annotated[Ranking, doc("How its ranking ended.")]
+
+
+class Health(Struct, frozen=True):
+    status: Annotated[Literal["ok"], doc("Always this word. A failure has another HTTP status.")]
+
+
+class Readiness(Struct, frozen=True):
+    status: Annotated[Literal["ready"], doc("Always this word. A failure has another HTTP status.")]
+    snapshot: SnapshotNumber
+    partial: Partial
+    missing: Missing

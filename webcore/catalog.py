@@ -4,9 +4,9 @@ Every worker stores a copy, and the copy with the highest epoch is the truth.
 """
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from webcore.errors import NoSnapshotError, UnknownDomainError, UsageError
 from webcore.plaintext import printable
@@ -69,12 +69,12 @@ class Corpus(Struct, frozen=True):
 
 
 class Ranking(Struct, frozen=True):
-    rounds: int
-    converged: bool
-    residual: float
-    toggling: int
-    damping: float
-    sweeps: int
+    rounds: Annotated[int, Meta(description="Exchanges between the workers.")]
+    converged: Annotated[bool, Meta(description="Whether it settled in the rounds allowed.")]
+    residual: Annotated[float, Meta(description="The L1 change of one more iteration.")]
+    toggling: Annotated[int, Meta(description="Scores that oscillated, and were resolved.")]
+    damping: Annotated[float, Meta(description="The damping factor.")]
+    sweeps: Annotated[int, Meta(description="Local sweeps between exchanges.")]
 
 
 class Manifest(Struct, frozen=True):

@@ -1,88 +1,68 @@
-"""The routes for programs.
+"""The JSON API. A route's docstring is its description in the OpenAPI document."""
 
-They read their own parameters and encode their own answers, which is several times cheaper than
-having FastAPI do it. `operation` derives the schema from the same declarations.
-"""
+from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Request, Response
 
-from searchapi.schema import SearchRequest, SearchResponse, Suggestions, Top
-from searchapi.web import metrics
-from searchapi.web.openapi import operation
-from searchapi.web.parameters import (
-    SearchParameters,
-    StatsParameters,
-    SuggestParameters,
-    TopParameters,
-    read,
-)
-from searchapi.web.service import service_of
-from searchapi.web.status import Health, Readiness, Stats, stats_of
+from searchapi import schema
+from searchapi.web.backend import backend_of
+from searchapi.web.metrics import MEDIA_TYPE
+from searchapi.web.openapi import returns
+from searchapi.web.routing import Route, from_query
 
-_FAILURES = (400, 404, 503)
+router = APIRouter(route_class=Route, generate_unique_id_function=lambda route: route.name)
 
-router = APIRouter()
+SearchQuery = Annotated[schema.SearchRequest, from_query(schema.SearchRequest)]
+SuggestQuery = Annotated[schema.SuggestParameters, from_query(schema.SuggestParameters)]
+TopQuery = Annotated[schema.TopParameters, from_query(schema.TopParameters)]
+StatsQuery = Annotated[schema.StatsParameters, from_query(schema.StatsParameters)]
 
 
 def _json(value: object) -> Response:
     return Response(msgspec.json.encode(value), media_type="application/json")
 
 
-@router.get("/search", **operation("Search pages", SearchResponse, SearchParameters, _FAILURES))
-async def search(request: Request) -> Response:
+@router.get("/search", summary="Search pages", **returns(schema.SearchResponse))
+async def search(request: Request, params: SearchQuery) -> Response:
     """The pages that match a query, all from one snapshot.
 
     To page through a result while new rankings are published, pass the first answer's `snapshot`.
     """
-    asked = read(request, SearchParameters)
-    question = SearchRequest(
-        query=asked.q,
-        order=asked.order,
-        limit=asked.limit,
-        offset=asked.offset,
-        domains=asked.domain,
-        explain=asked.explain,
-        snapshot=asked.snapshot or None,
-    )
-    return _json(await service_of(request).search(question))
+    return _json(await backend_of(request).search(params))
 
 
-@router.get("/suggest", **operation("Complete a query", Suggestions, SuggestParameters, _FAILURES))
-async def suggest(request: Request) -> Response:
+@router.get("/suggest", summary="Complete a query", **returns(schema.Suggestions))
+async def suggest(request: Request, params: SuggestQuery) -> Response:
     """What was typed, with its last word completed from the index."""
-    asked = read(request, SuggestParameters)
-    return _json(await service_of(request).suggest(asked.q, asked.limit, asked.domain))
+    return _json(await backend_of(request).suggest(params))
 
 
-@router.get("/top", **operation("List the best scores", Top, TopParameters, _FAILURES))
-async def top(request: Request) -> Response:
+@router.get("/top", summary="List the best scores", **returns(schema.Top))
+async def top(request: Request, params: TopQuery) -> Response:
     """Pages and documents in descending PageRank. Ties are ordered by URL."""
-    asked = read(request, TopParameters)
-    service = service_of(request)
-    return _json(await service.top(asked.limit, asked.offset, asked.domain, asked.snapshot or None))
+    return _json(await backend_of(request).top(params))
 
 
-@router.get("/stats", **operation("Describe a snapshot", Stats, StatsParameters, _FAILURES))
-async def stats(request: Request) -> Response:
+@router.get("/stats", summary="Describe a snapshot", **returns(schema.Stats))
+async def stats(request: Request, params: StatsQuery) -> Response:
     """Pages per domain and in total, and how the ranking ended."""
-    asked = read(request, StatsParameters)
-    return _json(stats_of(service_of(request).manifest(asked.snapshot or None)))
+    return _json(backend_of(request).stats(params.snapshot))
 
 
-@router.get("/healthz", **operation("Check liveness", Health))
+@router.get("/healthz", summary="Check liveness", **returns(schema.Health, errors=()))
 async def healthz() -> Response:
     """Succeeds while the server runs, whatever the state of the workers."""
-    return _json(Health("ok"))
+    return _json(schema.Health("ok"))
 
 
-@router.get("/readyz", **operation("Check readiness", Readiness, failures=(503,)))
+@router.get("/readyz", summary="Check readiness", **returns(schema.Readiness, errors=(503,)))
 async def readyz(request: Request) -> Response:
     """Succeeds when a snapshot is published and at least one worker answers."""
-    return _json(service_of(request).readiness())
+    return _json(backend_of(request).readiness())
 
 
-@router.get("/metrics", name="metrics", **operation("Scrape metrics", str))
-async def scrape(request: Request) -> Response:
+@router.get("/metrics", summary="Scrape metrics", **returns(str, errors=()))
+async def metrics(request: Request) -> Response:
     """Requests, workers, the snapshot and its domains, in Prometheus's text format."""
-    return Response(service_of(request).metrics.exposition(), media_type=metrics.MEDIA_TYPE)
+    return Response(backend_of(request).metrics.exposition(), media_type=MEDIA_TYPE)

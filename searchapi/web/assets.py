@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from searchapi.web.problems import Refusal
-from searchapi.web.service import service_of
+from searchapi.web.backend import backend_of
+from searchapi.web.errors import HTTPError
+from searchapi.web.routing import Route
 from searchapi.web.theme import accents
 from webcore.settings import SearchSettings
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter(route_class=Route, include_in_schema=False)
 
 _MEDIA_TYPES = {
     ".css": "text/css",
@@ -75,17 +76,17 @@ def _response(request: Request, name: str, asset: Asset) -> Response:
 @router.get("/static/{name}")
 async def static(request: Request, name: str) -> Response:
     if name not in _files():
-        raise Refusal(404, "there is no such file")
-    return _response(request, name, _asset(name, service_of(request).settings().colour))
+        raise HTTPError(404, "there is no such file")
+    return _response(request, name, _asset(name, backend_of(request).settings().colour))
 
 
 @router.get("/logo")
 async def logo(request: Request) -> Response:
-    settings = service_of(request).settings()
+    settings = backend_of(request).settings()
     try:
         asset = Asset(Path(settings.logo).read_bytes(), _logo_version(settings) or "")
     except OSError:
-        raise Refusal(404, "there is no logo; name an image file in the config") from None
+        raise HTTPError(404, "there is no logo; name an image file in the config") from None
     response = _response(request, settings.logo, asset)
     response.headers["Content-Security-Policy"] = _LOGO_POLICY
     return response

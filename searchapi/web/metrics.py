@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from searchapi.searcher import Searcher
-from searchapi.web.admission import Admission
+from searchapi.web.limiter import ConcurrencyLimiter
 from webcore.catalog import Manifest
 from webcore.errors import QuadrankError
 
@@ -27,10 +27,10 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
 class Metrics(Collector):
     """Counts requests as they happen, and reads the cluster's state when it is scraped."""
 
-    def __init__(self, searcher: Searcher, admissions: Sequence[Admission]) -> None:
+    def __init__(self, searcher: Searcher, limiters: Sequence[ConcurrencyLimiter]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._searcher = searcher
-        self._admissions = admissions
+        self._limiters = limiters
         self._registry = registry = CollectorRegistry()
         self._requests = Counter(
             "quadrank_http_requests", "Requests answered.", ["route", "status"], registry=registry
@@ -45,8 +45,8 @@ class Metrics(Collector):
         self.partial_answers = Counter(
             "quadrank_partial_answers", "Answers that lacked a domain.", ["work"], registry=registry
         )
-        for admission in admissions:
-            self.partial_answers.labels(admission.work)
+        for limiter in limiters:
+            self.partial_answers.labels(limiter.work)
         self._series: dict[tuple[str, int], tuple[Counter, Histogram]] = {}  # `labels` is slow
         ProcessCollector(registry=registry)
         registry.register(self)
@@ -62,12 +62,12 @@ class Metrics(Collector):
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        inside = {each.work: each.inside for each in self._admissions}
-        yield _gauges("requests_in_flight", "Requests waiting for workers.", "work", inside)
+        in_flight = {each.work: each.in_flight for each in self._limiters}
+        yield _gauges("requests_in_flight", "Requests waiting for workers.", "work", in_flight)
         refused = CounterMetricFamily(
             "quadrank_overload_refusals", "Requests refused for overload.", labels=["work"]
         )
-        for each in self._admissions:
+        for each in self._limiters:
             refused.add_metric([each.work], each.refused)
         yield refused
         workers = self._searcher.workers_up()

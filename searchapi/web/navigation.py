@@ -1,14 +1,25 @@
-"""The links of a page of results: paging, filters and order. All of them are relative."""
+"""The search page's parameters, and the relative links that change them: page, filter, order."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlencode
 
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from searchapi.web.parameters import MAX_PAGE, RESULTS_PER_PAGE, PageParameters
+from searchapi.schema import MAX_OFFSET
+from webcore.settings import Order
 
+RESULTS_PER_PAGE = 10
+MAX_PAGE = MAX_OFFSET // RESULTS_PER_PAGE + 1
 _PAGE_LINKS = 5
 _FILTERS_IN_VIEW = 12
+
+
+class PageParameters(Struct, frozen=True):
+    q: str = ""
+    order: Order | None = None
+    page: Annotated[int, Meta(ge=1, le=MAX_PAGE)] = 1
+    domain: tuple[str, ...] = ()
 
 
 class Filter(NamedTuple):
@@ -17,9 +28,9 @@ class Filter(NamedTuple):
     chosen: bool
 
 
-def link(asked: PageParameters, **changes: Any) -> str:
+def link(params: PageParameters, **changes: Any) -> str:
     """The search page with some parameters changed. Any change starts again from page 1."""
-    state = replace(asked, **{"page": 1, **changes})
+    state = replace(params, **{"page": 1, **changes})
     pairs = [("q", state.q), *(("domain", name) for name in state.domain), ("order", state.order)]
     pairs.append(("page", str(state.page) if state.page > 1 else ""))
     query = urlencode([(name, value) for name, value in pairs if value])
@@ -37,7 +48,7 @@ def pages_around(page: int, total: int) -> range:
 
 
 def filters(counts: dict[str, int], chosen: tuple[str, ...]) -> tuple[list[Filter], list[Filter]]:
-    """Those in view and those folded away, most matches first. A chosen one is always in view."""
+    """Domain filters, visible and collapsed, most matches first. A chosen one is visible."""
     listed = dict.fromkeys(chosen, 0) | {name: count for name, count in counts.items() if count}
     ordered = sorted(listed.items(), key=lambda item: (-item[1], item[0]))
     in_view: list[Filter] = []

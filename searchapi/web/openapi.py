@@ -1,91 +1,58 @@
-"""The OpenAPI document, derived from the structs that the routes really read and write."""
+"""What FastAPI cannot infer for the OpenAPI document: msgspec bodies, and the API's errors."""
 
 from importlib.metadata import version
 from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Response
-from fastapi.openapi.utils import get_openapi
-from msgspec import Struct
 
-from searchapi.schema import SearchResponse, Suggestions, Top
-from searchapi.web.glossary import meaning
-from searchapi.web.parameters import Parameter, parameters_of
-from searchapi.web.problems import Problem
-from searchapi.web.status import Health, Readiness, Stats
+from searchapi.web.errors import Problem
 
 Json = dict[str, Any]
 
-_REFERENCE = "#/components/schemas/{name}"
-_BODIES = (SearchResponse, Suggestions, Top, Stats, Health, Readiness, Problem)
-_FAILURES = {
+_ERRORS = {
     400: "A parameter or the query is wrong.",
     404: "There is no such domain or snapshot.",
     431: "The URL and headers are too large.",
     503: "Nothing is ranked yet, no worker answers, or the server is overloaded.",
 }
+_RETRY_AFTER = {"description": "Seconds to wait.", "required": True, "schema": {"type": "integer"}}
 _DESCRIPTION = (
     "A read-only JSON API. Every route takes GET and HEAD and needs no key. "
     "A blank parameter counts as absent. A failure is an object with `error` and `detail`."
 )
+_schemas: Json = {}  # of every body that a route has declared
 
 
-def operation(
-    summary: str, body: type, parameters: type[Struct] | None = None, failures: tuple[int, ...] = ()
-) -> Json:
-    """The arguments with which a route declares itself. A `str` body is plain text."""
-    responses = {200: {"description": "The answer.", "content": _content(body)}}
-    responses |= {status: _failure(status) for status in sorted((*failures, 431))}
-    declared = [_parameter(each) for each in parameters_of(parameters)] if parameters else []
-    return {
-        "summary": summary,
-        "response_class": Response,
-        "responses": responses,
-        "generate_unique_id_function": lambda route: route.name,
-        "openapi_extra": {"parameters": declared},
-    }
+def returns(body: type, errors: tuple[int, ...] = (400, 404, 503)) -> Json:
+    """A route decorator's arguments that declare its responses. A `str` body is plain text."""
+    responses = {200: _response("The answer.", body)}
+    responses |= {status: _response(_ERRORS[status], Problem) for status in sorted((*errors, 431))}
+    if 503 in responses:
+        responses[503]["headers"] = {"Retry-After": _RETRY_AFTER}
+    return {"response_class": Response, "responses": responses}
 
 
-def document(app: FastAPI) -> Json:
-    described = get_openapi(
-        title="Quadrank search API",
-        version=version("quadrank"),
-        description=_DESCRIPTION,
-        routes=app.routes,
-        servers=[{"url": "."}],  # relative, so that it holds under any path prefix
+def _response(description: str, body: type) -> Json:
+    (schema,), used = msgspec.json.schema_components(
+        [body], ref_template="#/components/schemas/{name}"
     )
-    _, schemas = msgspec.json.schema_components(_BODIES, ref_template=_REFERENCE)
-    for name, schema in schemas.items():
-        for key, field in schema["properties"].items():
-            field["description"] = meaning(name, key)
-    return described | {"components": {"schemas": schemas}}
+    _schemas.update(used)
+    media_type = "text/plain" if body is str else "application/json"
+    return {"description": description, "content": {media_type: {"schema": schema}}}
 
 
-def _content(body: type) -> Json:
-    if body is str:
-        return {"text/plain": {"schema": {"type": "string"}}}
-    return {"application/json": {"schema": {"$ref": _REFERENCE.format(name=body.__name__)}}}
-
-
-def _failure(status: int) -> Json:
-    failure: Json = {"description": _FAILURES[status], "content": _content(Problem)}
-    if status == 503:
-        wait = {"description": "Seconds to wait.", "required": True, "schema": {"type": "integer"}}
-        failure["headers"] = {"Retry-After": wait}
-    return failure
-
-
-def _parameter(parameter: Parameter) -> Json:
-    schema = dict(parameter.schema)
-    if schema.get("default") in ("", (), []):
-        del schema["default"]
-    if "enum" in schema:
-        schema["type"] = "string"
-    return {
-        "name": parameter.name,
-        "in": "query",
-        "required": parameter.required,
-        "allowEmptyValue": not parameter.required,
-        "description": schema.pop("description"),
-        "schema": schema,
-    }
+class DocumentedAPI(FastAPI):
+    def openapi(self) -> Json:
+        self.title, self.description = "Quadrank search API", _DESCRIPTION
+        self.version = version("quadrank")
+        self.servers = [{"url": "."}]  # relative, so that it holds under any path prefix
+        document = super().openapi()
+        document["components"] = {"schemas": _schemas}
+        for path in document["paths"].values():
+            path["get"]["responses"].pop("422", None)  # a wrong parameter is a 400 here
+            for parameter in path["get"].setdefault("parameters", []):
+                parameter["allowEmptyValue"] = not parameter["required"]
+                if parameter["schema"].get("default") in ("", []):
+                    del parameter["schema"]["default"]
+        return document

@@ -1,70 +1,97 @@
-"""Opening the port, and serving on it until told to stop. Cheap to import."""
+"""The FastAPI application, and running it under uvicorn until a signal stops it."""
 
-import errno
+import gc
+import logging
 import signal
 import socket
-import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from webcore.errors import QuadrankError, UsageError
+import uvicorn
+import uvloop
+from fastapi import FastAPI, Request, Response
+
+from searchapi.searcher import Searcher
+from searchapi.web import api, assets, pages
+from searchapi.web.backend import Backend
+from searchapi.web.connection import LimitedHttpProtocol
+from searchapi.web.errors import HTTPError
+from searchapi.web.listener import BACKLOG
+from searchapi.web.listener import listen as listen
+from searchapi.web.middleware import CommonMiddleware, cors_middleware
+from searchapi.web.openapi import DocumentedAPI
 from webcore.files import allow_many_open_files
-from webcore.plaintext import printable
 from webcore.settings import SearchSettings
+from webcore.wire.cluster import Endpoints
 
-if TYPE_CHECKING:
-    from webcore.wire.cluster import Endpoints
+DRAIN_SECONDS = 5
+# Longer than a proxy's usual minute, so that the proxy is the one to close an idle connection.
+KEEP_ALIVE_SECONDS = 75
 
-BACKLOG = 2048
-_OTHER_HOST = "give --host an address of this machine, such as 127.0.0.1, or 0.0.0.0 for all"
-
-
-def listen(host: str, port: int) -> socket.socket:
-    """A listening socket. Port 0 takes any free port."""
-    host = host.removeprefix("[").removesuffix("]")
-    if not 0 <= port <= 65535:
-        raise UsageError(f"{port} is not a port; give --port a number from 0 to 65535")
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    except (OSError, ValueError):
-        raise UsageError(f"cannot find the host '{printable(host)}'; {_OTHER_HOST}") from None
-    family, _, _, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
-    try:
-        return socket.create_server(
-            address, family=family, backlog=BACKLOG, dualstack_ipv6=address[0] == "::"
-        )
-    except OSError as error:
-        raise _refusal(error, host, port) from None
+log = logging.getLogger(__name__)
 
 
-def _refusal(error: OSError, host: str, port: int) -> QuadrankError:
-    if error.errno == errno.EADDRINUSE:
-        return QuadrankError(f"port {port} of {host} is in use; choose another with --port")
-    if error.errno == errno.EACCES:
-        return QuadrankError(f"this user may not open port {port}; give --port one above 1023")
-    return UsageError(f"cannot listen on {host}; {_OTHER_HOST}")
+def create_app(searcher: Searcher, settings: Callable[[], SearchSettings]) -> FastAPI:
+    app = DocumentedAPI(
+        routes=[*api.router.routes, *pages.router.routes, *assets.router.routes],
+        docs_url=None,  # FastAPI's pages load scripts from other hosts, so /docs is our own
+        redoc_url=None,
+        redirect_slashes=False,  # its redirect would lose a proxy's path prefix
+        exception_handlers={404: _no_route, 405: _no_route},
+    )
+    app.state.backend = backend = Backend(searcher, settings)
+    app.add_middleware(cors_middleware, settings)
+    app.add_middleware(CommonMiddleware, backend.metrics)
+    return app
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    if request.method != "GET":
+        return HTTPError(405, "this API is read-only; use GET or HEAD").response()
+    return HTTPError(404, "there is no such route; /docs lists them").response()
 
 
 def serve(
     listener: socket.socket,
-    endpoints: "Endpoints",
+    endpoints: Endpoints,
     settings: Callable[[], SearchSettings],
     on_ready: Callable[[], None],
 ) -> None:
     """Blocks the main thread. On SIGTERM or SIGINT, finishes the requests in hand and returns."""
     allow_many_open_files()
-    stopping = threading.Event()
-    # uvicorn raises a signal again once it has shut down, so these also keep that from killing us.
-    previous = {
-        number: signal.signal(number, lambda *_: stopping.set())
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    searcher = Searcher(endpoints, settings)
+    config = uvicorn.Config(
+        create_app(searcher, settings),
+        http=LimitedHttpProtocol,
+        ws="none",
+        lifespan="off",
+        backlog=BACKLOG,
+        log_config=None,
+        log_level=logging.ERROR,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    server = uvicorn.Server(config)
+
+    def stop(*_: object) -> None:
+        server.should_exit = True
+
+    async def run() -> None:
+        host, port = listener.getsockname()[:2]
+        async with searcher:
+            log.info("search is starting", extra={"fields": {"host": host, "port": port}})
+            if not server.should_exit:
+                gc.freeze()  # spares every later collection the walk over all imported modules
+                on_ready()
+                await server.serve([listener])
+        log.info("search has stopped")
+
+    # These catch a signal before uvicorn starts, and the one that it raises again after shutdown.
+    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        import uvloop
-
-        from searchapi.web.lifecycle import run
-
-        uvloop.run(run(listener, endpoints, settings, on_ready, stopping))
+        uvloop.run(run())
     finally:
         listener.close()
         for number, handler in previous.items():

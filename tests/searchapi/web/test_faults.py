@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from searchapi.web.app import create_app
+from searchapi.web.server import create_app
 from webcore.settings import SearchSettings
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from searchapi.web.server import listen
+from searchapi.web.listener import listen
 from webcore.errors import QuadrankError, UsageError
 
 
@@ -27,6 +27,6 @@ def test_a_bad_address_names_the_option(host, port, option):
 
 
 def test_opening_the_port_loads_no_framework():
-    code = "import sys, searchapi.web.server; print(*sys.modules)"
+    code = "import sys, searchapi.web.listener; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"fastapi", "grpc", "numpy", "uvicorn"}.intersection(loaded)

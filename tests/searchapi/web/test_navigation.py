@@ -1,8 +1,14 @@
 import pytest
 
 from searchapi.schema import MAX_OFFSET
-from searchapi.web.navigation import filters, last_page, link, pages_around
-from searchapi.web.parameters import RESULTS_PER_PAGE, PageParameters
+from searchapi.web.navigation import (
+    RESULTS_PER_PAGE,
+    PageParameters,
+    filters,
+    last_page,
+    link,
+    pages_around,
+)
 
 
 def test_a_change_keeps_the_rest_and_returns_to_the_first_page():

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from searchapi.web.admission import MAX_SEARCHES
+from searchapi.web.limiter import MAX_IN_FLIGHT
 from tests.support.cli import Quadrank, eventually
 from tests.support.webserver import Site
 from tests.support.workers import running_workers
@@ -67,7 +67,7 @@ def test_a_port_in_use_is_one_line(cluster):
 def test_overload_is_refused_while_those_admitted_are_answered(cluster):
     server, worker = cluster.server, cluster.workers.processes[0]
     with ExitStack() as stack:
-        waiting = hold_searches(stack, server, worker, MAX_SEARCHES)
+        waiting = hold_searches(stack, server, worker, MAX_IN_FLIGHT["search"])
         refusal = server.get("/search?q=campus")
         assert (refusal.status, refusal.headers["Retry-After"]) == (503, "1")
         assert json.loads(refusal.text)["error"] == "overloaded"

@@ -1,12 +1,14 @@
-"""Every way a request can fail, as one status and one line that is fit for the public."""
+"""HTTP errors: each exception becomes a status and one line that is safe to show in public."""
 
 import logging
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import msgspec
+from fastapi.exceptions import RequestValidationError
 from msgspec import Struct
 from starlette.responses import Response
 
+from searchapi.schema import doc
 from webcore.errors import NoSnapshotError, QuadrankError, UnknownDomainError, UsageError
 from webcore.plaintext import printable
 
@@ -35,11 +37,11 @@ log = logging.getLogger(__name__)
 
 
 class Problem(Struct, frozen=True):
-    error: Code
-    detail: str
+    error: Annotated[Code, doc("The kind of failure, for programs.")]
+    detail: Annotated[str, doc("The cause and what to do, for people.")]
 
 
-class Refusal(Exception):
+class HTTPError(Exception):
     def __init__(self, status: int, detail: str, code: Code | None = None) -> None:
         super().__init__(detail)
         self.status = status
@@ -50,6 +52,12 @@ class Refusal(Exception):
         """Messages that may name a worker or a file go to the log instead of the visitor."""
         if isinstance(error, cls):
             return error
+        if isinstance(error, RequestValidationError):
+            first = error.errors()[0]
+            name = first["loc"][-1]
+            if first["type"] == "missing":
+                return cls(400, f"{name} is empty; say what to look for, as in ?{name}=library")
+            return cls(400, f"{name} {first['msg'].removeprefix('Value error, ')}")
         if isinstance(error, UsageError):
             return cls(404 if isinstance(error, UnknownDomainError) else 400, str(error))
         if isinstance(error, NoSnapshotError):

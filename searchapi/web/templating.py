@@ -1,13 +1,16 @@
-"""How values are worded on the pages. These are the templates' filters."""
+"""The Jinja environment and its filters. Output is escaped, and freed of control characters."""
 
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 from urllib.parse import unquote
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from webcore.plaintext import printable
+from searchapi.web import navigation
+from webcore.plaintext import counted, printable
 
 _WEB = re.compile(r"https?://", re.IGNORECASE)
 
@@ -59,3 +62,39 @@ def code_spans(text: str) -> Markup:
         Markup("<code>{}</code>").format(piece) if position % 2 else piece
         for position, piece in enumerate(text.split("`"))
     )
+
+
+def type_of(schema: dict[str, Any]) -> str:
+    """A JSON schema in short, such as `string[]`."""
+    if "enum" in schema:
+        return " | ".join(schema["enum"])
+    if "anyOf" in schema:
+        return " | ".join(map(type_of, schema["anyOf"]))
+    if "prefixItems" in schema:
+        return f"[{', '.join(map(type_of, schema['prefixItems']))}]"
+    if "items" in schema:
+        return f"{type_of(schema['items'])}[]"
+    if "additionalProperties" in schema:
+        return f"{{string: {type_of(schema['additionalProperties'])}}}"
+    if "maximum" in schema:
+        return f"{schema['minimum']} to {schema['maximum']:,}"
+    return str(schema.get("type", "object"))
+
+
+def _as_text(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+templates = Environment(
+    loader=PackageLoader("searchapi.web"),
+    autoescape=True,
+    auto_reload=False,
+    finalize=_as_text,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.globals["navigation"] = navigation
+templates.tests["web"] = is_web
+_FILTERS = (code_spans, counted, day, marked, multiple, score, sentence, short_url, type_of)
+templates.filters |= {each.__name__: each for each in _FILTERS}
