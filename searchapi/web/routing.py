@@ -76,17 +76,19 @@ def _model_field(field: msgspec.structs.FieldInfo) -> Any:
 
     def validate(value: object, handler: Callable[[object], object]) -> object:
         try:
+            if kind in (int, bool):  # the API takes 1e3 and refuses `yes`, unlike pydantic
+                value = msgspec.convert(value, kind, strict=False)
             return handler(value)
-        except ValidationError as error:
-            raise ValueError(_allowed(kind, options) or error.errors()[0]["msg"]) from None
+        except (msgspec.ValidationError, ValidationError):
+            raise ValueError(f"must be {_allowed(kind, options)}") from None
 
     info = Field(alias=field.encode_name, json_schema_extra=extra, **options)
     return Annotated[kind, info, WrapValidator(validate)], ... if field.required else field.default
 
 
-def _allowed(kind: Any, options: dict[str, Any]) -> str | None:
+def _allowed(kind: Any, options: dict[str, Any]) -> str:
     if kind is int and {"ge", "le"} <= options.keys():
-        return f"must be a whole number from {options['ge']} to {options['le']}"
+        return f"a whole number from {options['ge']} to {options['le']}"
     if get_origin(kind) is Literal:
-        return f"must be {' or '.join(get_args(kind))}"
-    return "must be true or false" if kind is bool else None
+        return " or ".join(get_args(kind))
+    return "true or false" if kind is bool else "written as /docs describes"

@@ -35,6 +35,7 @@ def test_domains_filter_and_may_repeat(server):
 def test_blank_and_unknown_parameters_count_as_absent(server):
     plain = server.json("/search", q="lecture")
     assert server.json("/search", q="lecture", domain="", order="", limit=" ", _="1") == plain
+    assert server.json("/search", q=["lecture", ""], limit="1e1") == plain
 
 
 def test_explanations_come_only_on_request(server):
@@ -79,6 +80,7 @@ def test_no_secret_is_public(served_campus, server, path):
         ("/search?q=x&offset=" + "9" * 5000, 400, "from 0 to 10000"),
         ("/search?q=x&order=date", 400, "pagerank or relevance"),
         ("/search?q=x&explain=perhaps", 400, "true or false"),
+        ("/search?q=x&explain=yes", 400, "true or false"),
         ("/search?q=x" + "&domain=Science" * 500, 400, "500 parameters"),
         ("/search?q=x&domain=Law", 404, "Arts & Letters, Science"),
         ("/search?q=x&snapshot=7", 404, "no snapshot 7"),

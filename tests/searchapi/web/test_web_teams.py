@@ -1,6 +1,9 @@
 """What the config changes while the server runs, and what other sites use."""
 
 import re
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 from tests.support.cli import eventually
@@ -22,6 +25,17 @@ def test_cors_follows_the_allow_list(changing_campus, server):
     assert server.get("/search?q=lecture").headers["Vary"] == "Origin"
     changing_campus.apply('cors_origins = "*"', name="Open")
     assert allowed(server, "https://other.test") == "*"
+
+
+def test_a_preflight_is_204_and_names_only_a_listed_origin(changing_campus, server):
+    listed = "https://www.example.edu"
+    changing_campus.apply(f'cors_origins = ["{listed}"]')
+    for origin, named in ((listed, listed), ("https://other.test", None)):
+        headers = {"Origin": origin, "Access-Control-Request-Method": "GET"}
+        with closing(HTTPConnection(urlsplit(server.url).netloc, timeout=60)) as connection:
+            connection.request("OPTIONS", "/search?q=lecture", headers=headers)
+            response = connection.getresponse()
+        assert (response.status, response.headers["Access-Control-Allow-Origin"]) == (204, named)
 
 
 def test_name_logo_colour_and_order_apply_live(changing_campus, server):
