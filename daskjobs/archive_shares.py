@@ -1,4 +1,4 @@
-"""Archives, cut into shares of captures. Revisits find their originals in any share."""
+"""Splits archives into shares of captures. A revisit's original may be in any share."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,32 +9,40 @@ import pandas as pd
 from daskjobs.session import Session
 from daskjobs.shares import SHARE_BYTES, Share, Shares, check_visible
 from daskjobs.tasks import packed, regroup_packed, task, unpacked
-from importers.archives.reading import Stretch, read_entries, read_loans, records_of
-from importers.archives.revisits import Loan, Original, Revisit, lend
+from importers.archives.reading import (
+    FileRange,
+    Original,
+    Revisit,
+    RevisitMatch,
+    match_revisits,
+    read_entries,
+    read_revisits,
+    records_of,
+)
 from importers.inputs import Input
 from webcore.messages.importing import Capture, Losses
 
 
 def capture_shares(session: Session, files: Sequence[Input], size: int = SHARE_BYTES) -> Shares:
-    wholes = [Stretch(number, file) for number, file in enumerate(files)]
+    wholes = [FileRange(number, file) for number, file in enumerate(files)]
     plans = session.compute("dividing files", [task(_plan, whole=w, size=size) for w in wholes])
-    stretches = [stretch for each, _ in plans for stretch in each]
-    shares = [Share(partial(_captures, stretch)) for stretch in stretches]
+    parts = [part for each, _ in plans for part in each]
+    shares = [Share(partial(_captures, part)) for part in parts]
     if any(has_revisits for _, has_revisits in plans):
-        ledgers = [task(_ledger, stretch=stretch) for stretch in stretches]
-        groups = regroup_packed(ledgers, len(stretches))
-        inputs, loans = session.keep(
+        indexes = [task(_revisit_index, part=part) for part in parts]
+        groups = regroup_packed(indexes, len(parts))
+        inputs, matches = session.keep(
             {
                 "listing files": [task(_same, value=files)],
-                "matching revisits": [task(_loans, group) for group in groups],
+                "matching revisits": [task(_matches, group) for group in groups],
             }
         )
-        shares += [Share(read_loans, (*inputs, each)) for each in loans]
+        shares += [Share(read_revisits, (*inputs, each)) for each in matches]
     return Shares(session, shares)
 
 
-def _plan(whole: Stretch, size: int) -> tuple[list[Stretch], bool]:
-    """Cuts are at intact records, so that damage is met just as in one pass over the file."""
+def _plan(whole: FileRange, size: int) -> tuple[list[FileRange], bool]:
+    """Split a file at intact records, so that damage is reported as in a single pass."""
     check_visible(whole.file)
     cuts, has_revisits = [0], False
     for record in records_of(whole, lambda offset, reason: None):
@@ -45,22 +53,22 @@ def _plan(whole: Stretch, size: int) -> tuple[list[Stretch], bool]:
     return [whole._replace(start=start or 0, stop=stop) for start, stop in bounds], has_revisits
 
 
-def _captures(stretch: Stretch, losses: Losses) -> Iterator[Capture]:
-    check_visible(stretch.file)
-    return (entry.capture() for entry in read_entries(stretch, losses) if not entry.revisit())
+def _captures(part: FileRange, losses: Losses) -> Iterator[Capture]:
+    check_visible(part.file)
+    return (entry.capture() for entry in read_entries(part, losses) if not entry.revisit())
 
 
-def _ledger(stretch: Stretch) -> pd.DataFrame:
+def _revisit_index(part: FileRange) -> pd.DataFrame:
     rows: list[Original | Revisit] = []
-    for entry in read_entries(stretch, Losses()):
+    for entry in read_entries(part, Losses()):
         rows += [revisit] if (revisit := entry.revisit()) else entry.originals()
     return packed((row.key, row) for row in rows)
 
 
-def _loans(ledger: pd.DataFrame) -> list[Loan]:
-    rows = list(unpacked(ledger))
+def _matches(rows_by_key: pd.DataFrame) -> list[RevisitMatch]:
+    rows = list(unpacked(rows_by_key))
     originals = [row for row in rows if isinstance(row, Original)]
-    return list(lend(originals, [row for row in rows if isinstance(row, Revisit)]))
+    return list(match_revisits(originals, [row for row in rows if isinstance(row, Revisit)]))
 
 
 def _same(value: object) -> object:

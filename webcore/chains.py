@@ -1,4 +1,4 @@
-"""Following many redirect chains at once."""
+"""Resolves many redirect chains at once, by pointer jumping."""
 
 import numpy as np
 

@@ -36,7 +36,7 @@ def shard_names(domain: Domain) -> list[str]:
 
 
 class Router:
-    """Shards are numbered in the order of their domains. Twins go to the same shard."""
+    """Maps URLs to shards, which are numbered in domain order. Duplicates share a shard."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -62,5 +62,5 @@ class Router:
 
 @lru_cache(maxsize=2)
 def router_for(encoded_plan: bytes) -> Router:
-    """One for all of a worker's shards."""
+    """The router of a JSON plan. Cached, since all shards of a worker get the same plan."""
     return Router(json.decode(encoded_plan, type=Plan))

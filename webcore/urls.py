@@ -1,6 +1,7 @@
 """URL identity. `canonical` is the one place that makes a URL; the rest take its results."""
 
 import re
+from collections.abc import Mapping
 from urllib.parse import quote
 
 import ada_url
@@ -149,5 +150,18 @@ def is_document(url: str) -> bool:
 
 
 def naming_order(url: str) -> tuple[bool, int, str]:
-    """Sorts first the URL that names a set of twins: https, then the shortest, then by text."""
+    """The sort key that picks among duplicates: https first, then the shortest, then by text."""
     return url[4] != "s", len(url), url
+
+
+def representatives(digests: Mapping[str, object]) -> dict[str, str]:
+    """The URL that stands for each URL and its duplicates, given their bodies' digests.
+
+    Pages are duplicates if digest and `twin_key` agree. Documents have None, and `document_key`.
+    """
+    first: dict[tuple[str, object], str] = {}
+    names = {}
+    for url in sorted(digests, key=naming_order):
+        key = document_key(url) if digests[url] is None else twin_key(url)
+        names[url] = first.setdefault((key, digests[url]), url)
+    return names

@@ -1,1 +1,1 @@
-"""The coordinator's part of a crawl: roots, relaying, batons and verdicts."""
+"""The coordinator's part of a crawl: resolves roots, relays between shards, accepts results."""

@@ -1,4 +1,4 @@
-"""A whole crawl: begun or resumed, judged domain by domain, and entered in the catalog."""
+"""A whole crawl: started or resumed, checked domain by domain, and committed to the catalog."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from coordinator.crawling.crawl_pass import CrawlPass
-from coordinator.crawling.verdicts import Standing, standing_of
+from coordinator.crawling.domain_status import DomainStatus, initial_status
 from coordinator.events import CrawlStarted, DomainDropped, DomainPlanned, Listener, Notice
 from coordinator.placement import holders_of, place
 from coordinator.session import ClusterSession
@@ -36,17 +36,17 @@ class Crawl:
             return finished
         plan = Plan(self.settings.domains, self.settings.crawl)
         router = Router(plan)
-        workers, standings = self._place(session, router)
+        workers, statuses = self._place(session, router)
         if not self._number:
-            self._announce(session, router, standings)
-        await self._enter(session)
+            self._announce(session, router, statuses)
+        await self._record_start(session)
 
         while True:
-            crawl_pass = CrawlPass(session, plan, workers, standings, self.force, self.emit)
+            crawl_pass = CrawlPass(session, plan, workers, statuses, self.force, self.emit)
             summaries = await crawl_pass.run()
-            if not self._reject_losses(standings, summaries):
+            if not self._reject_losses(statuses, summaries):
                 break
-        if problem := self._reason_to_drop(standings, summaries):
+        if problem := self._reason_to_drop(statuses, summaries):
             await session.update(unfinished_crawl=0)
             await session.prune()
             raise NothingCrawledError(problem)
@@ -76,54 +76,56 @@ class Crawl:
 
     def _place(
         self, session: ClusterSession, router: Router
-    ) -> tuple[list[Worker], list[Standing]]:
-        """A shard goes where the config says, or else where its data is."""
+    ) -> tuple[list[Worker], list[DomainStatus]]:
+        """Place each shard on the worker that the config names, or else where its data is."""
         cluster, catalog = session.cluster, session.catalog
-        pasts = holders_of(cluster, catalog.crawl.number) if catalog.crawl else {}
+        previous_holders = holders_of(cluster, catalog.crawl.number) if catalog.crawl else {}
         by_address = {worker.address: worker for worker in cluster.workers}
         pinned = {
             shard: [by_address[address]]
             for domain in self.settings.domains
             for shard, address in zip(shard_names(domain), domain.workers, strict=False)
         }
-        choices = holders_of(cluster, catalog.unfinished_crawl) | pasts | pinned
+        choices = holders_of(cluster, catalog.unfinished_crawl) | previous_holders | pinned
         workers = place(router.shard_names, cluster.workers, choices)
 
-        standings = []
+        statuses = []
         for number, domain in enumerate(self.settings.domains):
             shards = router.shards_of(number)
-            held = all(workers[n] in pasts.get(router.shard_names[n], ()) for n in shards)
-            standing = standing_of(domain, self.settings.crawl, catalog, held)
-            if self.only and domain.name not in self.only and standing.has_past:
-                standing.state = "kept"
+            held = all(
+                workers[n] in previous_holders.get(router.shard_names[n], ()) for n in shards
+            )
+            status = initial_status(domain, self.settings.crawl, catalog, held)
+            if self.only and domain.name not in self.only and status.has_previous:
+                status.state = "kept"
                 if (depth := catalog.settings.crawl.depth) != self.settings.crawl.depth:
                     raise UsageError(
                         f"the depth holds for all domains, and {domain.name} was crawled to "
                         f"{depth}; keep that depth, or leave out --only"
                     )
-            standings.append(standing)
-        return workers, standings
+            statuses.append(status)
+        return workers, statuses
 
     def _announce(
-        self, session: ClusterSession, router: Router, standings: Sequence[Standing]
+        self, session: ClusterSession, router: Router, statuses: Sequence[DomainStatus]
     ) -> None:
         catalog = session.catalog
         self.emit(CrawlStarted(resumed=bool(catalog.unfinished_crawl)))
-        for number, standing in enumerate(standings):
+        for number, status in enumerate(statuses):
             remark = ""
-            if standing.state == "kept":
+            if status.state == "kept":
                 remark = "left as it is"
-            elif standing.last and not standing.has_past:
+            elif status.last and not status.has_previous:
                 remark = "its workers changed, so every page is fetched again"
-            elif catalog.crawl and not standing.last:
+            elif catalog.crawl and not status.last:
                 remark = "new, so every page is fetched"
-            self.emit(DomainPlanned(standing.domain.name, router.scopes.describe(number), remark))
+            self.emit(DomainPlanned(status.domain.name, router.scopes.describe(number), remark))
         names = {domain.name for domain in self.settings.domains}
         for old in catalog.crawl.domains if catalog.crawl else ():
             if old.name not in names:
                 self.emit(DomainDropped(old.name, old.pages))
 
-    async def _enter(self, session: ClusterSession) -> None:
+    async def _record_start(self, session: ClusterSession) -> None:
         catalog = session.catalog
         self._number = catalog.unfinished_crawl or catalog.last_corpus_number + 1
         await session.update(
@@ -132,18 +134,22 @@ class Crawl:
             settings=catalog.settings if catalog.crawl else self.settings,
         )
 
-    def _reject_losses(self, standings: Sequence[Standing], found: Sequence[DomainSummary]) -> bool:
-        """True if a domain has failed after all, which takes another pass."""
+    def _reject_losses(
+        self, statuses: Sequence[DomainStatus], found: Sequence[DomainSummary]
+    ) -> bool:
+        """Fail each domain that lost too many pages. True if any did, which takes another pass."""
         again = False
-        for standing, summary in zip(standings, found, strict=True):
-            loss = standing.loss(summary.pages)
-            if loss and standing.state == "fresh" and not (self.force and summary.pages):
-                standing.fail(loss, self.force)
+        for status, summary in zip(statuses, found, strict=True):
+            loss = status.loss(summary.pages)
+            if loss and status.state == "fresh" and not (self.force and summary.pages):
+                status.fail(loss, self.force)
                 again = True
         return again
 
-    def _reason_to_drop(self, standings: Sequence[Standing], found: Sequence[DomainSummary]) -> str:
-        failed = [each for each in standings if each.state == "failed"]
+    def _reason_to_drop(
+        self, statuses: Sequence[DomainStatus], found: Sequence[DomainSummary]
+    ) -> str:
+        failed = [each for each in statuses if each.state == "failed"]
         if not any(summary.pages for summary in found):
             causes = "; ".join(f"{each.domain.name}: {each.reason}" for each in failed[:8])
             return f"no page could be crawled ({causes}); check the addresses and run again"

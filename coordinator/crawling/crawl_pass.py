@@ -1,14 +1,12 @@
-"""One pass over all domains, from the roots to sealed tables."""
+"""One pass of a crawl: resolve the roots, seed the frontiers, and wait for the shards to finish."""
 
 from collections.abc import Sequence
 
 import msgspec
 
-from coordinator.crawling.cookie_loops import finish_with_bounces
-from coordinator.crawling.relay import Relay
+from coordinator.crawling.domain_status import DomainStatus, summarise
+from coordinator.crawling.relay import CrawlStream, Relay
 from coordinator.crawling.roots import Landing, follow_root, settle_moves
-from coordinator.crawling.stream import CrawlStream
-from coordinator.crawling.verdicts import Standing, summarise
 from coordinator.events import CrawlEnded, CrawlProgress, DomainMoved, Listener
 from coordinator.session import ClusterSession
 from webcore.catalog import DomainSummary
@@ -22,78 +20,79 @@ from webcore.messages.crawl import (
     StartCrawl,
 )
 from webcore.plan import NOBODY, Plan, Router
+from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.urls import origin
 from webcore.wire.client import Worker
 from webcore.wire.cluster import together
 
 
 class CrawlPass:
-    """Shards answer from their journals where they can, so another pass refetches nothing."""
+    """Shards answer from their journals where they can, so a second pass fetches nothing again."""
 
     def __init__(
         self,
         session: ClusterSession,
         plan: Plan,
         workers: Sequence[Worker],
-        standings: Sequence[Standing],
+        statuses: Sequence[DomainStatus],
         force: bool,
         emit: Listener,
     ) -> None:
-        self._plan, self._standings, self._force, self._emit = plan, standings, force, emit
+        self._plan, self._statuses, self._force, self._emit = plan, statuses, force, emit
         self._router = Router(plan)
         catalog, encoded = session.catalog, msgspec.json.encode(plan)
         previous = catalog.crawl.number if catalog.crawl else 0
-        lines = [
+        streams = [
             CrawlStream(
                 worker, OpenCrawl(session.lease, catalog.unfinished_crawl, previous, shard, encoded)
             )
             for shard, worker in enumerate(workers)
         ]
-        self._relay = Relay(lines, self._show_progress)
+        self._relay = Relay(streams, self._show_progress)
 
     async def run(self) -> list[DomainSummary]:
         try:
-            _, sealed = await self._relay.run(self._conduct())
+            summaries = await self._relay.run(self._control())
         finally:
             self._emit(CrawlEnded())
         return [
             summarise(
-                standing,
-                [sealed[shard] for shard in self._router.shards_of(number)],
-                self._plan.moved.get(standing.domain.name, ""),
+                status,
+                [summaries[shard] for shard in self._router.shards_of(number)],
+                self._plan.moved.get(status.domain.name, ""),
                 timestamp(),
             )
-            for number, standing in enumerate(self._standings)
+            for number, status in enumerate(self._statuses)
         ]
 
-    async def _conduct(self) -> None:
+    async def _control(self) -> None:
         await self._find_roots()
         encoded = msgspec.json.encode(self._plan)
-        for line, domain in zip(self._relay.lines, self._router.domain_of, strict=True):
-            standing = self._standings[domain]
-            forget = standing.state == "failed"
-            line.order().beginning = StartCrawl(encoded, standing.replays, forget)
-        for standing in self._standings:
-            for root in {standing.domain.root, standing.landing or standing.domain.root}:
+        for stream, domain in zip(self._relay.streams, self._router.domain_of, strict=True):
+            status = self._statuses[domain]
+            forget = status.state == "failed"
+            stream.command().start = StartCrawl(encoded, status.replays, forget)
+        for status in self._statuses:
+            for root in {status.domain.root, status.landing or status.domain.root}:
                 if (shard := self._router.shard(root)) != NOBODY:
-                    self._relay.offer(DiscoveredUrl(shard, root, depth=0))
+                    self._relay.forward(DiscoveredUrl(shard, root, depth=0))
         await self._read_sitemaps()
-        await finish_with_bounces(self._relay, self._router)
+        await self._finish_with_cookie_loops()
 
     async def _find_roots(self) -> None:
         domains, scopes = self._plan.domains, self._router.scopes
-        live = [number for number, each in enumerate(self._standings) if not each.replays]
+        live = [number for number, each in enumerate(self._statuses) if not each.replays]
         landings = dict(zip(live, await together(map(self._follow_root, live)), strict=True))
-        for number, standing in enumerate(self._standings):
+        for number, status in enumerate(self._statuses):
             if number in landings and landings[number].failure:
-                standing.fail(landings[number].failure, self._force)
-            if standing.replays and standing.last:
-                landings[number] = Landing(standing.last.landing)
+                status.fail(landings[number].failure, self._force)
+            if status.replays and status.last:
+                landings[number] = Landing(status.last.landing)
         moved, settled = settle_moves(domains, scopes, landings)
         for number, landing in settled.items():
-            self._standings[number].landing = "" if landing.failure else landing.url
+            self._statuses[number].landing = "" if landing.failure else landing.url
             if landing.failure and number in live:
-                self._standings[number].fail(landing.failure, self._force)
+                self._statuses[number].fail(landing.failure, self._force)
         self._plan = Plan(domains, self._plan.crawl, moved)
         self._router = Router(self._plan)
         for number in live:
@@ -102,28 +101,62 @@ class CrawlPass:
                 self._emit(DomainMoved(name, moved[name], scope))
 
     async def _follow_root(self, domain: int) -> Landing:
-        async def ask(errand: ProbeKind, url: str) -> ProbeResult:
-            return await self._relay.probe(self._router.shard_within(domain, url), errand, url)
+        async def probe(kind: ProbeKind, url: str) -> ProbeResult:
+            return await self._relay.probe(self._router.shard_within(domain, url), kind, url)
 
-        return await follow_root(self._plan.domains, self._router.scopes, domain, ask)
+        return await follow_root(self._plan.domains, self._router.scopes, domain, probe)
 
     async def _read_sitemaps(self) -> None:
-        """One domain reads an origin's sitemaps for all. One that replays recalls its own."""
+        """Read each origin's sitemaps once. A domain that is replayed reads its stored ones."""
         readers: dict[tuple[str, int | None], int] = {}
-        for number, standing in enumerate(self._standings):
-            domain = standing.domain
-            if domain.sitemaps and standing.state != "failed":
+        for number, status in enumerate(self._statuses):
+            domain = status.domain
+            if domain.sitemaps and status.state != "failed":
                 home = origin(self._plan.moved.get(domain.name, domain.root))
-                key = (home, number if standing.replays else None)
+                key = (home, number if status.replays else None)
                 readers.setdefault(key, self._router.shards_of(number)[0])
         await together(
             self._relay.probe(shard, ProbeKind.SITEMAPS, home)
             for (home, _), shard in readers.items()
         )
 
+    async def _finish_with_cookie_loops(self) -> None:
+        """Wait for the crawl to end, and retry each redirect loop in which a cookie was set.
+
+        Some sites redirect in a loop until the client returns their cookie.
+        """
+        relay, retried = self._relay, set[str]()
+
+        async def retry_from(start: str) -> None:
+            for url in await self._redirect_loop(start):
+                if url not in retried:
+                    retried.add(url)
+                    await relay.probe(self._router.shard(url), ProbeKind.COOKIE_LOOP, url)
+
+        await relay.wait_until_idle()
+        while relay.cookie_redirects:
+            starts, relay.cookie_redirects = relay.cookie_redirects, []
+            await together(map(retry_from, starts))
+            await relay.wait_until_idle()
+
+    async def _redirect_loop(self, url: str) -> list[str]:
+        """The loop that the redirects from `url` end in, if any."""
+        chain: list[str] = []
+        while url not in chain:
+            if len(chain) > MAX_REDIRECTS or (shard := self._router.shard(url)) == NOBODY:
+                return []
+            result = await self._relay.probe(shard, ProbeKind.LOOK_UP, url)
+            if result.outcome is not Outcome.REDIRECT:
+                return []
+            chain.append(url)
+            url = result.target
+        return chain[chain.index(url) :]
+
     def _show_progress(self, shard: int) -> None:
         domain = self._router.domain_of[shard]
-        lines = (self._relay.lines[each] for each in self._router.shards_of(domain))
-        parts = (msgspec.structs.astuple(line.news.progress or Progress()) for line in lines)
+        streams = (self._relay.streams[each] for each in self._router.shards_of(domain))
+        parts = (
+            msgspec.structs.astuple(stream.status.progress or Progress()) for stream in streams
+        )
         totals = map(sum, zip(*parts, strict=True))
         self._emit(CrawlProgress(self._plan.domains[domain].name, *totals))

@@ -1,78 +1,135 @@
-"""Passes URLs and batons between crawling shards, and knows when all is quiet."""
+"""The coordinator's crawl streams, one to each shard, and the relay between them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import count
-from typing import TypeVar
 
-from coordinator.crawling.stream import CrawlStream
+import grpc
+
+from webcore.errors import WorkerLostError
 from webcore.host_leases import HostLeases
 from webcore.messages.crawl import (
+    CrawlCommand,
     CrawlStatus,
     CrawlSummary,
     DiscoveredUrl,
+    OpenCrawl,
     Probe,
     ProbeKind,
     ProbeResult,
 )
+from webcore.stubs import crawling_pb2 as pb
+from webcore.stubs.crawling_pb2_grpc import CrawlingStub
+from webcore.wire.client import Worker
 from webcore.wire.cluster import together
+from webcore.wire.convert import from_message, to_fields
 
-Result = TypeVar("Result")
+SILENCE_SECONDS = 600.0  # keepalive notices a dead worker long before; this is for a stuck one
+
+
+class CrawlStream:
+    """The gRPC stream to one crawling shard. Commands are batched while one is being sent."""
+
+    def __init__(self, worker: Worker, opening: OpenCrawl) -> None:
+        self.status = CrawlStatus()
+        self._worker = worker
+        self._next = CrawlCommand(open=opening)
+        self._has_next = asyncio.Event()
+        self._has_next.set()
+        self._sent = 0
+
+    def command(self) -> CrawlCommand:
+        """The command that is sent next. Add to it at once, before any await."""
+        self._has_next.set()
+        return self._next
+
+    @property
+    def is_idle(self) -> bool:
+        status = self.status
+        return status.idle and status.commands_done == self._sent and not self._has_next.is_set()
+
+    async def run(self, on_status: Callable[[CrawlStatus], None]) -> None:
+        """Send commands and receive statuses until the shard has sent its summary."""
+        worker = self._worker
+        call = CrawlingStub(worker.channel).Crawl(metadata=worker.metadata)
+        sender = asyncio.create_task(self._send(call.write))
+        try:
+            while not self.status.summary:
+                with worker.translating_errors():
+                    message = await asyncio.wait_for(call.read(), SILENCE_SECONDS)
+                if not isinstance(message, pb.News):
+                    raise WorkerLostError(f"worker {worker.address} ended its crawl early")
+                self.status = from_message(message, CrawlStatus)
+                on_status(self.status)
+        except TimeoutError:
+            raise WorkerLostError(f"worker {worker.address} has gone silent") from None
+        finally:
+            sender.cancel()
+            call.cancel()
+
+    async def _send(self, write: Callable[[pb.Order], Awaitable[None]]) -> None:
+        with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):  # `run` reports why
+            while await self._has_next.wait():
+                self._has_next.clear()
+                command, self._next = self._next, CrawlCommand()
+                self._sent += 1
+                await write(pb.Order(**to_fields(command)))
 
 
 class Relay:
-    def __init__(self, lines: Sequence[CrawlStream], on_news: Callable[[int], None]) -> None:
-        self.lines = lines
+    """Routes discovered URLs and host leases between shards, and detects termination."""
+
+    def __init__(self, streams: Sequence[CrawlStream], on_status: Callable[[int], None]) -> None:
+        self.streams = streams
         self.cookie_redirects: list[str] = []
-        self._on_news = on_news
-        self._batons = HostLeases(
-            grant=lambda shard, lease: lines[shard].order().grants.append(lease),
-            recall=lambda shard, host: lines[shard].order().recalls.append(host),
+        self._on_status = on_status
+        self._leases = HostLeases(
+            grant=lambda shard, lease: streams[shard].command().grants.append(lease),
+            recall=lambda shard, host: streams[shard].command().recalls.append(host),
         )
-        self._tickets = count()
-        self._findings: dict[int, asyncio.Future[ProbeResult]] = {}
-        self._heard = asyncio.Event()
+        self._probe_ids = count()
+        self._pending_probes: dict[int, asyncio.Future[ProbeResult]] = {}
+        self._received = asyncio.Event()
 
-    async def run(self, conduct: Awaitable[Result]) -> tuple[Result, list[CrawlSummary]]:
-        """Keep the lines open while `conduct` steers the crawl, and then seal it."""
+    async def run(self, control: Coroutine[None, None, None]) -> list[CrawlSummary]:
+        """Keep the streams open while `control` directs the crawl, and then finish it."""
 
-        async def conduct_and_seal() -> Result:
-            result = await conduct
-            for line in self.lines:
-                line.order().seal = True
-            return result
+        async def control_and_finish() -> None:
+            await control
+            for stream in self.streams:
+                stream.command().finish = True
 
-        conducting = asyncio.ensure_future(conduct_and_seal())
-        talks = [line.converse(partial(self._hear, n)) for n, line in enumerate(self.lines)]
-        await together([conducting, *talks])
-        return conducting.result(), [line.news.sealed for line in self.lines if line.news.sealed]
+        readers = [stream.run(partial(self._receive, n)) for n, stream in enumerate(self.streams)]
+        await together([control_and_finish(), *readers])
+        return [stream.status.summary for stream in self.streams if stream.status.summary]
 
-    def offer(self, offer: DiscoveredUrl) -> None:
-        self.lines[offer.shard].order().offers.append(offer)
+    def forward(self, url: DiscoveredUrl) -> None:
+        self.streams[url.shard].command().discovered.append(url)
 
-    async def probe(self, shard: int, errand: ProbeKind, url: str) -> ProbeResult:
-        ticket = next(self._tickets)
-        finding = self._findings[ticket] = asyncio.Future[ProbeResult]()
-        self.lines[shard].order().probes.append(Probe(ticket, errand, url))
-        return await finding
+    async def probe(self, shard: int, kind: ProbeKind, url: str) -> ProbeResult:
+        probe_id = next(self._probe_ids)
+        result = self._pending_probes[probe_id] = asyncio.Future[ProbeResult]()
+        self.streams[shard].command().probes.append(Probe(probe_id, kind, url))
+        return await result
 
-    async def quiet(self) -> None:
+    async def wait_until_idle(self) -> None:
         """Wait until every shard is idle and nothing is in transit."""
-        while not all(line.is_idle for line in self.lines):
-            self._heard.clear()
-            await self._heard.wait()
+        while not all(stream.is_idle for stream in self.streams):
+            self._received.clear()
+            await self._received.wait()
 
-    def _hear(self, shard: int, news: CrawlStatus) -> None:
-        for offer in news.offers:
-            self.offer(offer)
-        for lease in news.returned:
-            self._batons.release(lease)
-        for host in news.wanted:
-            self._batons.request(shard, host)
-        for finding in news.findings:
-            if not (waiting := self._findings.pop(finding.ticket)).done():
-                waiting.set_result(finding)
-        self.cookie_redirects += news.cookie_redirects
-        self._on_news(shard)
-        self._heard.set()
+    def _receive(self, shard: int, status: CrawlStatus) -> None:
+        for url in status.discovered:
+            self.forward(url)
+        for lease in status.released:
+            self._leases.release(lease)
+        for host in status.lease_requests:
+            self._leases.request(shard, host)
+        for result in status.probe_results:
+            if not (waiting := self._pending_probes.pop(result.id)).done():
+                waiting.set_result(result)
+        self.cookie_redirects += status.cookie_redirects
+        self._on_status(shard)
+        self._received.set()

@@ -1,4 +1,4 @@
-"""Where each root leads: to its own scope, to a new address, or to a failure."""
+"""Root resolution: a root's redirects end in its scope, at a new address, or in a failure."""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -11,7 +11,7 @@ from webcore.scope import Scopes, folder_of
 from webcore.settings import Domain
 from webcore.urls import host_key, twin_key
 
-Ask = Callable[[ProbeKind, str], Awaitable[ProbeResult]]
+Prober = Callable[[ProbeKind, str], Awaitable[ProbeResult]]
 
 _LOGIN_WORDS = r"log-?[io]n|sign-?[io]n|sso|idp|adfs|saml2?|oauth2?|shibboleth|auth|authorize"
 _LOGIN_PATH = re.compile(rf"[/_-](?:{_LOGIN_WORDS})(?:[/._-]|$)", re.IGNORECASE)
@@ -21,30 +21,34 @@ _LOGIN_TITLE = re.compile(r"\b(?:log|sign)[ -]?[io]n\b", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Landing:
+    """Where a root's redirects end, or why they lead to no usable page."""
+
     url: str
     failure: str = ""
 
 
-async def follow_root(domains: Sequence[Domain], scopes: Scopes, number: int, ask: Ask) -> Landing:
+async def follow_root(
+    domains: Sequence[Domain], scopes: Scopes, number: int, probe: Prober
+) -> Landing:
     root = url = domains[number].root
     seen: set[str] = set()
     while len(seen) <= MAX_REDIRECTS:
         if url in seen:
-            finding = await ask(ProbeKind.BOUNCE_ROOT, url)
-            if finding.outcome is Outcome.UNVISITED:
+            result = await probe(ProbeKind.ROOT_COOKIE_LOOP, url)
+            if result.outcome is Outcome.UNVISITED:
                 return Landing(root, "its root redirects in a loop")
         else:
-            finding = await ask(ProbeKind.VISIT, url)
+            result = await probe(ProbeKind.VISIT, url)
         seen.add(url)
-        if finding.outcome is not Outcome.REDIRECT:
-            return _arrive(root, url, finding, has_left=scopes.owner(url) != number)
-        url = finding.target
-        if scopes.owner(url) != number and (trespass := _trespass(domains, number, url)):
-            return Landing(root, f"its root redirects to {url}, {trespass}")
+        if result.outcome is not Outcome.REDIRECT:
+            return _landing(root, url, result, has_left=scopes.owner(url) != number)
+        url = result.target
+        if scopes.owner(url) != number and (problem := _forbidden_target(domains, number, url)):
+            return Landing(root, f"its root redirects to {url}, {problem}")
     return Landing(root, f"its root redirects more than {MAX_REDIRECTS} times")
 
 
-def _trespass(domains: Sequence[Domain], number: int, url: str) -> str:
+def _forbidden_target(domains: Sequence[Domain], number: int, url: str) -> str:
     root, key = domains[number].root, twin_key(url).rstrip("/")
     for other in domains:
         if other.root != root and twin_key(other.root).rstrip("/") == key:
@@ -54,15 +58,15 @@ def _trespass(domains: Sequence[Domain], number: int, url: str) -> str:
     return ""
 
 
-def _arrive(root: str, url: str, finding: ProbeResult, has_left: bool) -> Landing:
-    if has_left and _is_login(url, finding.title):
+def _landing(root: str, url: str, result: ProbeResult, has_left: bool) -> Landing:
+    if has_left and _is_login(url, result.title):
         return Landing(root, f"its root redirects to the login page {url}")
-    if finding.outcome is Outcome.PAGE:
+    if result.outcome is Outcome.PAGE:
         return Landing(url)
     place = f"its root {root}" if url == root else f"its root redirects to {url}, which"
-    if finding.outcome is Outcome.DOCUMENT:
+    if result.outcome is Outcome.DOCUMENT:
         return Landing(root, f"{place} is not an HTML page")
-    return Landing(root, f"{place} could not be read: {finding.reason}")
+    return Landing(root, f"{place} could not be read: {result.reason}")
 
 
 def _is_login(url: str, title: str) -> bool:
@@ -75,7 +79,7 @@ def _is_login(url: str, title: str) -> bool:
 def settle_moves(
     domains: Sequence[Domain], scopes: Scopes, landings: Mapping[int, Landing]
 ) -> tuple[dict[str, str], dict[int, Landing]]:
-    """The new roots by name, and the landings again: failed where a move meets another's scope."""
+    """The new roots by domain name, and the landings, now failed where two scopes would clash."""
     moved: dict[str, str] = {}
     settled = dict(landings)
     for number, landing in sorted(landings.items()):

@@ -1,1 +1,1 @@
-"""WARC and ARC files: from bytes to records, and from records to what a crawl would have kept."""
+"""WARC and ARC files: reads their records, and makes of each what a live crawl would have."""

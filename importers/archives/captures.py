@@ -1,4 +1,4 @@
-"""From an archived answer to what a live crawl would have made of it. No I/O."""
+"""Turns an archived response into the visit and page that a live crawl would record. No I/O."""
 
 import re
 
@@ -17,7 +17,7 @@ from crawler.download import (
 )
 from crawler.extraction import is_html, location_target
 from crawler.visitor import MAX_PAGE_BYTES, extract_visit, pageless_visit
-from importers.archives.responses import Response
+from importers.archives.responses import ArchivedResponse
 from webcore.messages.importing import Capture
 from webcore.records import Outcome, Page, Visit
 from webcore.urls import MAX_URL_LENGTH, is_document
@@ -32,25 +32,29 @@ def timestamp_of(date: str) -> str:
     return re.sub(r"[^0-9]", "", date)[:20].ljust(20, "0")
 
 
-def capture_of(url: str, date: str, response: Response, partial: bool = False) -> Capture:
+def capture_of(url: str, date: str, response: ArchivedResponse, partial: bool = False) -> Capture:
     visit, page = _visit(url, response, partial)
-    return ranked(replace(visit, reason=PARTIAL) if page and partial else visit, date, page)
+    return with_precedence(
+        replace(visit, reason=PARTIAL) if page and partial else visit, date, page
+    )
 
 
-def ranked(visit: Visit, date: str, page: Page | None = None) -> Capture:
-    """The latest capture counts, but a passing failure or a bounce never hides an answer."""
-    tells = visit.outcome is not Outcome.FAILED and visit.target != visit.url
+def with_precedence(visit: Visit, date: str, page: Page | None = None) -> Capture:
+    """A capture with its precedence: the latest wins, unless it failed or redirects to itself."""
+    is_informative = visit.outcome is not Outcome.FAILED and visit.target != visit.url
     tie_break = f"{page is not None:d} {visit.digest.hex()} {visit.status} {visit.target}"
-    return Capture(visit, f"{tells:d} {timestamp_of(date)} {tie_break} {visit.reason}", page)
+    return Capture(
+        visit, f"{is_informative:d} {timestamp_of(date)} {tie_break} {visit.reason}", page
+    )
 
 
 def has_content(url: str, status: int) -> bool:
     """Whether the outcome depends on the body."""
-    is_asked = len(url) <= MAX_URL_LENGTH and not is_document(url)
-    return is_asked and 200 <= status < 300 and status not in NO_CONTENT
+    is_fetched = len(url) <= MAX_URL_LENGTH and not is_document(url)
+    return is_fetched and 200 <= status < 300 and status not in NO_CONTENT
 
 
-def _visit(url: str, response: Response, partial: bool) -> tuple[Visit, Page | None]:
+def _visit(url: str, response: ArchivedResponse, partial: bool) -> tuple[Visit, Page | None]:
     status = response.status
     if len(url) > MAX_URL_LENGTH:
         return Visit(url, Outcome.REFUSED, f"longer than {MAX_URL_LENGTH} characters"), None
@@ -72,7 +76,7 @@ def _visit(url: str, response: Response, partial: bool) -> tuple[Visit, Page | N
     return extract_visit(url, reply, content, (), _AGENT)
 
 
-def _without_content(url: str, response: Response) -> Visit:
+def _without_content(url: str, response: ArchivedResponse) -> Visit:
     status, headers = response.status, CIMultiDictProxy(response.headers)
     if status == 304:
         return Visit(url, Outcome.FAILED, "HTTP 304, with no earlier capture", status)
@@ -87,7 +91,7 @@ def _without_content(url: str, response: Response) -> Visit:
     return Visit(url, Outcome.BROKEN, f"{status_line(status)} to no http(s) URL", status)
 
 
-def _body(response: Response, partial: bool) -> BodyDecoder:
+def _body(response: ArchivedResponse, partial: bool) -> BodyDecoder:
     payload = response.unchunked()
     codings = ",".join(response.headers.getall("Content-Encoding", ()))
     try:

@@ -1,33 +1,94 @@
-"""The captures in archives: in a stretch of one file, or in all of them."""
+"""Reads the captures in archives: those in a range of one file, or in all files.
+
+A revisit record has no body, and uses that of an original record, which may be in any file.
+"""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from importers.archives.captures import capture_of, ranked
-from importers.archives.records import KEPT_KINDS, Misframed, Record, read_records, record_at
-from importers.archives.responses import Response, is_intact, response_in
-from importers.archives.revisits import (
-    Loan,
-    Original,
-    Place,
-    Revisit,
-    lend,
-    originals_in,
-    revisit_in,
+from multidict import CIMultiDict
+
+from importers.archives.captures import capture_of, has_content, timestamp_of, with_precedence
+from importers.archives.records import (
+    KEPT_KINDS,
+    ArchiveRecord,
+    FramingError,
+    read_records,
+    record_at,
 )
-from importers.archives.unpacker import Position, Unpacker
+from importers.archives.responses import (
+    ArchivedResponse,
+    digest_of,
+    is_intact,
+    plain_digest,
+    response_in,
+)
+from importers.archives.stream import ArchiveStream, Position
 from importers.inputs import Input, trouble
 from webcore.messages.importing import Capture, Damage, Losses
 from webcore.records import Outcome, Visit
 from webcore.urls import canonical
 
+_OF_THE_BODY = ("Content-Encoding", "Transfer-Encoding")
+
 _ORPHAN = "a revisit whose original is in none of the files"
 
 
-class Stretch(NamedTuple):
-    """The records of a file that begin from one offset up to another."""
+class Place(NamedTuple):
+    file: int  # among the inputs
+    position: Position
+
+
+class Original(NamedTuple):
+    key: str
+    timestamp: str
+    url: str
+    place: Place
+
+
+class Revisit(NamedTuple):
+    key: str
+    url: str
+    date: str
+    refers_to: str  # a URL
+    status: int  # 0 if the original's status and headers stand
+    headers: tuple[tuple[str, str], ...]
+    place: Place
+
+    def with_body_of(self, original: ArchivedResponse) -> ArchivedResponse:
+        if not self.status:
+            return original
+        headers = CIMultiDict(self.headers)
+        for name in _OF_THE_BODY:
+            headers.popall(name, None)
+            headers.extend((name, value) for value in original.headers.getall(name, ()))
+        headers.setdefault("Content-Type", original.headers.get("Content-Type", ""))
+        return ArchivedResponse(self.status, headers, original.payload)
+
+
+class RevisitMatch(NamedTuple):
+    original: Place | None
+    revisit: Revisit
+
+
+def match_revisits(
+    originals: Iterable[Original], revisits: Iterable[Revisit]
+) -> Iterator[RevisitMatch]:
+    """Match each revisit by key: to the latest original at the URL it names, or else at any."""
+    wanted = list(revisits)
+    keys = {revisit.key for revisit in wanted}
+    places: dict[tuple[str, str], Place] = {}
+    for key, _, url, place in sorted(each for each in originals if each.key in keys):
+        places[key, url] = places[key, ""] = place
+    for revisit in wanted:
+        found = places.get((revisit.key, revisit.refers_to)) or places.get((revisit.key, ""))
+        yield RevisitMatch(found, revisit)
+
+
+class FileRange(NamedTuple):
+    """The records of a file that begin in a range of offsets."""
 
     number: int  # of the file, among the inputs
     file: Input
@@ -38,99 +99,118 @@ class Stretch(NamedTuple):
 class Entry(NamedTuple):
     """An intact record of an http(s) URL."""
 
+    record: ArchiveRecord
     url: str
-    record: Record
-    response: Response
+    response: ArchivedResponse
     place: Place
 
-    def revisit(self) -> Revisit | None:
-        return revisit_in(*self._parts) if self.record.field("type") == "revisit" else None
-
     def originals(self) -> list[Original]:
-        return [] if self.record.field("type") == "revisit" else originals_in(*self._parts)
+        """One for each key by which a revisit may refer to this record."""
+        record, url, response, place = self
+        if record.field("type") == "revisit":
+            return []
+        keys = {plain_digest(record.field("payload-digest")) or digest_of(response.payload)}
+        keys |= {record.field("record-id"), url if has_content(url, response.status) else ""}
+        timestamp = timestamp_of(record.field("date"))
+        return [Original(key, timestamp, url, place) for key in keys if key]
+
+    def revisit(self) -> Revisit | None:
+        """None unless the record needs an original's body, which a redirect or image does not."""
+        record, url, response, place = self
+        if record.field("type") != "revisit":
+            return None
+        status = response.status if record.block and response.status != 304 else 0
+        declared = response.headers.get("Content-Type", "").lower()
+        is_media = declared.startswith(("image/", "audio/", "video/", "font/", "application/pdf"))
+        if not has_content(url, status or 200) or (status and is_media):
+            return None
+        refers_to = canonical(record.field("refers-to-target-uri")) or url
+        by_date = "not-modified" in record.field("profile")
+        digest = "" if by_date else plain_digest(record.field("payload-digest"))
+        key = digest or record.field("refers-to") or refers_to
+        headers = tuple(response.headers.items()) if status else ()
+        return Revisit(key, url, record.field("date"), refers_to, status, headers, place)
 
     def capture(self) -> Capture:
-        """Not for one that has a `revisit`."""
+        """Only for an entry whose `revisit` is None."""
         date, partial = self.record.field("date"), _is_partial(self.record, self.response)
         return capture_of(self.url, date, self.response, partial)
 
-    @property
-    def _parts(self) -> tuple[Record, str, Response, Place]:
-        return self.record, self.url, self.response, self.place
 
-
-def read_entries(stretch: Stretch, losses: Losses) -> Iterator[Entry]:
+def read_entries(part: FileRange, losses: Losses) -> Iterator[Entry]:
     def skip(offset: int, reason: str) -> None:
-        losses.add(Damage(stretch.file.name, byte=offset, reason=reason))
+        losses.add(Damage(part.file.name, byte=offset, reason=reason))
 
-    for record in records_of(stretch, skip):
+    for record in records_of(part, skip):
         if record.field("type") in KEPT_KINDS and (url := canonical(record.field("target-uri"))):
             response = response_in(record)
             if is_intact(record, response):
-                yield Entry(url, record, response, Place(stretch.number, record.position))
+                yield Entry(record, url, response, Place(part.number, record.position))
             else:
                 skip(record.position.offset, "the record does not match its digest")
 
 
-def read_loans(files: Sequence[Input], loans: Iterable[Loan], losses: Losses) -> Iterator[Capture]:
-    """Originals are read in the order in which they are stored, each once."""
+def read_revisits(
+    files: Sequence[Input], matches: Iterable[RevisitMatch], losses: Losses
+) -> Iterator[Capture]:
+    """The captures of revisits. Each original is read once, in file order."""
     met: list[tuple[Place, Revisit]] = []
-    for original, revisit in loans:
+    for original, revisit in matches:
         if original:
             met.append((original, revisit))
             continue
         file, offset = files[revisit.place.file], revisit.place.position.offset
         losses.add(Damage(file.name, byte=offset, reason=_ORPHAN))
-        yield ranked(Visit(revisit.url, Outcome.FAILED, _ORPHAN), revisit.date)
-    for number, group in groupby(sorted(met), lambda loan: loan[0].file):
+        yield with_precedence(Visit(revisit.url, Outcome.FAILED, _ORPHAN), revisit.date)
+    for number, group in groupby(sorted(met), lambda match: match[0].file):
         try:
-            yield from _borrowed(files[number], group)
-        except (Misframed, OSError, EOFError, zlib.error):
+            yield from _revisit_captures(files[number], group)
+        except (FramingError, OSError, EOFError, zlib.error):
             losses.add(Damage(files[number].name, reason="the file changed while it was read"))
 
 
 def read_archives(
     files: Sequence[Input], losses: Losses, on_entry: Callable[[Place], None] = lambda place: None
 ) -> Iterator[Capture]:
-    """The files are gone through a second time only if some revisit needs an original."""
-    stretches = [Stretch(number, file) for number, file in enumerate(files)]
+    """All captures. The files are read a second time only if a revisit needs an original."""
+    parts = [FileRange(number, file) for number, file in enumerate(files)]
     revisits = []
-    for entry in (entry for stretch in stretches for entry in read_entries(stretch, losses)):
+    for entry in (entry for part in parts for entry in read_entries(part, losses)):
         on_entry(entry.place)
         if revisit := entry.revisit():
             revisits.append(revisit)
         else:
             yield entry.capture()
     if revisits:
-        entries = (entry for stretch in stretches for entry in read_entries(stretch, Losses()))
+        entries = (entry for part in parts for entry in read_entries(part, Losses()))
         originals = (original for entry in entries for original in entry.originals())
-        yield from read_loans(files, lend(originals, revisits), losses)
+        yield from read_revisits(files, match_revisits(originals, revisits), losses)
 
 
-def records_of(stretch: Stretch, skip: Callable[[int, str], None]) -> Iterator[Record]:
-    if not stretch.file.size:
+def records_of(part: FileRange, skip: Callable[[int, str], None]) -> Iterator[ArchiveRecord]:
+    if not part.file.size:
         skip(0, "the file is empty")
     try:
-        with stretch.file.path.open("rb") as file:
-            stream = Unpacker(file, bool(stretch.file.compression))
-            stream.seek(Position(stretch.start))
-            yield from read_records(stream, skip, stretch.stop)
+        with part.file.path.open("rb") as file:
+            stream = ArchiveStream(file, bool(part.file.compression))
+            stream.seek(Position(part.start))
+            yield from read_records(stream, skip, part.stop)
     except OSError as error:
-        skip(stretch.start, trouble(error))
+        skip(part.start, trouble(error))
 
 
-def _borrowed(source: Input, loans: Iterable[tuple[Place, Revisit]]) -> Iterator[Capture]:
+def _revisit_captures(source: Input, matches: Iterable[tuple[Place, Revisit]]) -> Iterator[Capture]:
     with source.path.open("rb") as file:
-        stream = Unpacker(file, bool(source.compression))
-        for place, group in groupby(loans, lambda loan: loan[0]):
+        stream = ArchiveStream(file, bool(source.compression))
+        for place, group in groupby(matches, lambda match: match[0]):
             record = record_at(stream, place.position)
             original = response_in(record)
             for _, revisit in group:
-                response = revisit.borrowing(original)
+                response = revisit.with_body_of(original)
                 yield capture_of(revisit.url, revisit.date, response, _is_partial(record, original))
 
 
-def _is_partial(record: Record, response: Response) -> bool:
+def _is_partial(record: ArchiveRecord, response: ArchivedResponse) -> bool:
     return bool(
         record.field("truncated") or record.field("segment-number") or response.status == 206
     )

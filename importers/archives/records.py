@@ -1,4 +1,7 @@
-"""The records of a WARC or ARC file. One that is damaged is skipped, and the next one found."""
+"""Reads the records of a WARC or ARC file. A damaged one is skipped, and the next one found.
+
+warcio's iterator is not used: it passes a truncated file silently, and cannot go on after damage.
+"""
 
 import re
 import zlib
@@ -9,7 +12,7 @@ from io import BytesIO
 from warcio.statusandheaders import StatusAndHeadersParser
 
 from crawler.visitor import MAX_PAGE_BYTES
-from importers.archives.unpacker import Position, Unpacker
+from importers.archives.stream import ArchiveStream, Position
 from importers.inputs import trouble
 
 MAX_HEAD_BYTES = 1 << 20
@@ -25,12 +28,12 @@ _ARC_LINE = re.compile(
 _WARC_HEADS = StatusAndHeadersParser([], verify=False)
 
 
-class Misframed(Exception):
+class FramingError(Exception):
     """The bytes do not make a record."""
 
 
 @dataclass(frozen=True)
-class Record:
+class ArchiveRecord:
     position: Position
     fields: dict[str, str]  # WARC's, by their names in lower case
     block: bytes  # empty unless it is of KEPT_KINDS
@@ -41,9 +44,9 @@ class Record:
 
 
 def read_records(
-    stream: Unpacker, skip: Callable[[int, str], None], stop: int | None = None
-) -> Iterator[Record]:
-    """Those that begin before the offset `stop`. `skip` is told where damage begins, and what."""
+    stream: ArchiveStream, skip: Callable[[int, str], None], stop: int | None = None
+) -> Iterator[ArchiveRecord]:
+    """The records that begin before offset `stop`. `skip` gets the offset and cause of damage."""
     lost = False  # between damage and the next record
     while True:
         start = None
@@ -58,7 +61,7 @@ def read_records(
                 continue
             lost = False
             record = _record(stream, start, line)
-        except Misframed as error:
+        except FramingError as error:
             assert start is not None
             skip(start.offset, str(error))
             lost = True
@@ -70,7 +73,7 @@ def read_records(
             if stop is not None and offset >= stop:
                 return
             goes_on = stream.find_member(offset + 1)
-            skip(offset, _gzip_trouble(error, goes_on, start))
+            skip(offset, _gzip_reason(error, goes_on, start))
             if not goes_on:
                 return
             lost = True
@@ -78,13 +81,13 @@ def read_records(
             yield record
 
 
-def record_at(stream: Unpacker, position: Position) -> Record:
-    """One that `read_records` gave. Raises Misframed, EOFError or zlib.error if it has changed."""
+def record_at(stream: ArchiveStream, position: Position) -> ArchiveRecord:
+    """Read a record again. Raises FramingError, EOFError or zlib.error if the file changed."""
     stream.seek(position)
     return _record(stream, position, stream.readline(_MAX_LINE))
 
 
-def _gzip_trouble(error: Exception, goes_on: bool, start: Position | None) -> str:
+def _gzip_reason(error: Exception, goes_on: bool, start: Position | None) -> str:
     if goes_on:
         return "the compressed data is damaged"
     after = f", after {start.within:,} unpacked bytes" if start and start.within else ""
@@ -96,37 +99,39 @@ def _starts_record(line: bytes) -> bool:
     return bool(_WARC_LINE.fullmatch(line) or _ARC_LINE.fullmatch(line))
 
 
-def _record(stream: Unpacker, start: Position, line: bytes) -> Record:
+def _record(stream: ArchiveStream, start: Position, line: bytes) -> ArchiveRecord:
     if is_warc := bool(_WARC_LINE.fullmatch(line)):
         fields = _warc_fields(stream, line)
     elif arc := _ARC_LINE.fullmatch(line):
         fields = _arc_fields(arc)
     else:
-        raise Misframed("no record begins here" if stream.has_more() else "the file is cut short")
+        raise FramingError(
+            "no record begins here" if stream.has_more() else "the file is cut short"
+        )
     stated = fields.get("content-length", "")
     if not re.fullmatch(r"[0-9]{1,15}", stated):
-        raise Misframed("the record has no valid length")
+        raise FramingError("the record has no valid length")
     length = int(stated)
     block, missing = stream.read(length, _MAX_BLOCK * (fields.get("warc-type") in KEPT_KINDS))
     if missing:
-        raise Misframed("the file is cut short, or the record's length is wrong")
-    line_ends = stream.pass_line_ends()
+        raise FramingError("the file is cut short, or the record's length is wrong")
+    line_ends = stream.skip_line_ends()
     if not line_ends and is_warc and not stream.gzipped and not stream.has_more():
-        raise Misframed("the file is cut short")
+        raise FramingError("the file is cut short")
     is_closed = line_ends >= 2 if is_warc else line_ends or fields["warc-type"] == "warcinfo"
-    if not is_closed and stream.member_has_more() and not stream.goes_on_with(b"WARC/"):
-        raise Misframed("the record's length is wrong")
-    return Record(start, fields, block, length > _MAX_BLOCK)
+    if not is_closed and stream.member_has_more() and not stream.continues_with(b"WARC/"):
+        raise FramingError("the record's length is wrong")
+    return ArchiveRecord(start, fields, block, length > _MAX_BLOCK)
 
 
-def _warc_fields(stream: Unpacker, first: bytes) -> dict[str, str]:
+def _warc_fields(stream: ArchiveStream, first: bytes) -> dict[str, str]:
     head = bytearray(first)
     while (line := stream.readline(_MAX_LINE)) not in (b"\r\n", b"\n"):
         if not line:
-            raise Misframed("the file is cut short")
+            raise FramingError("the file is cut short")
         head += line
         if len(head) > MAX_HEAD_BYTES or _WARC_LINE.fullmatch(line):
-            raise Misframed("the record's header has no end")
+            raise FramingError("the record's header has no end")
     return {name.lower(): value for name, value in _WARC_HEADS.parse(BytesIO(head)).headers}
 
 

@@ -1,4 +1,4 @@
-"""The HTTP answer in a record, and whether it is as it was written. No I/O."""
+"""Parses the HTTP response in a record, and verifies the record's digest. No I/O."""
 
 import base64
 import hashlib
@@ -9,7 +9,7 @@ from io import BytesIO
 from multidict import CIMultiDict
 from warcio.bufferedreaders import ChunkedDataReader
 
-from importers.archives.records import MAX_HEAD_BYTES, Record
+from importers.archives.records import MAX_HEAD_BYTES, ArchiveRecord
 
 _STATUS_LINE = re.compile(rb"\s{0,8}HTTP/[\d.]+ +(\d{3})\b")
 _HEAD_END = re.compile(rb"\r?\n\r?\n")
@@ -17,25 +17,25 @@ _DIGEST = re.compile(r"(sha-?1|sha-?256|md5):([0-9a-z]+)=*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Response:
+class ArchivedResponse:
     status: int
     headers: CIMultiDict[str]  # bytes that are not UTF-8 are kept, as surrogates
     payload: bytes  # as stored: perhaps in chunks, perhaps compressed
 
     def unchunked(self) -> bytes:
-        """Many archives keep the header and drop the chunks, which the reader allows for."""
+        """The payload without chunk framing. Many archives keep the header but drop the framing."""
         if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():
             return self.payload
         return bytes(ChunkedDataReader(BytesIO(self.payload)).read())
 
 
-def response_in(record: Record) -> Response:
+def response_in(record: ArchiveRecord) -> ArchivedResponse:
     """A block with no HTTP header is a body, as in a resource record or in HTTP/0.9."""
     block, start = record.block, 0
     headers: CIMultiDict[str] = CIMultiDict()
     status = 200
     if record.field("type") == "resource":
-        return Response(
+        return ArchivedResponse(
             status, CIMultiDict({"Content-Type": record.fields.get("content-type", "")}), block
         )
     while line := _STATUS_LINE.match(block, start):
@@ -44,7 +44,7 @@ def response_in(record: Record) -> Response:
         status, headers, start = int(line[1]), _headers(head), end.end() if end else len(block)
         if status >= 200:
             break
-    return Response(status, headers, block[start:])
+    return ArchivedResponse(status, headers, block[start:])
 
 
 def _headers(head: bytes) -> CIMultiDict[str]:
@@ -71,8 +71,8 @@ def digest_of(data: bytes, algorithm: str = "sha1") -> str:
     return f"{algorithm}:{hashlib.new(algorithm, data, usedforsecurity=False).hexdigest()}"
 
 
-def is_intact(record: Record, response: Response) -> bool:
-    """Writers disagree on what the digest of an encoded or partial payload covers."""
+def is_intact(record: ArchiveRecord, response: ArchivedResponse) -> bool:
+    """Verify the digest, except of an encoded or partial payload, on which writers disagree."""
     if record.overflowed or record.field("type") == "revisit":
         return True
     stated, data = plain_digest(record.field("block-digest")), record.block

@@ -16,7 +16,7 @@ from webcore.messages.importing import NO_HOST, LinkBatch, Losses, domain_name
 from webcore.plaintext import counted
 
 if TYPE_CHECKING:
-    from importers.archives.revisits import Place
+    from importers.archives.reading import Place
 
 SOMETHING_SKIPPED = 3
 BYTES_FOR_A_SHARD = 64 << 20

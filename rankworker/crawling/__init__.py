@@ -1,1 +1,1 @@
-"""A shard's part of a crawl: its journal, its session, and the table that it leaves."""
+"""A shard's part of a crawl: its session, its journal, and the URL table that it writes."""

@@ -1,7 +1,7 @@
-"""The append-only record of a shard's fetches in one crawl.
+"""The journal: an append-only log of a shard's fetches in one crawl.
 
-After a header, each record is: a checksum; three lengths; the visit; its title and links; its
-text. The last two are compressed apart, so that resuming never inflates the text.
+After a header, each record is: a checksum; three lengths; the visit; its outline (title and
+links); its text. The last two are compressed apart, so that resuming never inflates the text.
 """
 
 import os
@@ -9,7 +9,6 @@ import struct
 import threading
 import time
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -19,7 +18,7 @@ from msgspec import msgpack
 from webcore.files import FORMAT_VERSION, check_version, damaged, naming_failures, replacing
 from webcore.records import Links, Page, Text, Visit
 
-SYNC_SECONDS = 5.0  # at most this much fetching is lost with the power
+SYNC_SECONDS = 5.0  # a power failure loses at most this much fetching
 RESUMABLE_SECONDS = 7 * 86_400
 
 _HEADER = struct.Struct("<4sI")
@@ -33,7 +32,7 @@ _TEXTS = msgpack.Decoder(Text)
 
 
 class _Codecs(threading.local):
-    """Setting one up costs more than packing a small page."""
+    """Codecs are reused, since creating one costs more than compressing a small page."""
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1).compress
@@ -43,11 +42,11 @@ class _Codecs(threading.local):
 _CODECS = _Codecs()
 
 
-class Record(NamedTuple):
+class JournalRecord(NamedTuple):
     visit: Visit
     packed_outline: bytes = b""
     packed_text: bytes = b""
-    page: Page | None = None  # of a record that was just made; it spares unpacking
+    page: Page | None = None  # set on a new record, to save decompressing it
 
     @classmethod
     def of(cls, visit: Visit, page: Page | None) -> Self:
@@ -89,26 +88,20 @@ class JournalReader:
     def scan(self) -> bool:
         """Fill `offsets`, up to the first torn or damaged record. True if there is none."""
         end = _HEADER.size
-        for offset, record, end in self._records():  # noqa: B007
-            self.offsets[record.visit.url] = offset
+        while found := self._read(end):
+            self.offsets[found[0].visit.url], end = end, found[1]
         whole, self._size = end == self._size, end
         return whole
 
-    def find(self, url: str) -> Record | None:
+    def find(self, url: str) -> JournalRecord | None:
         return self.read(self.offsets[url]) if url in self.offsets else None
 
-    def read(self, offset: int) -> Record:
+    def read(self, offset: int) -> JournalRecord:
         if found := self._read(offset):
             return found[0]
         raise damaged(self.path, f"wrong checksum at byte {offset}")
 
-    def _records(self) -> Iterator[tuple[int, Record, int]]:
-        offset = _HEADER.size
-        while found := self._read(offset):
-            yield offset, *found
-            offset = found[1]
-
-    def _read(self, offset: int) -> tuple[Record, int] | None:
+    def _read(self, offset: int) -> tuple[JournalRecord, int] | None:
         """The record at `offset` and where it ends, if it is intact."""
         with naming_failures("read", self.path):
             frame = os.pread(self._file.fileno(), _FRAME_SIZE, offset)
@@ -122,13 +115,13 @@ class JournalReader:
         if zlib.crc32(body, zlib.crc32(frame[_CHECKSUM.size :])) != _CHECKSUM.unpack_from(frame)[0]:
             return None
         middle = visit + outline
-        return Record(_VISITS.decode(body[:visit]), body[visit:middle], body[middle:]), end
+        return JournalRecord(_VISITS.decode(body[:visit]), body[visit:middle], body[middle:]), end
 
 
 class Journal(JournalReader):
-    """Opens a journal, and drops whatever follows its last intact record.
+    """A journal open for appending. Whatever follows its last intact record is truncated.
 
-    It starts afresh if there is none, or one that is unreadable or has long lain untouched.
+    It starts empty if the file is missing, unreadable or older than RESUMABLE_SECONDS.
     """
 
     def __init__(self, path: Path) -> None:
@@ -141,7 +134,7 @@ class Journal(JournalReader):
             with naming_failures("repair", path):
                 os.ftruncate(self._file.fileno(), self._size)
 
-    def append(self, record: Record) -> int:
+    def append(self, record: JournalRecord) -> int:
         """Returns the record's offset."""
         parts = (msgpack.encode(record.visit), record.packed_outline, record.packed_text)
         body = b"".join((_LENGTHS.pack(*map(len, parts)), *parts))

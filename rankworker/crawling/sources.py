@@ -1,41 +1,32 @@
-"""Where a URL's record comes from: this crawl's journal, the site, or the previous crawl."""
+"""Where a URL's record comes from: this crawl's journal, the site, or the previous crawl.
+
+Every record that a source returns is in its journal.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from msgspec.structs import replace
 
 from crawler.visitor import Visitor
-from rankworker.crawling.journal import Journal, JournalReader, Record
+from rankworker.crawling.journal import Journal, JournalReader, JournalRecord
 from webcore.errors import StorageError
 from webcore.files import damaged
 from webcore.records import Links, Outcome, Page, Text, Visit
 from webcore.tables import CODE, OUTCOMES, UrlTable
 from webcore.urls import is_document
 
-_WORTH_KEEPING = (Outcome.PAGE, Outcome.REDIRECT, Outcome.DOCUMENT)
-_MENDABLE = (0, 401, 403)  # 0: stopped by robots.txt or the address guard, before any answer
+_SUCCESSES = (Outcome.PAGE, Outcome.REDIRECT, Outcome.DOCUMENT)
+_FIXABLE_STATUSES = (
+    0,
+    401,
+    403,
+)  # 0: stopped by robots.txt or the address guard, before any answer
 
 
-class Source(Protocol):
-    """Whatever a source returns is in its journal."""
-
-    journal: Journal
-
-    async def record(self, url: str, is_root: bool = False) -> Record: ...
-
-    async def sitemaps(self, origin: str) -> Record:
-        """A record whose links are the sitemaps' URLs, and whose reason lists their problems."""
-
-    async def follow_cookie_loop(
-        self, url: str, allowed: Callable[[str], bool]
-    ) -> Record | None: ...
-
-
-class Past:
+class PreviousCrawl:
     """The shard's last finished crawl, as far as it exists and can be read."""
 
     def __init__(self, folder: Path) -> None:
@@ -52,15 +43,12 @@ class Past:
         except StorageError as error:
             self.damage = error
 
-    def find(self, url: str) -> Record | None:
+    def find(self, url: str) -> JournalRecord | None:
         return self._journal.find(url) if self._journal else None
 
-    def cut(self, url: str) -> Visit | None:
-        """The verdict on a URL that a trap or the page cap kept from being visited."""
-        return self._cuts.get(url)
-
     @cached_property
-    def _cuts(self) -> dict[str, Visit]:
+    def skipped(self) -> dict[str, Visit]:
+        """The URLs that were not fetched because of a trap or the page cap."""
         if (table := self._table) is None:
             return {}
         rows = np.flatnonzero(np.isin(table.outcome, [CODE[Outcome.TRAP], CODE[Outcome.CAPPED]]))
@@ -79,60 +67,65 @@ def _sitemaps_key(origin: str) -> str:
 
 
 class LiveSource:
-    """Asks the site for whatever the journal lacks."""
+    """Fetches whatever the journal lacks, with conditional requests against the previous crawl."""
 
-    def __init__(self, journal: Journal, past: Past, visitor: Visitor) -> None:
+    def __init__(self, journal: Journal, previous_crawl: PreviousCrawl, visitor: Visitor) -> None:
         self.journal = journal
         self.keeps_last_good = True
-        self._past = past
+        self._previous = previous_crawl
         self._visitor = visitor
         self._just_failed: set[str] = set()
 
-    async def record(self, url: str, is_root: bool = False) -> Record:
-        """What may have been mended since an interruption gets another try."""
+    async def record(self, url: str, is_root: bool = False) -> JournalRecord:
+        """A resumed crawl retries the failures that may have been fixed in the meantime."""
         known = self.journal.find(url)
         if known and self._is_current(known.visit, is_root):
             return known
-        old = self._past.find(url)
+        old = self._previous.find(url)
         comparable = old and old.visit.fingerprint == self._visitor.fingerprint
         previous = replace(old.visit, kept=False) if old and comparable else None
         visit, page = await self._visitor.visit(url, previous)
-        if visit.outcome not in _WORTH_KEEPING:
+        if visit.outcome not in _SUCCESSES:
             self._just_failed.add(url)
         if old and visit.status == 304 and visit.outcome is old.visit.outcome:
             reason = "" if old.visit.kept else visit.reason
-            return self._enter(old._replace(visit=replace(visit, reason=reason)))
-        if old and visit.outcome is Outcome.FAILED and self._may_stand_in(old.visit):
+            return self._append(old._replace(visit=replace(visit, reason=reason)))
+        if old and visit.outcome is Outcome.FAILED and self._may_keep(old.visit):
             kept = replace(old.visit, kept=True, reason=visit.reason)
-            return self._enter(old._replace(visit=kept))
-        return self._enter(Record.of(visit, page))
+            return self._append(old._replace(visit=kept))
+        return self._append(JournalRecord.of(visit, page))
 
-    async def sitemaps(self, origin: str) -> Record:
+    async def sitemaps(self, origin: str) -> JournalRecord:
+        """A record whose links are the sitemaps' URLs, and whose reason lists their problems."""
         key = _sitemaps_key(origin)
         if known := self.journal.find(key):
             return known
         urls, problems = await self._visitor.sitemap_urls(origin)
-        if problems and self.keeps_last_good and (old := self._past.find(key)):
+        if problems and self.keeps_last_good and (old := self._previous.find(key)):
             urls = list(dict.fromkeys(urls + (old.outline()[1] or Links()).urls))
         visit = Visit(key, Outcome.DOCUMENT, "\n".join(problems))
-        return self._enter(Record.of(visit, Page(Links(urls), Text())))
+        return self._append(JournalRecord.of(visit, Page(Links(urls), Text())))
 
-    async def follow_cookie_loop(self, url: str, allowed: Callable[[str], bool]) -> Record | None:
+    async def follow_cookie_loop(
+        self, url: str, allowed: Callable[[str], bool]
+    ) -> JournalRecord | None:
         arrival = await self._visitor.follow_cookie_loop(url, allowed)
-        return self._enter(Record.of(*arrival)) if arrival else None
+        return self._append(JournalRecord.of(*arrival)) if arrival else None
 
     def _is_current(self, visit: Visit, is_root: bool) -> bool:
-        is_verdict = visit.outcome in _WORTH_KEEPING or (
-            visit.outcome is not Outcome.FAILED and visit.status not in _MENDABLE and not is_root
+        is_final = visit.outcome in _SUCCESSES or (
+            visit.outcome is not Outcome.FAILED
+            and visit.status not in _FIXABLE_STATUSES
+            and not is_root
         )
-        if visit.kept or not is_verdict:
+        if visit.kept or not is_final:
             return visit.url in self._just_failed and (self.keeps_last_good or not visit.kept)
         return visit.fingerprint == self._visitor.fingerprint
 
-    def _may_stand_in(self, visit: Visit) -> bool:
-        return self.keeps_last_good and visit.outcome in _WORTH_KEEPING
+    def _may_keep(self, visit: Visit) -> bool:
+        return self.keeps_last_good and visit.outcome in _SUCCESSES
 
-    def _enter(self, record: Record) -> Record:
+    def _append(self, record: JournalRecord) -> JournalRecord:
         self.journal.append(record)
         return record
 
@@ -140,28 +133,30 @@ class LiveSource:
 class ReplaySource:
     """Answers from the previous crawl, for a domain that is down or was left out."""
 
-    def __init__(self, journal: Journal, past: Past) -> None:
-        if past.damage:
-            raise past.damage
+    def __init__(self, journal: Journal, previous_crawl: PreviousCrawl) -> None:
+        if previous_crawl.damage:
+            raise previous_crawl.damage
         self.journal = journal
-        self._past = past
+        self._previous = previous_crawl
 
-    async def record(self, url: str, is_root: bool = False) -> Record:
-        if cut := self._past.cut(url):
-            return self._copy(cut)
+    async def record(self, url: str, is_root: bool = False) -> JournalRecord:
+        if skipped := self._previous.skipped.get(url):
+            return self._copy(skipped)
         if is_document(url):
             return self._copy(Visit(url, Outcome.DOCUMENT))
         return self._copy(Visit(url, Outcome.UNVISITED, "its domain was not crawled this time"))
 
-    async def sitemaps(self, origin: str) -> Record:
+    async def sitemaps(self, origin: str) -> JournalRecord:
         return self._copy(Visit(_sitemaps_key(origin), Outcome.UNVISITED))
 
-    async def follow_cookie_loop(self, url: str, allowed: Callable[[str], bool]) -> Record | None:
+    async def follow_cookie_loop(
+        self, url: str, allowed: Callable[[str], bool]
+    ) -> JournalRecord | None:
         return None
 
-    def _copy(self, fallback: Visit) -> Record:
+    def _copy(self, fallback: Visit) -> JournalRecord:
         if known := self.journal.find(fallback.url):
             return known
-        record = self._past.find(fallback.url) or Record(fallback)
+        record = self._previous.find(fallback.url) or JournalRecord(fallback)
         self.journal.append(record)
         return record

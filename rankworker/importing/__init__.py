@@ -1,1 +1,1 @@
-"""A shard's side of an import: batches in, the URL table of a finished crawl out."""
+"""A shard's part of an import: turns batches of links or captures into a URL table."""

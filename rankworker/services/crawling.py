@@ -27,11 +27,11 @@ class CrawlingService(CrawlingServicer):
         self._data, self._lease = data, lease
         self._journal_locks: dict[str, asyncio.Lock] = {}
 
-    async def Crawl(self, orders: AsyncIterator[pb.Order], context: Context) -> None:  # type: ignore[override]
+    async def Crawl(self, commands: AsyncIterator[pb.Order], context: Context) -> None:  # type: ignore[override]
         from rankworker.crawling.session import CrawlSession  # a worker that only serves skips it
 
-        first = from_message(await anext(orders), CrawlCommand)
-        if not (opening := first.opening):
+        first = from_message(await anext(commands), CrawlCommand)
+        if not (opening := first.open):
             raise UsageError("a crawl's first order must be an opening")
         router = router_for(opening.plan)
         name = router.shard_names[opening.shard]
@@ -41,13 +41,15 @@ class CrawlingService(CrawlingServicer):
             self._lease.check(opening.lease)
             _log.info("crawl opened", extra={"fields": {"shard": name, "crawl": opening.crawl}})
             session = await CrawlSession.open(router, opening.shard, *folders)
-            async with session.running(from_message(order, CrawlCommand) async for order in orders):
-                session.obey(first)
+            async with session.running(
+                from_message(command, CrawlCommand) async for command in commands
+            ):
+                session.apply(first)
                 while True:
-                    news = await session.next_news()
+                    status = await session.next_status()
                     self._lease.check(opening.lease)
-                    await context.write(pb.News(**to_fields(news)))
-                    if news.sealed:
+                    await context.write(pb.News(**to_fields(status)))
+                    if status.summary:
                         break
             del session
-            release_memory(news.progress.pages if news.progress else 0)
+            release_memory(status.progress.pages if status.progress else 0)

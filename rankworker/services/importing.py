@@ -16,9 +16,7 @@ from webcore.stubs.importing_pb2_grpc import ImportingServicer
 from webcore.wire.convert import from_message, to_fields
 
 if TYPE_CHECKING:
-    from rankworker.importing.archives import ArchiveIntake
-    from rankworker.importing.graphs import GraphIntake
-    from rankworker.importing.intake import Intake
+    from rankworker.importing.shard_import import ArchiveImport, GraphImport, ShardImport
 
 _log = logging.getLogger("quadrank.worker")
 
@@ -26,52 +24,52 @@ _log = logging.getLogger("quadrank.worker")
 class ImportingService(ImportingServicer):
     def __init__(self, data: DataFolder, lease: Lease) -> None:
         self._data, self._lease = data, lease
-        self._intakes: dict[tuple[int, str], Intake] = {}
-        lease.on_end.append(self._intakes.clear)
+        self._imports: dict[tuple[int, str], ShardImport] = {}
+        lease.on_end.append(self._imports.clear)
 
     async def Begin(self, request: pb.BeginRequest, context: object) -> Empty:
         self._lease.check(request.intake.lease)
-        intake = await to_thread(self._begin, request)
+        job = await to_thread(self._begin, request)
         self._lease.check(request.intake.lease)
-        self._intakes[request.intake.corpus, request.intake.shard] = intake
+        self._imports[request.intake.corpus, request.intake.shard] = job
         return Empty()
 
     async def Add(self, request: pb.AddRequest, context: object) -> Empty:
-        await to_thread(_add, self._intake(request.intake), request)
+        await to_thread(_add, self._import_of(request.intake), request)
         return Empty()
 
     async def Exchange(self, request: pb.ExchangeRequest, context: object) -> pb.Mentions:
-        intake, mentions = self._intake(request.intake), from_message(request.mentions, Mentions)
-        return pb.Mentions(**to_fields(await to_thread(intake.exchange, mentions)))
+        job, mentions = self._import_of(request.intake), from_message(request.mentions, Mentions)
+        return pb.Mentions(**to_fields(await to_thread(job.exchange, mentions)))
 
     async def Survey(self, request: pb.Intake, context: object) -> pb.SurveyReply:
-        return pb.SurveyReply(hosts=to_fields(await to_thread(self._intake(request).survey)))
+        return pb.SurveyReply(hosts=to_fields(await to_thread(self._import_of(request).survey)))
 
     async def Seal(self, request: pb.SealRequest, context: object) -> pb.SealReply:
-        ref, intake = request.intake, self._intake(request.intake)
-        counts = await to_thread(intake.seal, list(request.domains))
-        intake.close()
-        self._intakes.pop((ref.corpus, ref.shard), None)
+        ref, job = request.intake, self._import_of(request.intake)
+        counts = await to_thread(job.finish, list(request.domains))
+        job.close()
+        self._imports.pop((ref.corpus, ref.shard), None)
         _log.info("import sealed", extra={"fields": {"shard": ref.shard, "corpus": ref.corpus}})
         return pb.SealReply(counts=to_fields(counts))
 
-    def _begin(self, request: pb.BeginRequest) -> "Intake":
-        from rankworker.importing.archives import ArchiveIntake  # a worker that only serves
-        from rankworker.importing.graphs import GraphIntake  # skips these
+    def _begin(self, request: pb.BeginRequest) -> "ShardImport":
+        # Imported here, so that a worker that only serves does not load it.
+        from rankworker.importing.shard_import import ArchiveImport, GraphImport
 
         folder = self._data.crawl(request.intake.shard, request.intake.corpus)
-        kind = ArchiveIntake if request.archives else GraphIntake
+        kind = ArchiveImport if request.archives else GraphImport
         return kind(folder, request.position, request.shards)
 
-    def _intake(self, ref: pb.Intake) -> "Intake":
+    def _import_of(self, ref: pb.Intake) -> "ShardImport":
         self._lease.check(ref.lease)
-        if intake := self._intakes.get((ref.corpus, ref.shard)):
-            return intake
+        if job := self._imports.get((ref.corpus, ref.shard)):
+            return job
         raise WorkerLostError(f"it is not taking in import {ref.corpus} for {ref.shard}")
 
 
-def _add(intake: "Intake", request: pb.AddRequest) -> None:
+def _add(job: "ShardImport", request: pb.AddRequest) -> None:
     if request.HasField("links"):
-        cast("GraphIntake", intake).add(from_message(request.links, LinkBatch))
+        cast("GraphImport", job).add(from_message(request.links, LinkBatch))
     else:
-        cast("ArchiveIntake", intake).add(msgpack.decode(request.captures, type=list[Capture]))
+        cast("ArchiveImport", job).add(msgpack.decode(request.captures, type=list[Capture]))

@@ -8,7 +8,7 @@ import pytest
 
 from coordinator.importing.job import Import
 from coordinator.session import Coordinator
-from importers.archives.reading import Stretch, records_of
+from importers.archives.reading import FileRange, records_of
 from importers.inputs import find_inputs
 from quadrank.cli.progress import PlainLines
 from tests.support.archives import answer, gzipped, moved, page, warc
@@ -190,7 +190,7 @@ def test_known_graphs(quadrank, name, nodes, links):
 @pytest.mark.parametrize("name", ["example.warc.gz", "example.arc.gz"])
 def test_known_archives(quadrank, name):
     path = reference_data(f"archives/{name}")
-    records = records_of(Stretch(0, *find_inputs([str(path)])), lambda *damage: pytest.fail())
+    records = records_of(FileRange(0, *find_inputs([str(path)])), lambda *damage: pytest.fail())
     assert sum(record.field("type") == "response" for record in records) == 299
     assert quadrank.json("import", path)["pages"] == 92
     # Two of the toolkit's pages send the browser on at once, which makes them redirects.

@@ -3,14 +3,14 @@ from contextlib import closing
 
 import pytest
 
-from rankworker.crawling.journal import Journal, JournalReader, Record
+from rankworker.crawling.journal import Journal, JournalReader, JournalRecord
 from webcore.errors import StorageError
 from webcore.records import Links, Outcome, Page, Text, Visit
 
 
 def record(number):
     page = Page(Links([f"http://a.test/{number + 1}"], ["next"]), Text("Title", [f"é {number}"]))
-    return Record.of(Visit(f"http://a.test/{number}", Outcome.PAGE), page)
+    return JournalRecord.of(Visit(f"http://a.test/{number}", Outcome.PAGE), page)
 
 
 @pytest.fixture

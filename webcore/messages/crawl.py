@@ -1,8 +1,11 @@
-"""What the coordinator and a crawling shard tell each other. See crawling.proto."""
+"""The messages of a crawl stream, between the coordinator and one shard. See crawling.proto.
+
+`name` and `rename` give the names on the wire, where they differ.
+"""
 
 from enum import IntEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from webcore.records import HostLease, Outcome
 
@@ -10,6 +13,8 @@ UNREACHED = 2**30  # the depth of a URL that only nofollow links point to
 
 
 class DiscoveredUrl(Struct, frozen=True):
+    """A URL for the frontier of the shard that owns it."""
+
     shard: int
     url: str
     depth: int
@@ -18,21 +23,23 @@ class DiscoveredUrl(Struct, frozen=True):
 
 
 class ProbeKind(IntEnum):
-    VISIT = 0  # ask for a root, or for a step of its redirects
-    RECALL = 1  # tell what the journal has, and request nothing
-    BOUNCE = 2  # go round a redirect loop with cookies
-    BOUNCE_ROOT = 3  # the same, even outside every scope
+    VISIT = 0  # fetch a root, or one hop of its redirects
+    LOOK_UP = 1  # read the journal, and fetch nothing
+    COOKIE_LOOP = 2  # follow a redirect loop again, now with its cookies
+    ROOT_COOKIE_LOOP = 3  # the same, even outside every scope
     SITEMAPS = 4  # read the sitemaps of this origin
 
 
-class Probe(Struct, frozen=True):
-    ticket: int
-    errand: ProbeKind
+class Probe(Struct, frozen=True, rename={"id": "ticket", "kind": "errand"}):
+    """A request about one URL, outside the frontier. Its result has the same `id`."""
+
+    id: int
+    kind: ProbeKind
     url: str
 
 
-class ProbeResult(Struct, frozen=True):
-    ticket: int
+class ProbeResult(Struct, frozen=True, rename={"id": "ticket"}):
+    id: int
     outcome: Outcome
     reason: str = ""
     target: str = ""
@@ -50,17 +57,17 @@ class OpenCrawl(Struct, frozen=True):
 class StartCrawl(Struct, frozen=True):
     plan: bytes  # now with the roots that moved
     replay: bool = False  # answer from the previous crawl, and request nothing
-    forget: bool = False  # let no previous version stand in for a failure
+    forget: bool = False  # keep no page of the previous crawl in place of a failure
 
 
 class CrawlCommand(Struct):
-    opening: OpenCrawl | None = None
-    beginning: StartCrawl | None = None
-    offers: list[DiscoveredUrl] = []
+    open: OpenCrawl | None = field(default=None, name="opening")
+    start: StartCrawl | None = field(default=None, name="beginning")
+    discovered: list[DiscoveredUrl] = field(default_factory=list, name="offers")
     probes: list[Probe] = []
     grants: list[HostLease] = []
-    recalls: list[str] = []
-    seal: bool = False
+    recalls: list[str] = []  # hosts whose lease another shard waits for
+    finish: bool = field(default=False, name="seal")  # write the URL table, and end the stream
 
 
 class Progress(Struct, frozen=True):
@@ -77,17 +84,17 @@ class Count(Struct, frozen=True):
 class CrawlSummary(Struct, frozen=True):
     outcomes: list[Count]
     traps: list[Count]  # URLs cut, by pattern
-    kept: int  # pages whose last good version stands in
+    kept: int  # pages kept from the previous crawl after a failure
     problems: list[str]
 
 
 class CrawlStatus(Struct):
-    orders_done: int = 0
+    commands_done: int = field(default=0, name="orders_done")
     idle: bool = False
     progress: Progress | None = None
-    offers: list[DiscoveredUrl] = []
-    findings: list[ProbeResult] = []
-    wanted: list[str] = []
-    returned: list[HostLease] = []
-    cookie_redirects: list[str] = []
-    sealed: CrawlSummary | None = None
+    discovered: list[DiscoveredUrl] = field(default_factory=list, name="offers")
+    probe_results: list[ProbeResult] = field(default_factory=list, name="findings")
+    lease_requests: list[str] = field(default_factory=list, name="wanted")  # hosts
+    released: list[HostLease] = field(default_factory=list, name="returned")
+    cookie_redirects: list[str] = []  # URLs that set a cookie and redirected
+    summary: CrawlSummary | None = field(default=None, name="sealed")  # in the last status

@@ -1,4 +1,4 @@
-"""What the readers of archives and graph files hand on, and where each name belongs."""
+"""The messages of an import, and the rules that assign each name to a domain and a shard."""
 
 import re
 import zlib
@@ -38,7 +38,7 @@ def root_of(name: str) -> str:
 
 
 def shard_of(name: str, shards: int) -> int:
-    """A host stays whole, so twins meet, and so do the ends of most links."""
+    """Shard by host, so that duplicates, and both ends of most links, are on one shard."""
     if shards == 1:
         return 0
     host = domain_name(name)
@@ -74,12 +74,12 @@ class Capture(Struct, frozen=True, array_like=True):
     """What an archive holds of one URL at one time."""
 
     visit: Visit
-    precedence: str  # of a URL's captures, the one that sorts last counts
+    precedence: str  # of a URL's captures, the one that sorts last is used
     page: Page | None = None
 
 
 class Mentions(NamedTuple):
-    """Names that one shard has met and another owns."""
+    """Names that one shard links to and another owns."""
 
     names: list[str]
     owners: Ints
@@ -99,7 +99,7 @@ class OutcomeCount(Struct, frozen=True):
 
 
 class Damage(Struct, frozen=True, order=True):
-    """Something that was skipped. It begins at `line` of a text, or at `byte` of the file."""
+    """Damaged input that was skipped. It begins at `line` of a text, or at `byte` of the file."""
 
     file: str
     line: int = 0

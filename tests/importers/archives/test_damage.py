@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from importers.archives.reading import Stretch, read_entries
+from importers.archives.reading import FileRange, read_entries
 from importers.inputs import find_inputs
 from tests.support.archives import answer, arc, gzipped, page, warc
 from webcore.messages.importing import Losses
@@ -24,7 +24,7 @@ def read(tmp_path):
     def read(name, data):
         (tmp_path / name).write_bytes(data)
         [file], losses = find_inputs([str(tmp_path / name)]), Losses()
-        return [entry.url for entry in read_entries(Stretch(0, file), losses)], losses.listed()
+        return [entry.url for entry in read_entries(FileRange(0, file), losses)], losses.listed()
 
     return read
 

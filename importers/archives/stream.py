@@ -1,4 +1,4 @@
-"""An archive's bytes, plain or in gzip members, with positions to come back to."""
+"""A seekable stream of an archive's bytes, which are plain or in gzip members."""
 
 import os
 import zlib
@@ -15,7 +15,7 @@ class Position(NamedTuple):
     within: int = 0  # among that member's inflated bytes
 
 
-class Unpacker:
+class ArchiveStream:
     """Raises EOFError where a member is cut short, and zlib.error where it is damaged."""
 
     _buffer: bytes  # the latest piece of content
@@ -40,7 +40,7 @@ class Unpacker:
         self.read(position.within - self.position.within, keep=0)
 
     def read(self, size: int, keep: int) -> tuple[bytes, int]:
-        """Pass `size` bytes. Returns the first `keep`, and how many the file was too short by."""
+        """Consume `size` bytes. Returns the first `keep`, and how many the file was short of."""
         pieces = []
         while size and self.has_more():
             step = min(size, len(self._buffer) - self._used)
@@ -57,15 +57,15 @@ class Unpacker:
             line, self._used = line + self._buffer[self._used : end], end
         return line
 
-    def pass_line_ends(self) -> int:
-        """Within this member, whose checksum is thus tested if it has nothing more."""
+    def skip_line_ends(self) -> int:
+        """Skip and count line ends within this member. Reaching its end verifies its checksum."""
         count = 0
         while self.member_has_more() and self._buffer[self._used] in b"\r\n":
             count, self._used = count + (self._buffer[self._used] == 10), self._used + 1
         return count
 
-    def goes_on_with(self, prefix: bytes) -> bool:
-        """As far as it has been read."""
+    def continues_with(self, prefix: bytes) -> bool:
+        """Whether the buffered bytes agree with `prefix`."""
         return prefix.startswith(self._buffer[self._used : self._used + len(prefix)])
 
     def has_more(self) -> bool:

@@ -1,11 +1,14 @@
-"""What becomes of a URL in a set of archives, whose scope is the hosts that they have pages of."""
+"""The outcome of a URL in an import of archives. Both the workers and Dask apply this rule."""
 
 from webcore.records import Outcome, Visit
 from webcore.urls import MAX_URL_LENGTH, is_document
 
 
-def verdict(url: str, visit: Visit | None, in_scope: bool, linked: bool) -> tuple[Outcome, str]:
-    """`visit` is the capture that counts. `linked` says whether a followed link leads here."""
+def archive_outcome(
+    url: str, visit: Visit | None, in_scope: bool, linked: bool
+) -> tuple[Outcome, str]:
+    """`visit` is its best capture, `in_scope` says that the archives have a page of its host, and
+    `linked` that a followed link leads to it."""
     if visit and visit.outcome is not Outcome.DOCUMENT:
         return visit.outcome, visit.reason
     if not in_scope:

@@ -1,8 +1,9 @@
-"""Whether a domain's crawl is fit to replace its last one, and what to say of it. No I/O."""
+"""The status of each domain: whether its new crawl may replace the last, and its summary."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -17,13 +18,13 @@ _MAX_NOTES = 10  # of one kind; `export urls` has every URL
 
 
 @dataclass
-class Standing:
-    """One domain, as a crawl goes on."""
+class DomainStatus:
+    """One domain's state during a crawl."""
 
     domain: Domain
     last: DomainSummary | None  # of the previous crawl, if that found pages under the same root
-    has_past: bool  # that crawl is on the workers that now have the domain
-    same_reach: bool  # no setting has changed that would explain a loss of pages
+    has_previous: bool  # that crawl is on the workers that now have the domain
+    same_coverage: bool  # no setting has changed that would explain a loss of pages
     had_pages: bool  # the previous crawl has some under this name or this root
     state: DomainState = "fresh"
     reason: str = ""
@@ -34,65 +35,69 @@ class Standing:
         return self.state in ("kept", "stale")
 
     def fail(self, reason: str, force: bool) -> None:
-        self.state = "stale" if self.has_past and not force else "failed"
+        self.state = "stale" if self.has_previous and not force else "failed"
         self.reason = reason
 
     def loss(self, pages: int) -> str:
-        """Says so if the domain has no page, or has lost half of them and more than one."""
+        """The reason to reject a crawl: it has no page, or lost half of them and more than one."""
         if not pages:
             return "no page was found in its scope"
-        before = self.last.pages if self.last and self.same_reach else 0
+        before = self.last.pages if self.last and self.same_coverage else 0
         if 2 * pages <= before and before - pages > 1:
             return f"it has {counted(pages, 'page')} where it had {before} (--force accepts that)"
         return ""
 
 
-def standing_of(domain: Domain, crawl: CrawlSettings, catalog: Catalog, held: bool) -> Standing:
+def initial_status(
+    domain: Domain, crawl: CrawlSettings, catalog: Catalog, held: bool
+) -> DomainStatus:
     summaries = catalog.crawl.domains if catalog.crawl else ()
     identity = (domain.name, domain.root)
     last = next((d for d in summaries if (d.name, d.root) == identity and d.pages), None)
-    reach = _reach(domain, crawl)
-    same = any(_reach(old, catalog.settings.crawl) == reach for old in catalog.settings.domains)
+    coverage = _coverage(domain, crawl)
+    same = any(
+        _coverage(old, catalog.settings.crawl) == coverage for old in catalog.settings.domains
+    )
     had_pages = any(
         d.pages and (d.name == domain.name or root_key(d.root) == root_key(domain.root))
         for d in summaries
     )
-    return Standing(domain, last, held and last is not None, same, had_pages)
+    return DomainStatus(domain, last, held and last is not None, same, had_pages)
 
 
-def _reach(domain: Domain, crawl: CrawlSettings) -> object:
+def _coverage(domain: Domain, crawl: CrawlSettings) -> object:
     return domain.root, domain.scope, domain.exclude, domain.max_pages, domain.sitemaps, crawl.depth
 
 
 def summarise(
-    standing: Standing, shards: Sequence[CrawlSummary], moved_to: str, now: str
+    status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: str, now: str
 ) -> DomainSummary:
-    outcomes = _totals([each for shard in shards for each in shard.outcomes])
+    outcomes = _totals(shard.outcomes for shard in shards)
     pages, kept = outcomes[Outcome.PAGE], sum(shard.kept for shard in shards)
-    notes = [standing.reason] if standing.reason else []
+    notes = [status.reason] if status.reason else []
     summary = DomainSummary(
-        name=standing.domain.name,
-        root=standing.domain.root,
+        name=status.domain.name,
+        root=status.domain.root,
         pages=pages,
         documents=outcomes[Outcome.DOCUMENT],
-        state=standing.state,
+        state=status.state,
         crawled=now,
         moved_to=moved_to,
-        landing=standing.landing,
+        landing=status.landing,
         outcomes={str(name): count for name, count in sorted(outcomes.items())},
     )
-    if (last := standing.last) and standing.state == "kept":
+    if (last := status.last) and status.state == "kept":
         state: DomainState = "stale" if last.state == "stale" else "kept"
         return replace(summary, state=state, crawled=last.crawled, notes=last.notes)
-    if last and standing.replays:
+    if last and status.replays:
         summary = replace(summary, crawled=last.crawled)
     elif kept:
         notes.append(f"the last good version stands in for {counted(kept, 'page')} that failed")
         summary = replace(summary, state="stale") if 2 * kept >= pages else summary
     if capped := outcomes[Outcome.CAPPED]:
-        cap = standing.domain.max_pages
+        cap = status.domain.max_pages
         notes.append(f"the cap of {cap} pages cut the crawl; {counted(capped, 'URL')} left out")
-    traps = _totals([each for shard in shards for each in shard.traps]).most_common(_MAX_NOTES)
+    traps = _totals(shard.traps for shard in shards).most_common(_MAX_NOTES)
     notes += [
         f"a trap was cut short: {pattern}; {counted(count, 'URL')} left out"
         for pattern, count in traps
@@ -101,8 +106,8 @@ def summarise(
     return replace(summary, notes=tuple(notes))
 
 
-def _totals(counts: Sequence[Count]) -> Counter[str]:
+def _totals(counts: Iterable[list[Count]]) -> Counter[str]:
     totals: Counter[str] = Counter()
-    for each in counts:
+    for each in chain.from_iterable(counts):
         totals[each.name] += each.count
     return totals

@@ -1,0 +1,100 @@
+"""Builds a shard's URL table: from a finished frontier, or from an import."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from crawler.frontier import Frontier
+from rankworker.crawling.journal import Journal
+from webcore.arrays import Strings, starts_of
+from webcore.messages.crawl import UNREACHED, Count, CrawlSummary
+from webcore.plan import Router
+from webcore.records import Outcome, Visit
+from webcore.tables import CODE, ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
+from webcore.urls import representatives
+
+
+def write_url_table(
+    frontier: Frontier, router: Router, titles: Mapping[int, str], journal: Journal
+) -> CrawlSummary:
+    """Save a finished frontier as a table whose rows are in URL order."""
+    numbers = sorted(range(len(frontier.urls)), key=frontier.urls.__getitem__)
+    row_of = np.argsort(numbers).astype(np.int32)
+    outcomes = [frontier.outcome(number) for number in numbers]
+    depths = np.array(frontier.depths, np.int32)[numbers]
+    links = [frontier.links.get(number, (b"", b"")) for number in numbers]
+    anchors = np.frombuffer(b"".join(each[1] for each in links), np.int32)
+    owners = np.array(frontier.owners, np.int32)[numbers]
+    table = new_table(
+        Strings.of(frontier.urls[number] for number in numbers),
+        journal,
+        owner=owners,
+        domain=np.array([*router.domain_of, NONE], np.int32)[owners],
+        outcome=np.array([CODE[each[0]] if each else ELSEWHERE for each in outcomes], np.uint8),
+        reason=Strings.of(each[1] if each else "" for each in outcomes),
+        depth=np.where(depths == UNREACHED, np.int32(NONE), depths),
+        title=Strings.of(titles.get(number, "") for number in numbers),
+        link_starts=starts_of([len(targets) for targets, _ in links]),
+        link_targets=row_of[np.frombuffer(b"".join(each[0] for each in links), np.int32)],
+        link_anchors=frontier.anchors.first_numbers()[anchors],
+        anchors=frontier.anchors.texts(),
+    )
+    for number, visit in frontier.visits.items():
+        target = row_of[frontier.numbers[visit.target]] if visit.target else NONE
+        set_visit(table, row_of[number], visit, journal.offsets[visit.url], target)
+    table.flags[row_of[list(frontier.in_sitemap)]] |= Flag.IN_SITEMAP.value
+    merge_duplicates(table)
+    journal.sync()  # before the table that points into it
+    table.save(journal.path.parent)
+    return _summarise(table)
+
+
+def new_table(urls: Strings, journal: Journal, **columns: Any) -> UrlTable:
+    """A table of `columns`, with the columns that `set_visit` fills still empty."""
+    size = len(urls)
+    return UrlTable(
+        url=urls,
+        status=np.zeros(size, np.uint16),
+        target=np.full(size, NONE, np.int32),
+        digest=np.zeros(size, np.uint64),
+        flags=np.zeros(size, np.uint8),
+        record=np.full(size, NONE, np.int64),
+        journal=Strings.of([journal.path.name]),
+        **columns,
+    )
+
+
+def set_visit(table: UrlTable, row: int, visit: Visit, offset: int, target_row: int) -> None:
+    table.status[row], table.record[row], table.target[row] = visit.status, offset, target_row
+    table.digest[row] = int.from_bytes(visit.digest[:8])
+    table.flags[row] = visit.noindex * Flag.NOINDEX.value + visit.kept * Flag.KEPT.value
+
+
+def merge_duplicates(table: UrlTable) -> None:
+    """Leave one row of each set of duplicates a node, and point the others (TWIN) at it."""
+    pages = np.flatnonzero(table.outcome == CODE[Outcome.PAGE])
+    _, group, counts = np.unique(table.digest[pages], return_inverse=True, return_counts=True)
+    documents = np.flatnonzero(table.outcome == CODE[Outcome.DOCUMENT])
+    digests = {row: table.digest[row] for row in pages[counts[group] > 1].tolist()}
+    rows = {table.url[row]: row for row in [*digests, *documents.tolist()]}
+    for url, name in representatives({url: digests.get(row) for url, row in rows.items()}).items():
+        if url != name:
+            row, node = rows[url], rows[name]
+            table.outcome[row], table.target[row] = CODE[Outcome.TWIN], node
+            table.depth[node] = min(table.depth[node], table.depth[row])
+            table.flags[node] |= table.flags[row] & Flag.IN_SITEMAP.value
+
+
+def _summarise(table: UrlTable) -> CrawlSummary:
+    own = table.outcome[(table.outcome != ELSEWHERE) & (table.owner != NONE)]
+    trapped = np.flatnonzero(table.outcome == CODE[Outcome.TRAP]).tolist()
+    patterns = Counter(table.reason[row] for row in trapped)
+    page_flags = table.flags[table.outcome == CODE[Outcome.PAGE]]
+    return CrawlSummary(
+        outcomes=[Count(OUTCOMES[c], n) for c, n in enumerate(np.bincount(own).tolist()) if n],
+        traps=[Count(*each) for each in patterns.items()],
+        kept=int(np.count_nonzero(page_flags & Flag.KEPT.value)),
+        problems=[],
+    )
