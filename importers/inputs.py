@@ -7,7 +7,7 @@ import lzma
 import os
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -22,6 +22,12 @@ READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
 ARCHIVE_START = re.compile(rb"\s*(?:WARC/\d|filedesc://)")
 
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bzip2": rb"BZh\d1AY&SY", "xz": rb"\xfd7zXZ\0"}
+_OPENERS: dict[str, Callable[[Path], BufferedIOBase]] = {
+    "": lambda path: path.open("rb"),
+    "gzip": gzip.GzipFile,
+    "bzip2": bz2.BZ2File,
+    "xz": lzma.LZMAFile,
+}
 _ARCHIVE_NAME = re.compile(r"\.w?arc(?:\.gz)?(?:\.open)?$", re.IGNORECASE)
 _NAME_IN_FOLDER = re.compile(
     r"\.(?:w?arc|tsv|csv|edges|gml|graphml|parquet)(?:\.(?:gz|bz2|xz))?$", re.IGNORECASE
@@ -48,7 +54,7 @@ class Input:
 
     def open(self) -> BufferedIOBase:
         """The content, unpacked."""
-        return _open(self.path, self.compression)
+        return _OPENERS[self.compression](self.path)
 
 
 def find_inputs(patterns: Sequence[str]) -> list[Input]:
@@ -65,7 +71,7 @@ def find_inputs(patterns: Sequence[str]) -> list[Input]:
     return inputs
 
 
-def trouble(error: Exception) -> str:
+def read_failure(error: Exception) -> str:
     """The message for one of READ_ERRORS."""
     if isinstance(error, EOFError):
         return "the file is cut short"
@@ -104,7 +110,7 @@ def _inspect(path: Path) -> Input:
     compression = next((c for c, magic in _COMPRESSIONS.items() if re.match(magic, start)), "")
     start = b""
     # Whatever is wrong with the content is reported when it is read.
-    with suppress(*READ_ERRORS), _open(path, compression) as content:
+    with suppress(*READ_ERRORS), _OPENERS[compression](path) as content:
         while len(start) < _SNIFFED_BYTES and (piece := content.read1(1024)):
             start += piece
     kind = _kind(path.name, start)
@@ -126,11 +132,3 @@ def _kind(file_name: str, start: bytes) -> Kind:
     if _GML_START.search(text):
         return Kind.GML
     return Kind.ARCHIVE if _ARCHIVE_NAME.search(file_name) else Kind.EDGE_LIST
-
-
-def _open(path: Path, compression: str) -> BufferedIOBase:
-    if compression == "gzip":
-        return gzip.GzipFile(path)
-    if compression == "bzip2":
-        return bz2.BZ2File(path)
-    return lzma.LZMAFile(path) if compression == "xz" else path.open("rb")

@@ -43,7 +43,10 @@ def read_judgements(path: Path) -> list[Judgement]:
             if not answers or not query:
                 raise UsageError(f"line {line} has no {'query' if answers else 'URL'}; {_FORM}")
             known = judgements.setdefault(query, Judgement(line, query, []))
-            known.answers.extend(_urls(line, answers))
+            try:
+                known.answers.extend(map(typed_url, answers))
+            except UsageError as error:
+                raise UsageError(f"line {line}: {error}") from None
     except UsageError as error:
         raise UsageError(f"{name}: {error}") from None
     if not judgements:
@@ -74,10 +77,3 @@ def _query(cells: list[str], column: int | None) -> str:
     texts = cells if column is None else cells[column : column + 1]
     texts = [cell for cell in texts if cell and not _ADDRESS.match(cell)]
     return " ".join(min(texts, key=str.isdigit, default="").split())
-
-
-def _urls(line: int, cells: list[str]) -> list[str]:
-    try:
-        return [typed_url(cell) for cell in cells]
-    except UsageError as error:
-        raise UsageError(f"line {line}: {error}") from None

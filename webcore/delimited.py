@@ -28,6 +28,7 @@ def read_rows(
 
     "lenient" reads quotes as a spreadsheet does, and raises UsageError for a huge cell. "strict"
     confines a stray quote to its line: if it is never closed, that line is a row with no cells.
+    "none" takes quotes as text.
     """
     following = 1
     for number, line in enumerate(lines, 1):

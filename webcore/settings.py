@@ -20,12 +20,15 @@ Strings = tuple[str, ...]
 
 MAX_ROUNDS = 25
 
+_scope_rules = list_of(check.accepted_by(parse_scope))
+
 
 class Key(NamedTuple):
     """How a field is read from the config."""
 
     validate: Callable[..., Any]
     alias: str = ""  # its name in the config, if that is not the field's
+    aka: str = ""  # the words that other tools use for it; they are refused with a suggestion
     file: bool = False  # it may name a file, so `validate` first takes the config's folder
     shared: bool = False  # [crawl] can set it for all domains; a domain's own list adds to that
 
@@ -33,10 +36,10 @@ class Key(NamedTuple):
 class Domain(Struct, frozen=True, omit_defaults=True):
     """One site: a [[domain]] table, merged with what [crawl] sets for all domains."""
 
-    name: Annotated[str, Key(check.display_name)]
-    root: Annotated[str, Key(check.accepted_by(check.split_login))]  # canonical
+    name: Annotated[str, Key(check.display_name, aka="title")]
+    root: Annotated[str, Key(check.root_url, aka="url start_url")]  # canonical
     # If given, it replaces the scope that follows from the root.
-    scope: Annotated[Strings, Key(list_of(check.accepted_by(parse_scope)))] = ()
+    scope: Annotated[Strings, Key(_scope_rules, aka="include allowed_domains")] = ()
     exclude: Annotated[Strings, Key(list_of(check.url_pattern), shared=True)] = ()
     shards: Annotated[int, Key(whole_number(1, 256))] = 1
     workers: Annotated[Strings, Key(list_of(check.worker_address))] = ()  # none, or one per shard
@@ -54,16 +57,16 @@ class Domain(Struct, frozen=True, omit_defaults=True):
 class LoginKeys(Struct, frozen=True):
     """The keys of a [[domain]] table that become its `basic_auth`."""
 
-    username: Annotated[str | None, Key(check.username)] = None
+    username: Annotated[str | None, Key(check.username, aka="user")] = None
     password: Annotated[str | None, Key(check.verbatim)] = None
-    password_env: Annotated[str | None, Key(text)] = None
+    password_env: Annotated[str | None, Key(check.variable_name)] = None
 
 
 class CrawlSettings(Struct, frozen=True, omit_defaults=True):
-    depth: Annotated[int, Key(whole_number(0, 100))] = 5
+    depth: Annotated[int, Key(whole_number(0, 100), aka="max_depth")] = 5
     # Per host and second. 0 is no cap; None is 5, or no cap on loopback.
-    rate: Annotated[float | None, Key(check.request_rate)] = None
-    connections: Annotated[int, Key(whole_number(1, 256))] = 4
+    rate: Annotated[float | None, Key(check.request_rate, aka="delay rate_limit")] = None
+    connections: Annotated[int, Key(whole_number(1, 256), aka="concurrency")] = 4
     timeout: Annotated[float, Key(seconds(0.01, 3600))] = 30.0
     retries: Annotated[int, Key(whole_number(0, 10))] = 2
     user_agent: Annotated[str, Key(check.header_value)] = "Quadrank/0.1"
@@ -75,8 +78,8 @@ class CrawlSettings(Struct, frozen=True, omit_defaults=True):
 
 
 class RankSettings(Struct, frozen=True):
-    damping: Annotated[float, Key(number(0, 1))] = 0.85
-    rounds: Annotated[int, Key(whole_number(1, MAX_ROUNDS))] = MAX_ROUNDS
+    damping: Annotated[float, Key(number(0, 1), aka="alpha damping_factor")] = 0.85
+    rounds: Annotated[int, Key(whole_number(1, MAX_ROUNDS), aka="iterations max_rounds")] = 25
     sweeps: Annotated[int, Key(whole_number(1, 1000))] = 10
 
 
@@ -85,8 +88,8 @@ class SearchSettings(Struct, frozen=True, omit_defaults=True):
     hidden: Annotated[Strings, Key(list_of(check.url_pattern))] = ()
     synonyms: Annotated[tuple[Strings, ...], Key(check.synonym_groups)] = ()
     deadline: Annotated[float, Key(seconds(0.01, 60))] = 2.0
-    cors_origins: Annotated[Strings, Key(list_of(check.origin))] = ()
-    page_order: Annotated[Order, Key(one_of(*get_args(Order)))] = "pagerank"
+    cors_origins: Annotated[Strings, Key(list_of(check.origin), aka="cors")] = ()
+    page_order: Annotated[Order, Key(one_of(*get_args(Order)), aka="order")] = "pagerank"
     name: Annotated[str, Key(check.display_name)] = "Quadrank"
     logo: Annotated[str, Key(check.logo, file=True)] = ""  # an absolute path
     colour: Annotated[str, Key(check.hex_colour)] = ""  # #rrggbb
@@ -95,7 +98,7 @@ class SearchSettings(Struct, frozen=True, omit_defaults=True):
 class Credentials(Struct, frozen=True, omit_defaults=True):
     """Absolute paths of the cluster's secret and TLS files. Their keys are under [cluster]."""
 
-    secret_file: Annotated[str, Key(check.file_path, file=True)] = ""
+    secret_file: Annotated[str, Key(check.file_path, file=True, aka="secret")] = ""
     tls_ca: Annotated[str, Key(check.file_path, file=True)] = ""
     tls_cert: Annotated[str, Key(check.file_path, file=True)] = ""
     tls_key: Annotated[str, Key(check.file_path, file=True)] = ""
@@ -105,7 +108,7 @@ class ClusterSettings(Struct, frozen=True, omit_defaults=True):
     # Every worker, those of single domains too. With none, workers are started locally.
     workers: Annotated[Strings, Key(list_of(check.worker_address))] = ()
     credentials: Credentials = field(default_factory=Credentials)
-    keep_snapshots: Annotated[int, Key(whole_number(1, 10_000))] = 3
+    keep_snapshots: Annotated[int, Key(whole_number(1, 10_000), aka="retention")] = 3
     patience: Annotated[float, Key(seconds(0, 86_400))] = 60.0  # the wait for a lost worker
 
 

@@ -8,13 +8,6 @@ from webcore.plaintext import printable
 
 MAX_TEXT_FILE_BYTES = 16 * 1024 * 1024
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _OFFICE_FILE = "an office file such as .xlsx or .docx; save it as CSV or plain text"
 _NOT_TEXT = (
     (b"PK\x03\x04", _OFFICE_FILE),
@@ -67,9 +60,10 @@ def not_text(data: bytes) -> str:
 
 def wide_encoding(data: bytes) -> str:
     """The name of the UTF-16 or UTF-32 that `data` starts in, or nothing."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"  # first, as its little-endian mark starts with that of UTF-16
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
     # In UTF-16, every other byte of Latin text is zero.
     start = data[:512]
     even, odd = start[0::2].count(0), start[1::2].count(0)

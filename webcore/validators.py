@@ -209,10 +209,13 @@ def display_name(value: object) -> str:
     return name
 
 
+root_url = accepted_by(split_login)
+
+
 def root_urls(value: object) -> tuple[str, ...]:
     if isinstance(value, list) and any(isinstance(entry, dict) for entry in value):
         raise BadValueError("is a list of URLs; for a table, write [[domain]]")
-    return list_of(accepted_by(split_login))(value)
+    return list_of(root_url)(value)
 
 
 def url_pattern(value: object) -> str:
@@ -243,6 +246,11 @@ def username(value: object) -> str:
     if ":" in name:
         raise BadValueError("cannot hold a colon; give the password in password or password_env")
     return name
+
+
+def variable_name(value: object) -> str:
+    """The name in NAME, $NAME, ${NAME} or %NAME%."""
+    return text(value).lstrip("$").strip("{}%")
 
 
 # Addresses and HTTP headers
@@ -311,12 +319,11 @@ def headers(value: object) -> tuple[tuple[str, str], ...]:
 
 def _bare_web_address(line: str) -> URL | None:
     """`line` as an http or https URL, if it is one and has no path, query or fragment."""
-    try:
+    with suppress(ValueError):
         url = URL(line)
-    except ValueError:
-        return None
-    bare = url.pathname == "/" and not url.search and not url.hash
-    return url if bare and url.protocol in ("http:", "https:") else None
+        if url.protocol in ("http:", "https:") and url.pathname + url.search + url.hash == "/":
+            return url
+    return None
 
 
 # Searching
@@ -343,16 +350,12 @@ def synonym_groups(value: object) -> tuple[tuple[str, ...], ...]:
             [word, *same] if isinstance(same, list) else [word, same]
             for word, same in value.items()
         ]
-    elif (
-        value
-        and isinstance(value, list)
-        and all(isinstance(word, str) and "," not in word for word in value)
-    ):
-        value = [value]
+    elif isinstance(value, list) and all(isinstance(w, str) and "," not in w for w in value):
+        value = [value] if value else []
     return list_of(_synonym_group)(value)
 
 
-# Files. `folder` is the config's, which relative paths start from.
+# Files. Relative paths start from `folder`. One that cannot be read raises UsageError.
 
 
 def file_path(folder: Path, value: object) -> str:
@@ -381,7 +384,7 @@ def certificates(folder: Path, value: object) -> str:
     advice = "convert it with: openssl x509 -inform der -in FILE -out ca.pem"
     if Path(path).suffix.lower() == ".der":
         raise BadValueError(f"must be a PEM file; {advice}")
-    found = _CERTIFICATE.findall(_content(path))
+    found = _CERTIFICATE.findall(read_text(Path(path)))
     if not found:
         raise BadValueError(f"names {path}, which holds no PEM certificate; {advice}")
     return "\n".join(found) + "\n"
@@ -409,15 +412,8 @@ def stop_words(folder: Path, value: object) -> tuple[str, ...] | None:
         raise BadValueError(
             f'must be "smart", "none", a list of words or a file that exists, not {shown(value)}'
         )
-    return _words(re.sub(r"(?m)(^|\s)#.*", "", _content(path)))
+    return _words(re.sub(r"(?m)(^|\s)#.*", "", read_text(Path(path))))
 
 
 def _words(content: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(re.findall(r'[^\s,;"]+', content)))
-
-
-def _content(path: str) -> str:
-    try:
-        return read_text(Path(path))
-    except UsageError as error:
-        raise BadValueError(f"is unusable: {error}") from None

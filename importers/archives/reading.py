@@ -26,7 +26,7 @@ from importers.archives.responses import (
     response_in,
 )
 from importers.archives.stream import ArchiveStream, Position
-from importers.inputs import Input, trouble
+from importers.inputs import Input, read_failure
 from webcore.messages.importing import Capture, Damage, Losses
 from webcore.records import Outcome, Visit
 from webcore.urls import canonical
@@ -196,7 +196,7 @@ def records_of(part: FileRange, skip: Callable[[int, str], None]) -> Iterator[Ar
             stream.seek(Position(part.start))
             yield from read_records(stream, skip, part.stop)
     except OSError as error:
-        skip(part.start, trouble(error))
+        skip(part.start, read_failure(error))
 
 
 def _revisit_captures(source: Input, matches: Iterable[tuple[Place, Revisit]]) -> Iterator[Capture]:

@@ -13,7 +13,7 @@ from warcio.statusandheaders import StatusAndHeadersParser
 
 from crawler.visitor import MAX_PAGE_BYTES
 from importers.archives.stream import ArchiveStream, Position
-from importers.inputs import trouble
+from importers.inputs import read_failure
 
 MAX_HEAD_BYTES = 1 << 20
 KEPT_KINDS = ("response", "revisit", "resource")
@@ -92,7 +92,7 @@ def _gzip_reason(error: Exception, goes_on: bool, start: Position | None) -> str
         return "the compressed data is damaged"
     after = f", after {start.within:,} unpacked bytes" if start and start.within else ""
     rest = "" if isinstance(error, EOFError) else ", and nothing after it can be read"
-    return trouble(error) + after + rest
+    return read_failure(error) + after + rest
 
 
 def _starts_record(line: bytes) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from io import BufferedIOBase
 from typing import NamedTuple
 
-from importers.inputs import READ_ERRORS, Input, trouble
+from importers.inputs import READ_ERRORS, Input, read_failure
 from webcore.delimited import MAX_CELL_LINES
 from webcore.textfiles import decode_lines, decode_text, not_text, wide_encoding
 
@@ -53,7 +53,7 @@ def read_blocks(file: BufferedIOBase, size: int = BLOCK_BYTES) -> Iterator[Block
             elif len(pending) > max(size, MAX_LINE_BYTES):
                 raise Unreadable(f"a line is over the limit of {MAX_LINE_BYTES >> 20} MiB", line)
     except READ_ERRORS as error:
-        failure = trouble(error)
+        failure = read_failure(error)
         del pending[_block_end(pending) :]
     if pending:
         yield Block(line, bytes(pending))

@@ -50,7 +50,8 @@ def find_layout(text: str, columns: LinkColumns | None = None) -> Layout:
     if other := _OTHER_FORMAT.match(text.lstrip()):
         raise Unreadable(f"it is {other.lastgroup}; save it as an edge list, GML or GraphML")
     lines = text.split("\n")
-    tables = {delimiter: _sample(lines, delimiter) for delimiter in _DELIMITERS}
+    samples = {each: islice(_rows(lines, each, _COMMENTS), _SAMPLED_ROWS) for each in _DELIMITERS}
+    tables = {each: [row for row in rows if row[1]] for each, rows in samples.items()}
     delimiter = _delimiter(tables, lines)
     rows = tables[delimiter]
     body = [cells for _, cells in rows[min(len(rows) // 2, _MAX_TITLE_ROWS) :] if _is_pair(cells)]
@@ -79,10 +80,6 @@ def _rows(lines: Sequence[str], delimiter: str, comments: tuple[str, ...]) -> It
             cells.pop()
         if cells or not raw:  # a row with no cells has an unclosed quote
             yield number, cells
-
-
-def _sample(lines: Sequence[str], delimiter: str) -> list[Row]:
-    return [row for row in islice(_rows(lines, delimiter, _COMMENTS), _SAMPLED_ROWS) if row[1]]
 
 
 def _is_pair(cells: list[str]) -> bool:

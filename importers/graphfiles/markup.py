@@ -10,7 +10,7 @@ import numpy as np
 from lxml import etree
 
 from importers.graphfiles.blocks import BATCH_SIZE, Block, Skip, Unreadable
-from importers.inputs import READ_ERRORS, trouble
+from importers.inputs import READ_ERRORS, read_failure
 from webcore.messages.importing import LinkBatch, Numbering
 
 _SERIAL = re.compile(r"n?-?\d+")
@@ -140,7 +140,7 @@ def read_graphml(file: BufferedIOBase, skip: Skip) -> Iterator[LinkBatch]:
     except etree.XMLSyntaxError as error:
         skip(error.lineno or 0, "the XML is not well-formed; the rest is left out")
     except READ_ERRORS as error:
-        skip(line, trouble(error))
+        skip(line, read_failure(error))
     else:
         if not line:
             raise Unreadable("it is XML or HTML, but not GraphML")

@@ -53,7 +53,9 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         from pyarrow import ArrowException, parquet
     except ImportError:
-        raise UsageError("reading Parquet needs PyArrow: pip install 'quadrank[parquet]'") from None
+        raise UsageError(
+            "Parquet needs PyArrow; in Quadrank's source, run: pip install '.[parquet]'"
+        ) from None
     try:
         with parquet.ParquetFile(path) as table:
             yield table

@@ -7,7 +7,7 @@ from importers.graphfiles.columns import LinkColumns
 from importers.graphfiles.edge_lists import Layout, find_layout, read_links
 from importers.graphfiles.markup import read_gml, read_graphml
 from importers.graphfiles.parquet import read_parquet
-from importers.inputs import Input, Kind, trouble
+from importers.inputs import Input, Kind, read_failure
 from webcore.messages.importing import Damage, LinkBatch, Losses
 
 
@@ -39,4 +39,4 @@ def read_graph(file: Input, columns: LinkColumns | None, losses: Losses) -> Iter
     except Unreadable as error:
         skip(error.line, error.reason)
     except OSError as error:
-        skip(0, trouble(error))
+        skip(0, read_failure(error))

@@ -2,20 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import msgspec
 import tomli_w
 
-from webcore.config.loading import password_variable
 from webcore.config.sites import root_key
 from webcore.config.tomlfile import read_toml
 from webcore.errors import UsageError
 from webcore.settings import ClusterSettings, Domain, SearchSettings, Settings
-from webcore.validators import split_login
+from webcore.validators import split_login, variable_name
 from webcore.wire.protocol import read_credential
 
 CONFIG = "quadrank.toml"
@@ -26,8 +24,7 @@ Files = dict[str, bytes]
 Variables = Mapping[tuple[str, str], str]  # the password variable of each domain, by root_key
 
 
-@dataclass(frozen=True)
-class PortableConfig:
+class PortableConfig(NamedTuple):
     files: Files
     variables: list[str]  # the environment variables that hold passwords
 
@@ -44,11 +41,11 @@ def portable_config(settings: Settings, source: Path | None) -> PortableConfig:
         "cluster": _cluster(settings.cluster, files),
     }
     parts = [tomli_w.dumps({name: table}) for name, table in tables.items() if table]
-    parts += [_domain_text(domain) for domain in domains]
+    for domain in domains:  # tomli_w would shorten a list of them to inline tables
+        parts.append(tomli_w.dumps({"domain": domain}).replace("[domain]", "[[domain]]", 1))
     files[CONFIG] = (_BANNER + "\n".join(parts)).encode()
-    return PortableConfig(
-        files, sorted({d["password_env"] for d in domains if "password_env" in d})
-    )
+    used = {domain["password_env"] for domain in domains if "password_env" in domain}
+    return PortableConfig(files, sorted(used))
 
 
 def _table(values: msgspec.Struct, *left_out: str) -> Table:
@@ -75,11 +72,6 @@ def _domain(domain: Domain, variables: Variables, files: Files) -> Table:
     return table
 
 
-def _domain_text(table: Table) -> str:
-    """Always as [[domain]], which the writer would shorten to an inline table."""
-    return tomli_w.dumps({"domain": table}).replace("[domain]", "[[domain]]", 1)
-
-
 def _search(search: SearchSettings, files: Files) -> Table:
     table = _table(search)
     if search.logo:
@@ -101,7 +93,7 @@ def _password_variables(source: Path) -> Variables:
     for table in read_toml(source).content.get("domain", []):
         if "password_env" in table:
             root = split_login(table["root"].strip())[0]
-            variable = variables[root_key(root)] = password_variable(table["password_env"].strip())
+            variable = variables[root_key(root)] = variable_name(table["password_env"])
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
                 raise UsageError(
                     f"{source}: password_env of {root} is no name for a variable in a container; "

@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from webcore.errors import UsageError
-from webcore.textfiles import decode_text, read_text
+from webcore.textfiles import decode_lines, decode_text, read_text
 
 TEXT = "Université “x”\nsecond line\n"
 
@@ -14,6 +14,22 @@ TEXT = "Université “x”\nsecond line\n"
 )
 def test_every_usual_way_of_saving_reads_the_same(encoding, line_end):
     assert decode_text(TEXT.replace("\n", line_end).encode(encoding)) == TEXT
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (codecs.BOM_UTF8 + "é".encode() + b" # \xe9", "é # \ufffd"),
+        (b"\xe9 # \x81", "é # \ufffd"),
+        ("é # ".encode("utf-16") + b"\x1a", "é # \ufffd"),
+    ],
+)
+def test_a_stray_byte_costs_one_character(data, text):
+    assert decode_text(data) == text
+
+
+def test_lines_of_joined_files_keep_their_own_encoding():
+    assert decode_lines("é\r\n".encode() + "é\r\n".encode("cp1252")) == "é\né\n"
 
 
 def test_marks_of_joined_files_are_dropped():

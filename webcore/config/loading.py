@@ -60,7 +60,7 @@ def _configured_domains(toml: TomlFile, entries: Sequence[Values], shared: Value
     names: set[str] = set()
     for index, entry in enumerate(entries):
         at = ("domain", index)
-        domain = _configured_domain(toml, at, entry, shared)
+        domain = _configured_domain(toml, at, dict(entry), shared)
         earlier = domains.setdefault(root_key(domain.root), domain)
         if earlier is domain and domain.name.casefold() in names:
             message = f'name "{domain.name}" belongs to an earlier domain; choose another'
@@ -89,15 +89,9 @@ def _site_domains(
     return list(domains.values())
 
 
-def password_variable(written: str) -> str:
-    """The name in NAME, $NAME, ${NAME} or %NAME%."""
-    return written.lstrip("$").strip("{}%")
-
-
-def _configured_domain(toml: TomlFile, at: KeyPath, entry: Values, shared: Values) -> Domain:
-    if "root" not in entry:
+def _configured_domain(toml: TomlFile, at: KeyPath, own: Values, shared: Values) -> Domain:
+    if "root" not in own:
         raise toml.error(at, '[[domain]] has no root; add root = "https://..."')
-    own = dict(entry)
     root, login = split_login(own.pop("root"))
     if login_keys := _take(own, keys_of(LoginKeys)):
         login = _login(toml, at, login_keys)
@@ -129,7 +123,7 @@ def _login(toml: TomlFile, at: KeyPath, entry: Values) -> tuple[str, str]:
         raise toml.error((*at, "username"), message)
     if "password" in entry:
         return entry["username"], entry["password"]
-    variable = password_variable(entry["password_env"])
+    variable = entry["password_env"]
     if password := os.environ.get(variable):
         return entry["username"], password
     # What does not look like a variable's name may be the password itself.
@@ -153,17 +147,25 @@ def check_settings(settings: Settings) -> None:
             f"{shards:,} domains and shards are more than the limit of {MAX_ALL_SHARDS:,}; "
             'let one domain cover many hosts, with scope = "*.example.edu"'
         )
+    _check_domains(settings.domains, set(settings.cluster.workers))
+
+
+def _check_domains(domains: tuple[Domain, ...], workers: set[str]) -> None:
     names: set[str] = set()
-    workers = set(settings.cluster.workers)
-    for domain in settings.domains:
-        _check_domain(domain, workers)
+    for domain in domains:
+        subject = f"domain {shown(domain.name)}: "
+        _check_values(domain, subject)
+        if domain.workers and len(domain.workers) != domain.shards:
+            raise UsageError(
+                f"{subject}shards is {domain.shards}, but workers lists {len(domain.workers)}; "
+                "give one worker for each shard"
+            )
+        if address := next((each for each in domain.workers if each not in workers), None):
+            raise UsageError(f"{subject}{address} is not a worker of the cluster; add it there")
         if domain.name in names:
             raise UsageError(f"two domains are named {shown(domain.name)}; rename one")
         names.add(domain.name)
-    _check_roots(settings.domains)
 
-
-def _check_roots(domains: tuple[Domain, ...]) -> None:
     scopes = Scopes(domains)
     for number, domain in enumerate(domains):
         subject = f"domain {shown(domain.name)}: the root {domain.root}"
@@ -176,19 +178,6 @@ def _check_roots(domains: tuple[Domain, ...]) -> None:
             )
         if pattern := scopes.excluded(domain.root, number):
             raise UsageError(f"{subject} is excluded by {shown(pattern)}; narrow that pattern")
-
-
-def _check_domain(domain: Domain, workers: set[str]) -> None:
-    subject = f"domain {shown(domain.name)}: "
-    _check_values(domain, subject)
-    if domain.workers and len(domain.workers) != domain.shards:
-        raise UsageError(
-            f"{subject}shards is {domain.shards}, but workers lists {len(domain.workers)}; "
-            "give one worker for each shard"
-        )
-    for address in domain.workers:
-        if address not in workers:
-            raise UsageError(f"{subject}{address} is not a worker of the cluster; add it there")
 
 
 def _check_values(table: Struct, subject: str = "") -> None:

@@ -5,13 +5,17 @@ from typing import Any
 
 from webcore import settings
 from webcore.config.tomlfile import KeyPath, TomlFile
+from webcore.errors import UsageError
 from webcore.settings import Key, keys_of
 from webcore.validators import BadValueError, root_urls, shown
 
 Values = dict[str, Any]  # the keys that one table sets, validated, by the name of their field
 
 SHARED_KEYS = {name: key for name, key in keys_of(settings.Domain).items() if key.shared}
-TOP_LEVEL_KEYS = {"sites": Key(root_urls), **keys_of(settings.Settings)}
+TOP_LEVEL_KEYS = {
+    "sites": Key(root_urls, aka="urls roots start_urls"),
+    **keys_of(settings.Settings),
+}
 TABLES = {
     "crawl": keys_of(settings.CrawlSettings) | SHARED_KEYS,
     "rank": keys_of(settings.RankSettings),
@@ -20,31 +24,11 @@ TABLES = {
     "domain": keys_of(settings.Domain) | keys_of(settings.LoginKeys),
 }
 _REPEATED_TABLES = ("domain",)  # written in double brackets
-
-# What other tools and other spellings call our keys.
-_OTHER_NAMES = {
-    "url": "root",
-    "start_url": "root",
-    "urls": "sites",
-    "roots": "sites",
-    "start_urls": "sites",
-    "site": "domain",
-    "max_depth": "depth",
-    "delay": "rate",
-    "rate_limit": "rate",
-    "concurrency": "connections",
-    "iterations": "rounds",
-    "max_rounds": "rounds",
-    "alpha": "damping",
-    "damping_factor": "damping",
-    "include": "scope",
-    "allowed_domains": "scope",
-    "user": "username",
-    "title": "name",
-    "order": "page_order",
-    "cors": "cors_origins",
-    "secret": "secret_file",
-    "retention": "keep_snapshots",
+_OTHER_NAMES = {"site": "domain"} | {
+    word: key.alias or name
+    for keys in (TOP_LEVEL_KEYS, *TABLES.values())
+    for name, key in keys.items()
+    for word in key.aka.split()
 }
 
 
@@ -82,6 +66,8 @@ def _value(toml: TomlFile, at: KeyPath, key: Key, value: object) -> Any:
         return key.validate(toml.folder, value) if key.file else key.validate(value)
     except BadValueError as error:
         raise toml.error(at, f"{at[-1]} {error}", error.item) from None
+    except UsageError as error:  # from reading a file that the value names
+        raise toml.error(at, f"{at[-1]} is unusable: {error}") from None
 
 
 def key_names(table: str) -> dict[str, str]:

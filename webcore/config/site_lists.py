@@ -14,6 +14,7 @@ from webcore.textfiles import read_text
 from webcore.validators import MAX_NAME_LENGTH, shown, split_login
 
 _DELIMITERS = "\t;,|"
+# What was meant as an address, valid or not.
 _URL = re.compile(
     r"<?(?:[a-z]+:?//[^\t\n,;|]*?(?:[/?][^\t\n]*)?"  # a scheme, even a mistyped one
     r"|(?:[^\s:@,;|]+:\S*@)?"  # or a login,
@@ -34,12 +35,11 @@ _ADDRESS_FIRST = re.compile(
 )
 _NAME_FIRST = re.compile(r"(?P<name>[^/]*)\s(?P<url>(?:https?://|www\.)\S+)")
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
-# The likeliest come first.
 _URL_HEADINGS = re.compile(
     r"(root|start|site|web|home|homepage|website)?(urls?|roots?)|(web)?address(es)?|adresse"
     r"|websites?|homepages?|links?|sites?|domains?|hosts?"
 )
-_NAME_HEADINGS = (
+_NAME_HEADINGS = (  # the likeliest first
     *("name", "sitename", "departmentname", "deptname", "displayname", "nom", "nombre"),
     *("department", "dept", "title", "label", "unit", "faculty", "school", "site", "domain"),
 )
@@ -58,7 +58,7 @@ class _SiteRow(NamedTuple):
 
     @property
     def has_url(self) -> bool:
-        return any(map(_looks_like_url, self.cells))
+        return any(map(_URL.fullmatch, self.cells))
 
     @property
     def headings(self) -> list[str]:
@@ -96,7 +96,7 @@ def _sites(rows: list[_SiteRow]) -> list[Site]:
             continue  # a subheading, a total, or a unit with no site
         if _SECOND_URL.search(root):
             raise UsageError(f"line {row.line}: a cell holds two addresses; give each a row")
-        if not _looks_like_url(root):
+        if not _URL.fullmatch(root):
             raise UsageError(
                 f"line {row.line}: {shown(root)} is not a site's address; "
                 "write it as https://..., or start the line with # to skip it"
@@ -126,12 +126,7 @@ def _header_and_body(rows: list[_SiteRow]) -> tuple[list[str], list[_SiteRow]]:
 
 
 def _url_column(header: Sequence[str], body: Sequence[_SiteRow]) -> int:
-    urls = [
-        (column, cell)
-        for row in body
-        for column, cell in enumerate(row.cells)
-        if _looks_like_url(cell)
-    ]
+    urls = [(n, cell) for row in body for n, cell in enumerate(row.cells) if _URL.fullmatch(cell)]
     counts = Counter(column for column, _ in urls)
     headed = [n for n, name in enumerate(header) if counts[n] and _URL_HEADINGS.fullmatch(name)]
     if headed:
@@ -158,47 +153,35 @@ def _name_column(header: Sequence[str], body: Sequence[_SiteRow], url_column: in
             if cell and column != url_column:
                 cells.setdefault(column, []).append(cell)
     for column, names in sorted(cells.items()):
-        are_words = all(
-            re.search(r"[^\W\d]", name) and not re.search("@|://", name) for name in names
-        )
+        are_words = all(re.search(r"[^\W\d]", n) and not re.search("@|://", n) for n in names)
         if are_words and 2 * len(set(names)) > len(names):
             return column
     return None
-
-
-def _looks_like_url(cell: str) -> bool:
-    """Whether `cell` was meant as an address, valid or not."""
-    return _URL.fullmatch(cell) is not None
 
 
 def _rows(text: str) -> list[_SiteRow]:
     """The rows, split at the delimiter that sets most URLs apart, or else line by line."""
     text = _DECORATION.sub("", text)
     tables = {delimiter: _table(text, delimiter) for delimiter in _DELIMITERS}
-    delimiter, best = max(tables.items(), key=lambda table: _count_split(table[1]))
+    delimiter, best = max(tables.items(), key=lambda table: _split_url_rows(table[1]))
     lines = _lines(text)
-    if not _count_split(best):
+    if not _split_url_rows(best):
         return lines
     for row in best:
-        _check_quotes(row, delimiter)
+        # An unclosed quote takes the rows below it into one cell.
+        below = (line for cell in row.cells for line in cell.split("\n")[1:] if delimiter in line)
+        if any(_URL.fullmatch(cell) for line in below for cell in line.split(delimiter)):
+            raise UsageError(f"line {row.line}: a cell runs over other sites; check its quotes")
     # In a plain list, a comma or semicolon in the middle of the odd URL separates nothing.
     is_table = (
         (len(best[0].cells) > 1 and not best[0].has_url)  # a header
-        or 2 * _count_split(best) >= sum(_looks_like_url(row.cell(0)) for row in lines)
+        or 2 * _split_url_rows(best) >= sum(1 for row in lines if _URL.fullmatch(row.cell(0)))
         or any(len(row.cells) > 1 and row.cell(0).endswith("/") for row in best)
     )
     return best if is_table else lines
 
 
-def _check_quotes(row: _SiteRow, delimiter: str) -> None:
-    """Raises UsageError if an unclosed quote has taken the rows below it into one cell."""
-    for cell in row.cells:
-        for swallowed in cell.split("\n")[1:]:
-            if delimiter in swallowed and any(map(_looks_like_url, swallowed.split(delimiter))):
-                raise UsageError(f"line {row.line}: a cell runs over other sites; check its quotes")
-
-
-def _count_split(rows: list[_SiteRow]) -> int:
+def _split_url_rows(rows: list[_SiteRow]) -> int:
     return sum(len(row.cells) > 1 and row.has_url for row in rows)
 
 
@@ -208,7 +191,7 @@ def _table(text: str, delimiter: str) -> list[_SiteRow]:
     rows = []
     for line, cells in read_rows(lines, delimiter, "lenient"):
         address = _COMMENT.sub("", cells[0])
-        if address != cells[0] and _looks_like_url(address):
+        if address != cells[0] and _URL.fullmatch(address):
             cells = [address]  # the delimiter is part of a comment
         rows.append(_SiteRow(line, [re.sub(r"(?:^|\s)#\s.*", "", cell).strip() for cell in cells]))
     return [row for row in rows if any(row.cells)]
@@ -220,7 +203,7 @@ def _lines(text: str) -> list[_SiteRow]:
     for number, whole in enumerate(text.split("\n"), 1):
         line = _BULLET.sub("", _COMMENT.sub("", whole).strip()).strip("\"'“”‘’,; \t")
         words = line.split()
-        if all(map(_looks_like_url, words)):
+        if all(map(_URL.fullmatch, words)):
             rows += [_SiteRow(number, [word]) for word in words]
         elif found := _ADDRESS_FIRST.fullmatch(line) or _NAME_FIRST.fullmatch(line):
             rows.append(_SiteRow(number, [found["url"], found["name"].strip(" :-–()")]))
