@@ -1,16 +1,14 @@
-"""The order of writes, full disks, damaged files, and data folders of every released format."""
+"""The order of writes, full disks, damaged files, and a data folder of a later format."""
 
 import json
 import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
 
 from tests.support.random_web import random_web
 from tests.support.webserver import Site
-from webcore.files import FORMAT_VERSION
 
 TESTS = Path(__file__).parents[1]
 
@@ -92,25 +90,6 @@ def test_a_damaged_file_is_named_and_a_run_mends_it(quadrank):
         spoil(quadrank.data / "recipe")
         assert quadrank.json("run")["pages"] == 2
     assert "damaged" not in quadrank("status").stdout
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_folder_of_each_format_opens_whole(quadrank, version):
-    """scripts/format_fixture.py made the folder, and noted what the commands then printed."""
-    with tarfile.open(TESTS / f"formats/{version}.tar.gz") as archive:
-        archive.extractall(quadrank.folder, filter="data")
-    printed = json.loads((quadrank.folder / "printed.json").read_text())
-
-    for snapshot, tables in printed["tables"].items():
-        for name, rows in tables.items():
-            now = quadrank.table(name, "--snapshot", snapshot)
-            assert [{key: row[key] for key in rows[0]} for row in now] == rows
-    for ranked_again in (False, True):
-        if ranked_again:
-            quadrank("rank")
-        for query, urls in printed["searches"].items():
-            assert [r["url"] for r in quadrank.json("search", query)["results"]] == urls != []
-    assert quadrank.json("status")["unfinished_crawl"]
 
 
 def test_a_later_format_is_refused_by_name(quadrank):

@@ -1,0 +1,66 @@
+"""A data folder of each released format answers as it did in its release, and can be carried on."""
+
+import errno
+import json
+import tarfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.compatibility.data_folder import PORTS, change_again, later_answers, stored_answers
+from tests.compatibility.sample_web import revise, sample_web
+from tests.support.cli import eventually
+from webcore.files import FORMAT_VERSION
+
+pytestmark = [
+    pytest.mark.timeout(900),
+    pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1)),
+]
+
+
+@pytest.fixture
+def recorded(quadrank, version):
+    with tarfile.open(Path(__file__).parents[1] / f"formats/{version}.tar.xz") as archive:
+        archive.extractall(quadrank.folder, filter="data")
+    return json.loads((quadrank.folder / "answers.json").read_text())
+
+
+@pytest.fixture
+def sites():
+    """On the recorded ports, for which another run of the tests may make it wait."""
+
+    def serve():
+        try:
+            return stack.enter_context(sample_web(PORTS))
+        except OSError as error:
+            assert error.errno == errno.EADDRINUSE
+
+    with ExitStack() as stack:
+        arts, science = eventually(serve)
+        revise(arts)
+        change_again(arts)
+        yield arts, science
+
+
+def differences(then, now, path="$"):
+    """Added keys are none. Scores may differ in their last published digits."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        for key, value in then.items():
+            yield from differences(value, now.get(key, "(gone)"), f"{path}.{key}")
+    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        for n, pair in enumerate(zip(then, now, strict=True)):
+            yield from differences(*pair, f"{path}[{n}]")
+    elif now != (pytest.approx(then, rel=1e-9) if isinstance(then, float) else then):
+        yield f"{path} was {then!r:.200}, and is {now!r:.200}"
+
+
+def test_the_snapshots_answer_as_they_did(quadrank, recorded):
+    assert list(differences(recorded["stored"], stored_answers(quadrank))) == []
+
+
+def test_the_crawls_are_ranked_resumed_and_repeated_as_they_were(quadrank, recorded, sites):
+    answers, requests = later_answers(quadrank, *sites)
+    assert list(differences(recorded["later"], answers)) == []
+    # Nothing that the journal holds is fetched again, and the stored validators still earn a 304.
+    assert set(requests) <= set(recorded["requests"])
