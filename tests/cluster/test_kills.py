@@ -3,18 +3,20 @@
 import os
 import random
 import shutil
+import signal
 import time
 from collections import Counter
 
 import pytest
 
-from tests.support.cli import eventually
+from tests.support.cli import Quadrank, eventually
 from tests.support.random_web import random_web
 from tests.support.workers import running_workers
 
 pytestmark = pytest.mark.slow
 
 TRIALS = int(os.environ.get("QUADRANK_FAULT_TRIALS", "6"))
+ATTEMPTS = 5
 # A shard visits up to its 4 connections' worth of a host's URLs, and reads 2 more.
 IN_FLIGHT_PER_SHARD = 6
 
@@ -34,7 +36,14 @@ def await_moment(rng, phase, run, web, workers, snapshot):
 
 
 @pytest.mark.parametrize("trial", range(TRIALS))
-def test_a_rerun_after_kills_ends_as_a_calm_run_does(quadrank, trial, record_property):
+def test_a_rerun_after_kills_ends_as_a_calm_run_does(tmp_path, trial, record_property):
+    """A run can finish just before a late kill. That proves nothing, so the trial is repeated."""
+    attempts = (Quadrank(tmp_path / str(n)) for n in range(ATTEMPTS))
+    assert any(kills_landed(each, trial, record_property) for each in attempts), "no kill landed"
+
+
+def kills_landed(quadrank, trial, record_property):
+    """Checks the outcome either way."""
     rng, phase = random.Random(trial), ("crawl", "rank", "publish")[trial % 3]
     victims = rng.choice([["run"], [0], [1], ["run", 0], ["run", 1], ["run", 0, 1]])
     is_recrawl = rng.random() < 0.3
@@ -62,6 +71,9 @@ def test_a_rerun_after_kills_ends_as_a_calm_run_does(quadrank, trial, record_pro
     record_property("repeated requests", repeats)
     assert set(requests) == web.expected().fetched
     assert repeats <= (IN_FLIGHT_PER_SHARD * len(web.roots) if phase == "crawl" else 0)
+    if "run" in victims:
+        return status == -signal.SIGKILL and (phase == "publish" or not was_done)
+    return "waiting up to" in run.output  # the coordinator noticed the loss
 
 
 def test_a_copy_of_the_data_folders_is_a_backup(quadrank):
