@@ -84,7 +84,7 @@ async def on_workers(session, data, snapshot, goal):
     workers = enumerate(session.cluster.workers)
     shards = [RemoteShard(worker, session.lease, snapshot, f"d{n}") for n, worker in workers]
     bases, connected = await link_shards(shards, crawl=1)
-    exchange = BoundaryExchange([each.ports for each in connected], bases)
+    exchange = BoundaryExchange([each.exits for each in connected], bases)
     began = time.perf_counter()
     ranking = await Rounds(shards, exchange, RankSettings()).run(NODES, lambda *_: None, **goal)
     seconds = time.perf_counter() - began

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import triu
 
+from linkanalysis.curvature import LocalCurvature
 from linkanalysis.graph import Graph, Partition
-from linkanalysis.landscape import Surface
 
 PAGES_PER_SITE = 200
 
@@ -64,7 +64,7 @@ def beside_igraph(graph, runs):
 
     links = graph.matrix(np.int8)
     edges = (links + links.T) > 0
-    ours = timed("Quadrank", lambda: Surface.of(edges), runs)
+    ours = timed("Quadrank", lambda: LocalCurvature.of(edges), runs)
     peer = igraph.Graph(len(graph), np.column_stack(triu(edges).coords))
     name = f"igraph {igraph.__version__}"
     theirs = timed(name, lambda: peer.transitivity_local_undirected(mode="zero"), runs)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from daskjobs.shares import Share, Shares, contents
-from daskjobs.tasks import fold, hashes, packed, regroup_packed, task, unpacked
+from daskjobs.splits import Split, Splits, contents
+from daskjobs.tasks import hashes, packed, shuffle_packed, task, tree_reduce, unpacked
 from importers.archives.outcomes import archive_outcome
 from webcore.messages.importing import Capture, LinkBatch, Losses, domain_name
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
@@ -25,21 +25,23 @@ class _Partition(NamedTuple):
     names: dict[str, str]  # each page's representative
 
 
-def link_shares(captures: Shares) -> Shares:
+def link_splits(captures: Splits) -> Splits:
     session, count = captures.session, captures.groups
     outlines = captures.tasks(_outlines)
-    deduplicated = [task(_deduplicate, rows) for rows in regroup_packed(contents(outlines), count)]
+    deduplicated = [task(_deduplicate, rows) for rows in shuffle_packed(contents(outlines), count)]
     groups, pending, [hosts] = captures.keep(
         outlines,
         {
             "merging twins": [each[0] for each in deduplicated],
             "listing links": [each[1] for each in deduplicated],
-            "listing hosts": [fold(_union, [task(_hosts, each[0]) for each in deduplicated])],
+            "listing hosts": [
+                tree_reduce(_union, [task(_hosts, each[0]) for each in deduplicated])
+            ],
         },
     )
     resolved_by_hop, earlier = [], {0}
     for hops in range(MAX_REDIRECTS + 1):
-        arrivals = zip(groups, regroup_packed(pending, count), strict=True)
+        arrivals = zip(groups, shuffle_packed(pending, count), strict=True)
         steps = [task(_resolve_hop, partition, rows, hosts) for partition, rows in arrivals]
         resolved, pending, checksums = session.keep(
             {
@@ -53,8 +55,8 @@ def link_shares(captures: Shares) -> Shares:
         if (checksum := sum(session.fetch(checksums))) in earlier:
             break
         earlier.add(checksum)
-    shares = [Share(_links, needs) for needs in zip(groups, *resolved_by_hop, strict=True)]
-    return Shares(session, shares, captures.losses)
+    splits = [Split(_links, needs) for needs in zip(groups, *resolved_by_hop, strict=True)]
+    return Splits(session, splits, captures.losses)
 
 
 def _outlines(captures: Iterable[Capture]) -> pd.DataFrame:

@@ -29,8 +29,8 @@ _POLL_SECONDS = 1.0
 _SAME_SOFTWARE = "install the same quadrank[dask] for the scheduler and every worker"
 
 
-class Session:
-    """`tick` is told how the work stands, about once a second."""
+class DaskSession:
+    """Runs tasks on the cluster, and passes `tick` a line of progress about once a second."""
 
     def __init__(self, client: Client, tick: Callable[[str], None]) -> None:
         self._client, self._tick = client, tick
@@ -85,7 +85,7 @@ def _raise_failure(futures: Iterable[Future]) -> None:
 
 
 @contextmanager
-def connected(scheduler: str, tick: Callable[[str], None]) -> Iterator[Session]:
+def connected(scheduler: str, tick: Callable[[str], None]) -> Iterator[DaskSession]:
     """`scheduler` is an address, or `local` for a cluster that lasts as long as this."""
     address = _ADDRESS.fullmatch(scheduler)
     if scheduler != "local" and not (address and 0 < int(address[1]) < 65536):
@@ -109,7 +109,7 @@ def connected(scheduler: str, tick: Callable[[str], None]) -> Iterator[Session]:
             ) from None
         with _naming_failures(scheduler):
             _check_software(client)
-            yield Session(client, tick)
+            yield DaskSession(client, tick)
 
 
 def _local_cluster(stack: ExitStack) -> LocalCluster:

@@ -1,4 +1,4 @@
-"""The three shapes of work that the jobs are made of: a task, a fold, and a regrouping by key."""
+"""The Dask primitives that the jobs use: a task, a tree reduction, and a shuffle by key."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,7 +24,7 @@ def task(function: Callable[..., object], *needs: Task, **fixed: object) -> Task
     return dask.delayed(call, name=function.__name__.strip("_"), pure=False)(*needs)
 
 
-def fold(join: Callable[..., object], parts: Sequence[Task], **fixed: object) -> Task:
+def tree_reduce(join: Callable[..., object], parts: Sequence[Task], **fixed: object) -> Task:
     """`join` makes one part of a list of them. No task takes in more than a few."""
     while True:
         starts = range(0, max(len(parts), 1), _FAN_IN)
@@ -43,10 +43,10 @@ def frame(keys: Array, **columns: pa.Array) -> pd.DataFrame:
     return pd.DataFrame({"key": keys, **wrapped})
 
 
-def regroup(frames: Sequence[Task], empty: pd.DataFrame, count: int) -> list[Task]:
+def shuffle(frames: Sequence[Task], empty: pd.DataFrame, count: int) -> list[Task]:
     """Dask's shuffle, which goes through the workers' disks.
 
-    Rows with equal keys meet in one of `count` frames; in the same one, whenever `count` is.
+    Rows with equal keys meet in one of `count` frames, and in the same one for the same `count`.
     """
     table = dask.dataframe.from_delayed(list(frames), meta=empty, verify_meta=False)
     shuffled = table.shuffle("key", npartitions=count, ignore_index=True, shuffle_method="p2p")
@@ -66,5 +66,5 @@ def unpacked(rows: pd.DataFrame) -> Iterator[Any]:
     return map(pickle.loads, rows["value"])
 
 
-def regroup_packed(frames: Sequence[Task], count: int) -> list[Task]:
-    return regroup(frames, packed([]), count)
+def shuffle_packed(frames: Sequence[Task], count: int) -> list[Task]:
+    return shuffle(frames, packed([]), count)

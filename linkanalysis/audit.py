@@ -1,19 +1,111 @@
-"""What the owner of each domain should fix."""
+"""The site audit: broken links, redirect chains, dead ends, titles, duplicates and orphans."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
 
-from linkanalysis.broken_links import BrokenLink, broken_links
-from linkanalysis.flow import Flow, score_flow
+from linkanalysis.flow import DomainFlow, score_flow
 from linkanalysis.graph import Graph, distinct_pairs
-from linkanalysis.inventory import Inventory
 from linkanalysis.sites import domains_of
+from linkanalysis.spreadsheets import Cells, as_csv
+from linkanalysis.templates import is_template
+from webcore.arrays import Array, Ints, Mask, Strings
+from webcore.chains import follow
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
-from webcore.tables import NONE, OUTCOMES, Flag, redirect_problem
+from webcore.tables import CODE, NONE, OUTCOMES, Flag, redirect_problem
 from webcore.urls import is_document
+
+CSV_COLUMNS = ("domain", "problem", "url", "found_on", "detail", "wasted")
+
+
+@dataclass(frozen=True)
+class SeenUrls:
+    """Every URL that a crawl saw, and the links as written, before redirects are followed.
+
+    The columns are those of `webcore.tables`, with all shards' rows in one table.
+    """
+
+    url: Strings
+    domain: Array
+    outcome: Array
+    reason: Strings
+    depth: Array
+    target: Array
+    digest: Array
+    flags: Array
+    node: Array  # the node that the URL leads to, through any redirects
+    link_sources: Array  # nodes
+    link_targets: Array  # rows
+
+    def having(self, *outcomes: Outcome) -> Mask:
+        return np.isin(self.outcome, [CODE[outcome] for outcome in outcomes])
+
+    @cached_property
+    def chains(self) -> tuple[Ints, Ints]:
+        """For each row, the row at which its redirects end, and their number."""
+        return follow(self.target, self.having(Outcome.REDIRECT).astype(np.int8))
+
+
+class BrokenLink(Struct, frozen=True):
+    url: str
+    reason: str
+    lasting: bool  # False for a failure that may pass, such as a timeout or a 503
+    wasted: float  # the score that it would receive if the links of its pages all worked
+    template: bool  # on most pages of the domain, so one edit mends them all
+    pages: list[str]  # the best first
+
+
+def broken_links(
+    graph: Graph, seen: SeenUrls, damping: float, checked: Mapping[str, Visit]
+) -> Iterator[tuple[int, BrokenLink]]:
+    """Each broken URL once for each domain that links to it, with that domain's number.
+
+    `checked` has the outcomes of HEAD requests for documents, by the URL of their node.
+    """
+    assert graph.scores is not None
+    scores, sites, (end, hops) = graph.scores, domains_of(graph), seen.chains
+    missing = {}
+    for row in np.flatnonzero(seen.having(Outcome.DOCUMENT)).tolist():
+        visit = checked.get(seen.url[row])
+        if visit and visit.outcome in (Outcome.BROKEN, Outcome.FAILED):
+            missing[row] = visit
+    broken = seen.having(Outcome.BROKEN, Outcome.FAILED)
+    broken[list(missing)] = True
+    chosen = (broken[end] | (hops > MAX_REDIRECTS))[seen.link_targets]
+    rows, linking, _ = distinct_pairs(
+        seen.link_targets[chosen], seen.link_sources[chosen], len(graph)
+    )
+    uncounted = np.bincount(linking[seen.node[rows] == NONE], minlength=len(graph))
+    links = graph.out_degrees + uncounted
+    linking_pages = sites.totals(links > 0)
+
+    keys = rows.astype(np.int64) * len(sites.names) + sites.of_node[linking]
+    order = np.argsort(keys, kind="stable")
+    distinct, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    for key, start, count in zip(distinct.tolist(), starts, counts, strict=True):
+        row, domain = divmod(key, len(sites.names))
+        pages, last = linking[order[start : start + count]], int(end[row])
+        reason, outcome = seen.reason[last], OUTCOMES[seen.outcome[last]]
+        if last in missing:
+            reason, outcome = missing[last].reason, missing[last].outcome
+        if hops[row] > MAX_REDIRECTS:
+            reason, outcome = redirect_problem(int(hops[row])), Outcome.BROKEN
+        elif hops[row]:
+            reason = f"redirects to {seen.url[last]}: {reason}"
+        ranked = sorted((-scores[page], graph.names[page]) for page in pages.tolist())
+        link = BrokenLink(
+            url=seen.url[row],
+            reason=reason,
+            lasting=outcome is Outcome.BROKEN,
+            wasted=damping * float((scores[pages] / links[pages]).sum()),
+            template=bool(is_template(count, linking_pages[domain])),
+            pages=[name for _, name in ranked],
+        )
+        yield domain, link
 
 
 class Chain(Struct, frozen=True):
@@ -22,13 +114,13 @@ class Chain(Struct, frozen=True):
     linking_pages: int
 
 
-class SharedTitle(Struct, frozen=True):
+class DuplicateTitle(Struct, frozen=True):
     title: str
     pages: list[str]
 
 
 class DomainAudit(Struct, frozen=True):
-    """In each list, what matters most is first."""
+    """One domain's findings. Each list has the most important first."""
 
     name: str
     pages: int
@@ -36,26 +128,26 @@ class DomainAudit(Struct, frozen=True):
     redirect_chains: list[Chain] = []
     dead_ends: list[str] = []
     missing_titles: list[str] = []
-    duplicate_titles: list[SharedTitle] = []
+    duplicate_titles: list[DuplicateTitle] = []
     duplicate_pages: list[list[str]] = []  # a set that spans domains is listed in each
     sitemap_orphans: list[str] = []
 
 
 class Audit(Struct, frozen=True):
     domains: list[DomainAudit]
-    flow: Flow
+    flow: DomainFlow
     documents_checked: int
     documents_unchecked: int
 
 
 def audit(
     graph: Graph,
-    seen: Inventory,
+    seen: SeenUrls,
     damping: float,
     checked: Mapping[str, Visit],
     only: Sequence[int] = (),
 ) -> Audit:
-    """`checked` says what came of asking for documents, by the URL of their node.
+    """`checked` has the outcomes of HEAD requests for documents, by the URL of their node.
 
     `only` numbers the domains to report on.
     """
@@ -72,8 +164,8 @@ def audit(
     for url, number in sorted(_orphans(graph, seen)):
         domains[number].sitemap_orphans.append(url)
     _inspect_pages(graph, seen, domains)
-    verdicts = Outcome.DOCUMENT, Outcome.BROKEN, Outcome.FAILED
-    answered = sum(visit.outcome in verdicts for visit in checked.values())
+    conclusive = Outcome.DOCUMENT, Outcome.BROKEN, Outcome.FAILED
+    answered = sum(visit.outcome in conclusive for visit in checked.values())
     unchecked = int(graph.documents.sum()) - answered
     return Audit(
         [domains[number] for number in only] or domains,
@@ -83,7 +175,7 @@ def audit(
     )
 
 
-def _inspect_pages(graph: Graph, seen: Inventory, domains: list[DomainAudit]) -> None:
+def _inspect_pages(graph: Graph, seen: SeenUrls, domains: list[DomainAudit]) -> None:
     assert graph.scores is not None and graph.titles is not None
     scores, domain_of = graph.scores, domains_of(graph).of_node
     rows = np.flatnonzero(seen.having(Outcome.PAGE))
@@ -103,7 +195,7 @@ def _inspect_pages(graph: Graph, seen: Inventory, domains: list[DomainAudit]) ->
             domain.missing_titles.append(url)
     for (number, title), urls in sorted(by_title.items(), key=lambda item: -len(item[1])):
         if len(urls) > 1:
-            domains[number].duplicate_titles.append(SharedTitle(title, urls))
+            domains[number].duplicate_titles.append(DuplicateTitle(title, urls))
     for nodes in sorted(by_content.values(), key=len, reverse=True):
         if len(nodes) > 1:
             urls = [graph.names[node] for node in nodes]
@@ -111,26 +203,29 @@ def _inspect_pages(graph: Graph, seen: Inventory, domains: list[DomainAudit]) ->
                 domains[number].duplicate_pages.append(urls)
 
 
-def _chains(seen: Inventory, nodes: int) -> Iterator[tuple[int, Chain]]:
+def _chains(seen: SeenUrls, nodes: int) -> Iterator[tuple[int, Chain]]:
     """Two or more redirects in a row, from each URL at which a visitor can enter them."""
     end, hops = seen.chains
     long = (hops >= 2) & (seen.domain != NONE)
     chosen = long[seen.link_targets]
     linked, _, _ = distinct_pairs(seen.link_targets[chosen], seen.link_sources[chosen], nodes)
-    holders = np.bincount(linked, minlength=len(long))
+    linking = np.bincount(linked, minlength=len(long))
     midway = np.zeros(len(long), np.bool_)
     midway[seen.target[seen.target != NONE]] = True
-    for row in np.flatnonzero(long & ((holders > 0) | ~midway)).tolist():
+    for row in np.flatnonzero(long & ((linking > 0) | ~midway)).tolist():
         path = [row]
         while seen.outcome[path[-1]] == seen.outcome[row] and len(path) <= MAX_REDIRECTS:
             path.append(int(seen.target[path[-1]]))
             if path[-1] in path[:-1]:
                 break
         ends = redirect_problem(int(hops[row])) or OUTCOMES[seen.outcome[end[row]]].value
-        yield seen.domain[row], Chain([seen.url[step] for step in path], ends, int(holders[row]))
+        yield (
+            seen.domain[row],
+            Chain([seen.url[step] for step in path], ends, int(linking[row])),
+        )
 
 
-def _orphans(graph: Graph, seen: Inventory) -> Iterator[tuple[str, int]]:
+def _orphans(graph: Graph, seen: SeenUrls) -> Iterator[tuple[str, int]]:
     """URLs in a sitemap that no other page links to, by any of their addresses."""
     end, _ = seen.chains
     reached = np.zeros(len(end), np.bool_)
@@ -140,3 +235,29 @@ def _orphans(graph: Graph, seen: Inventory) -> Iterator[tuple[str, int]]:
     listed = (seen.flags & Flag.IN_SITEMAP.value > 0) & (seen.domain != NONE)
     for row in np.flatnonzero(listed & ~reached[end] & (seen.depth[end] != 0)).tolist():
         yield seen.url[row], seen.domain[row]
+
+
+def audit_csv(domains: Iterable[DomainAudit]) -> bytes:
+    """A row for each thing to fix."""
+    return as_csv(
+        CSV_COLUMNS, ((domain.name, *row) for domain in domains for row in _csv_rows(domain))
+    )
+
+
+def _csv_rows(domain: DomainAudit) -> Iterator[Cells]:
+    for link in domain.broken_links:
+        if link.template:
+            detail = f"{link.reason}; in the template of {len(link.pages):,} pages"
+            yield "broken link", link.url, link.pages[0], detail, link.wasted
+        else:
+            yield from (("broken link", link.url, p, link.reason, link.wasted) for p in link.pages)
+    for chain in domain.redirect_chains:
+        detail = f"to {' to '.join(chain.urls[1:])} ({chain.ends})"
+        yield "redirect chain", chain.urls[0], "", detail, None
+    yield from (("dead end", url, "", "", None) for url in domain.dead_ends)
+    yield from (("missing title", url, "", "", None) for url in domain.missing_titles)
+    for shared in domain.duplicate_titles:
+        yield from (("duplicate title", url, "", shared.title, None) for url in shared.pages)
+    for first, *copies in domain.duplicate_pages:
+        yield from (("duplicate page", url, "", f"same as {first}", None) for url in copies)
+    yield from (("only in the sitemap", url, "", "", None) for url in domain.sitemap_orphans)

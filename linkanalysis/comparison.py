@@ -34,7 +34,7 @@ class Exponents(Struct, frozen=True):
     tail: TailFit
 
 
-class Size(Struct, frozen=True, rename={"inward": "in", "outward": "out"}):
+class SnapshotSize(Struct, frozen=True, rename={"inward": "in", "outward": "out"}):
     snapshot: str
     pages: int
     documents: int
@@ -43,7 +43,7 @@ class Size(Struct, frozen=True, rename={"inward": "in", "outward": "out"}):
     outward: Exponents
 
 
-class Move(Struct, frozen=True):
+class MovedPage(Struct, frozen=True):
     url: str
     to: str
     evidence: Evidence
@@ -67,13 +67,13 @@ class Change(Struct, frozen=True):
     after: str
     new: list[str]
     gone: list[str]
-    moved: list[Move]
+    moved: list[MovedPage]
     score: Shifts
     in_degree: Shifts
 
 
 class Comparison(Struct, frozen=True):
-    snapshots: list[Size]
+    snapshots: list[SnapshotSize]
     changes: list[Change]
 
 
@@ -88,25 +88,25 @@ def compare(versions: Iterable[Version], top: int) -> Comparison:
     return Comparison(sizes, changes)
 
 
-def _size(version: Version) -> Size:
+def _size(version: Version) -> SnapshotSize:
     graph = version.graph
     documents = 0 if graph.documents is None else int(graph.documents.sum())
     inward, outward = (
         Exponents(fit_whole(degrees), fit_tail(degrees))
         for degrees in map(Histogram.of, (graph.in_degrees, graph.out_degrees))
     )
-    return Size(
+    return SnapshotSize(
         version.name, len(graph) - documents, documents, len(graph.sources), inward, outward
     )
 
 
 def _change(earlier: Version, later: Version, top: int) -> Change:
     old, new = earlier.graph, later.graph
-    successor, evidence = _follow(earlier, later)
+    successor, evidence = _match_nodes(earlier, later)
     # A page that was folded into one that stayed is no measure of that page's rise or fall.
     kept = np.flatnonzero(successor >= 0)
     moved = np.isin(kept, list(evidence))
-    kept = kept[np.lexsort((-_weights(old)[kept], moved))]
+    kept = kept[np.lexsort((-_scores(old)[kept], moved))]
     now, first = np.unique(successor[kept], return_index=True)
     then = kept[first]
 
@@ -129,15 +129,15 @@ def _change(earlier: Version, later: Version, top: int) -> Change:
         new=[new.names[n] for n in _best_first(new, _others(len(new), now))],
         gone=[old.names[n] for n in _best_first(old, np.flatnonzero(successor < 0).tolist())],
         moved=[
-            Move(old.names[n], new.names[int(successor[n])], evidence[n])
+            MovedPage(old.names[n], new.names[int(successor[n])], evidence[n])
             for n in _best_first(old, evidence)
         ],
-        score=shifts(_weights(old), _weights(new), SCORE_NOISE),
+        score=shifts(_scores(old), _scores(new), SCORE_NOISE),
         in_degree=shifts(old.in_degrees, new.in_degrees, 0),
     )
 
 
-def _follow(earlier: Version, later: Version) -> tuple[Ints, dict[int, Evidence]]:
+def _match_nodes(earlier: Version, later: Version) -> tuple[Ints, dict[int, Evidence]]:
     """Each earlier node's later number, or -1; and for those that moved, how that is known."""
     old, new = earlier.graph.names, later.graph.names
     numbers = {name: node for node, name in enumerate(new)}
@@ -147,13 +147,13 @@ def _follow(earlier: Version, later: Version) -> tuple[Ints, dict[int, Evidence]
         if (target := later.leads_to.get(old[node])) is not None:
             respelled = _address(old[node]) == _address(new[target])
             successor[node], evidence[node] = target, "address" if respelled else "redirect"
-    clues: dict[Evidence, Callable[[Version, int], Hashable]] = {
+    match_keys: dict[Evidence, Callable[[Version, int], Hashable]] = {
         "address": lambda version, node: _address(version.graph.names[node]),
         "content": lambda version, node: version.digests.get(node),
     }
-    for kind, clue in clues.items():
-        left = _unambiguous(earlier, np.flatnonzero(successor < 0).tolist(), clue)
-        arrived = _unambiguous(later, _others(len(new), successor[successor >= 0]), clue)
+    for kind, key_of in match_keys.items():
+        left = _unambiguous(earlier, np.flatnonzero(successor < 0).tolist(), key_of)
+        arrived = _unambiguous(later, _others(len(new), successor[successor >= 0]), key_of)
         for key in left.keys() & arrived.keys():
             successor[left[key]], evidence[left[key]] = arrived[key], kind
     return successor, evidence
@@ -165,22 +165,22 @@ def _address(name: str) -> str:
 
 
 def _unambiguous(
-    version: Version, nodes: list[int], clue: Callable[[Version, int], Hashable]
+    version: Version, nodes: list[int], key_of: Callable[[Version, int], Hashable]
 ) -> dict[Hashable, int]:
-    holders = defaultdict(list)
+    by_key = defaultdict(list)
     for node in nodes:
-        holders[clue(version, node)].append(node)
-    return {key: found[0] for key, found in holders.items() if key and len(found) == 1}
+        by_key[key_of(version, node)].append(node)
+    return {key: found[0] for key, found in by_key.items() if key and len(found) == 1}
 
 
 def _others(size: int, nodes: Ints) -> list[int]:
     return list(np.flatnonzero(np.bincount(nodes, minlength=size) == 0).tolist())
 
 
-def _weights(graph: Graph) -> Array:
+def _scores(graph: Graph) -> Array:
     return np.zeros(len(graph)) if graph.scores is None else graph.scores
 
 
 def _best_first(graph: Graph, nodes: Iterable[int]) -> list[int]:
-    weights = _weights(graph)
-    return sorted(nodes, key=lambda node: (-weights[node], graph.names[node]))
+    scores = _scores(graph)
+    return sorted(nodes, key=lambda node: (-scores[node], graph.names[node]))

@@ -1,7 +1,7 @@
-"""In- and out-degrees: the best linked pages, the outliers, and the laws that the rest follow.
+"""In- and out-degrees: the best linked pages, the outliers, and power-law fits.
 
-`DegreeCensus.of` counts any share of the nodes, `pooled` joins shares, and `analyze_degrees`
-needs nothing else, so the counting can be done where the nodes are.
+`DegreeCensus.of` counts any subset of the nodes, `pooled` merges such counts, and
+`analyze_degrees` needs nothing else, so the counting can be distributed.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 from msgspec import Struct, field
 
+from linkanalysis.goodness_of_fit import GoodnessOfFit, goodness_of_fit
 from linkanalysis.graph import highest
 from linkanalysis.histogram import Histogram
-from linkanalysis.plausibility import Plausibility, judge
 from linkanalysis.powerlaws import TailFit, WholeFit, fit_tail, fit_whole
 from linkanalysis.sites import on_hosts
 from webcore.arrays import Ints
@@ -21,7 +21,7 @@ from webcore.arrays import Ints
 OUTLIER_RATIO = 500
 
 
-class Ranked(Struct, frozen=True):
+class PageDegree(Struct, frozen=True):
     url: str
     degree: int
 
@@ -33,10 +33,10 @@ class Outlier(Struct, frozen=True):
 
 
 class Distribution(Struct, frozen=True):
-    top: list[Ranked]
+    top: list[PageDegree]
     whole: WholeFit
     tail: TailFit
-    power_law: Plausibility
+    power_law: GoodnessOfFit
 
 
 class Degrees(Struct, frozen=True):
@@ -49,11 +49,11 @@ class Degrees(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Side:
-    """One kind of degree, counted."""
+class DegreeCounts:
+    """The histogram of one kind of degree, and the pages with the highest."""
 
     histogram: Histogram
-    top: list[Ranked]
+    top: list[PageDegree]
 
     @classmethod
     def pooled(cls, parts: Sequence[Self], top: int) -> Self:
@@ -63,9 +63,9 @@ class Side:
 
 @dataclass(frozen=True)
 class DegreeCensus:
-    inward: Side
-    outward: Side
-    out_without_outliers: Side
+    inward: DegreeCounts
+    outward: DegreeCounts
+    out_without_outliers: DegreeCounts
     outliers: list[Outlier]
 
     @classmethod
@@ -85,14 +85,14 @@ class DegreeCensus:
         # Taken literally, the rule would remove any page that nothing links to, however modest.
         outlying = out_degrees > OUTLIER_RATIO * np.maximum(in_degrees, 1)
 
-        def best(degrees: Ints) -> list[Ranked]:
+        def best(degrees: Ints) -> list[PageDegree]:
             found = highest(degrees * listed, names, top)
-            return [Ranked(names[node], int(degrees[node])) for node in found]
+            return [PageDegree(names[node], int(degrees[node])) for node in found]
 
         return cls(
-            Side(Histogram.of(in_degrees), best(in_degrees)),
-            Side(Histogram.of(out_degrees), best(out_degrees)),
-            Side(Histogram.of(out_degrees[~outlying]), best(out_degrees * ~outlying)),
+            DegreeCounts(Histogram.of(in_degrees), best(in_degrees)),
+            DegreeCounts(Histogram.of(out_degrees), best(out_degrees)),
+            DegreeCounts(Histogram.of(out_degrees[~outlying]), best(out_degrees * ~outlying)),
             _worst_first(
                 Outlier(names[node], int(in_degrees[node]), int(out_degrees[node]))
                 for node in np.flatnonzero(outlying).tolist()
@@ -103,9 +103,9 @@ class DegreeCensus:
     def pooled(cls, parts: Sequence[Self], top: int) -> Self:
         """The census of all the parts, which have no node in common."""
         return cls(
-            Side.pooled([part.inward for part in parts], top),
-            Side.pooled([part.outward for part in parts], top),
-            Side.pooled([part.out_without_outliers for part in parts], top),
+            DegreeCounts.pooled([part.inward for part in parts], top),
+            DegreeCounts.pooled([part.outward for part in parts], top),
+            DegreeCounts.pooled([part.out_without_outliers for part in parts], top),
             _worst_first(outlier for part in parts for outlier in part.outliers),
         )
 
@@ -124,10 +124,10 @@ def analyze_degrees(census: DegreeCensus, least_xmin: int = 1) -> Degrees:
     )
 
 
-def _distribution(side: Side, least_xmin: int) -> Distribution:
-    tail = fit_tail(side.histogram, least_xmin)
-    verdict = judge(side.histogram, tail, least_xmin)
-    return Distribution(side.top, fit_whole(side.histogram), tail, verdict)
+def _distribution(counts: DegreeCounts, least_xmin: int) -> Distribution:
+    tail = fit_tail(counts.histogram, least_xmin)
+    verdict = goodness_of_fit(counts.histogram, tail, least_xmin)
+    return Distribution(counts.top, fit_whole(counts.histogram), tail, verdict)
 
 
 def _worst_first(outliers: Iterable[Outlier]) -> list[Outlier]:

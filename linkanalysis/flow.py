@@ -9,12 +9,11 @@ from scipy.sparse import coo_array
 
 from linkanalysis.graph import Graph
 from linkanalysis.sites import domains_of
-from webcore.arrays import Floats
 
-MAX_STREAMS = 10_000  # an import can have millions
+MAX_PAIRS = 10_000  # an import can have millions
 
 
-class Balance(Struct, frozen=True):
+class DomainBalance(Struct, frozen=True):
     domain: str
     nodes: int
     score: float
@@ -23,43 +22,36 @@ class Balance(Struct, frozen=True):
     given: float
 
 
-class Stream(Struct, frozen=True):
+class PairFlow(Struct, frozen=True):
     source: str
     target: str
     links: int
     score: float
 
 
-class Flow(Struct, frozen=True):
+class DomainFlow(Struct, frozen=True):
     """The score that links carry in one step of the ranking. The largest are first."""
 
-    domains: list[Balance]
-    between: list[Stream]
+    domains: list[DomainBalance]
+    between: list[PairFlow]
     pairs: int  # of which `between` has the largest
 
 
-def link_shares(graph: Graph, damping: float) -> Floats:
-    """For each node, the score that each of its links carries."""
-    assert graph.scores is not None
-    return damping * graph.scores / np.maximum(graph.out_degrees, 1)
-
-
-def score_flow(graph: Graph, damping: float, only: Sequence[int] = ()) -> Flow:
+def score_flow(graph: Graph, damping: float, only: Sequence[int] = ()) -> DomainFlow:
     """`only` numbers the domains of interest."""
+    assert graph.scores is not None
+    per_link = damping * graph.scores / np.maximum(graph.out_degrees, 1)
     sites = domains_of(graph)
     count = len(sites.names)
     ends = sites.of_node[graph.sources], sites.of_node[graph.targets]
     carried, links = (
         coo_array((weights, ends), shape=(count, count)).tocsr().tocoo()
-        for weights in (
-            link_shares(graph, damping)[graph.sources],
-            np.ones(len(graph.sources), int),
-        )
+        for weights in (per_link[graph.sources], np.ones(len(graph.sources), int))
     )
     apart = links.row != links.col
     sources, targets, scores = links.row[apart], links.col[apart], carried.data[apart]
     balances = map(
-        Balance,
+        DomainBalance,
         sites.names,
         sites.totals().tolist(),
         sites.totals(graph.scores).tolist(),
@@ -71,13 +63,13 @@ def score_flow(graph: Graph, damping: float, only: Sequence[int] = ()) -> Flow:
     pairs = np.flatnonzero(wanted[sources] | wanted[targets])
     place = np.argsort(sorted(range(count), key=sites.names.__getitem__))
     order = np.lexsort((place[targets[pairs]], place[sources[pairs]], -scores[pairs]))
-    largest = pairs[order[:MAX_STREAMS]]
-    streams = map(
-        Stream,
+    largest = pairs[order[:MAX_PAIRS]]
+    between = map(
+        PairFlow,
         map(sites.names.__getitem__, sources[largest].tolist()),
         map(sites.names.__getitem__, targets[largest].tolist()),
         links.data[apart][largest].tolist(),
         scores[largest].tolist(),
     )
     ranked = sorted(compress(balances, wanted), key=lambda each: (-each.score, each.domain))
-    return Flow(ranked, list(streams), len(pairs))
+    return DomainFlow(ranked, list(between), len(pairs))

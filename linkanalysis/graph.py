@@ -1,4 +1,4 @@
-"""The value that every analysis reads."""
+"""The in-memory link graph that every analysis reads."""
 
 import heapq
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,7 @@
-"""Pages by their level in the hierarchy that URLs spell out.
+"""Pages by URL level: their depth in the hierarchy of hosts and folders.
 
-`LevelCensus.of` counts any share of the nodes, `pooled` joins shares, and `analyze_levels` needs
-nothing else, so the counting can be done where the nodes are.
+`LevelCensus.of` counts any subset of the nodes, `pooled` merges such counts, and `analyze_levels`
+needs nothing else, so the counting can be distributed.
 """
 
 import math
@@ -28,7 +28,7 @@ _BARE_HOST = re.compile(r"(?:(?:[\w-]+\.)+[^\W\d][\w-]*|\d+(?:\.\d+){3})(?::\d+)
 _HOME_FILE = re.compile(r"(?<=/)(?:index|home|default|main)\.(?:html|htm|asp|aspx|php|pl)$")
 
 
-class InLinks(Struct, frozen=True):
+class InDegreeFits(Struct, frozen=True):
     mean_in_degree: float
     whole: WholeFit
     tail: TailFit
@@ -42,7 +42,7 @@ class Level(Struct, frozen=True):
     mean_in_degree: float
     whole: WholeFit
     tail: TailFit
-    without_navigation: InLinks
+    without_navigation: InDegreeFits
 
 
 class Poisson(Struct, frozen=True):
@@ -118,12 +118,12 @@ class LevelCensus:
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
         """The census of all the parts, which have no node in common."""
-        shares: dict[int, list[LevelCount]] = defaultdict(list)
+        by_level: dict[int, list[LevelCount]] = defaultdict(list)
         for part in parts:
             for level, count in part.levels.items():
-                shares[level].append(count)
+                by_level[level].append(count)
         levels = {}
-        for level, counts in sorted(shares.items()):
+        for level, counts in sorted(by_level.items()):
             scores = [count.score for count in counts if count.score is not None]
             levels[level] = LevelCount(
                 Histogram.pooled(count.in_degrees for count in counts),
@@ -140,7 +140,7 @@ def analyze_levels(census: LevelCensus) -> Levels:
     poisson = _fit_poisson(pages)
     rows = []
     for level, count in census.levels.items():
-        every = _in_links(count.in_degrees)
+        every = _in_degree_fits(count.in_degrees)
         rows.append(
             Level(
                 level=level,
@@ -150,7 +150,7 @@ def analyze_levels(census: LevelCensus) -> Levels:
                 mean_in_degree=every.mean_in_degree,
                 whole=every.whole,
                 tail=every.tail,
-                without_navigation=_in_links(count.cross_site_in_degrees),
+                without_navigation=_in_degree_fits(count.cross_site_in_degrees),
             )
         )
     return Levels(rows, poisson, _fit_decline(rows), census.without_level)
@@ -162,8 +162,8 @@ def poisson_share(level: int, mean: float) -> float:
     return math.exp(level * math.log(mean) - mean - math.lgamma(level + 1))
 
 
-def _in_links(degrees: Histogram) -> InLinks:
-    return InLinks(degrees.total / degrees.size, fit_whole(degrees), fit_tail(degrees))
+def _in_degree_fits(degrees: Histogram) -> InDegreeFits:
+    return InDegreeFits(degrees.total / degrees.size, fit_whole(degrees), fit_tail(degrees))
 
 
 def _fit_poisson(pages: dict[int, int]) -> Poisson:

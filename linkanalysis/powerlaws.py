@@ -49,7 +49,7 @@ def fit_tail(degrees: Histogram, least_xmin: int = 1) -> TailFit:
     values, ranks = linked.values.astype(np.float64), linked.ranks
     starts = np.flatnonzero(ranks[:-1] >= MIN_TAIL)
     log_sums = np.cumsum((linked.counts * np.log(values))[::-1])[::-1]
-    alphas = _likeliest_alphas(values[starts], log_sums[starts] / ranks[starts])
+    alphas = _maximum_likelihood_alphas(values[starts], log_sums[starts] / ranks[starts])
     starts, alphas = starts[alphas < MAX_ALPHA], alphas[alphas < MAX_ALPHA]
     if not len(starts):
         return TailFit()
@@ -63,19 +63,21 @@ def fit_tail(degrees: Histogram, least_xmin: int = 1) -> TailFit:
         return widest
 
     # Any one gap bounds a distance from below, so few distances need computing in full.
-    # Where one candidate is widest, its rivals tend to be wide too.
+    # Where one candidate's gap is widest, the others' tend to be wide too.
     wanted = ranks[starts, None] * np.linspace(1, 0, _PROBES, endpoint=False)
     probes = np.searchsorted(-ranks, -wanted, side="right") - 1
     bounds = gaps(starts[:, None], alphas[:, None], probes).max(axis=1)
-    distance, best, rivals = math.inf, 0, np.arange(len(starts))
-    while len(rivals):
-        tried = rivals[bounds[rivals].argmin()]
+    distance, best, untried = math.inf, 0, np.arange(len(starts))
+    while len(untried):
+        tried = untried[bounds[untried].argmin()]
         every = gaps(starts[tried], alphas[tried], np.arange(starts[tried], len(values)))
         distance, best = min((distance, best), (float(every.max()), tried))
-        rivals = rivals[(rivals != tried) & (bounds[rivals] <= distance)]
-        widest = np.maximum(starts[tried] + every.argmax(), starts[rivals])
-        bounds[rivals] = np.maximum(bounds[rivals], gaps(starts[rivals], alphas[rivals], widest))
-        rivals = rivals[bounds[rivals] <= distance]
+        untried = untried[(untried != tried) & (bounds[untried] <= distance)]
+        widest = np.maximum(starts[tried] + every.argmax(), starts[untried])
+        bounds[untried] = np.maximum(
+            bounds[untried], gaps(starts[untried], alphas[untried], widest)
+        )
+        untried = untried[bounds[untried] <= distance]
     alpha, n = float(alphas[best]), int(ranks[starts[best]])
     return TailFit(alpha, (alpha - 1) / math.sqrt(n), n, int(values[starts[best]]), distance)
 
@@ -86,7 +88,7 @@ def share_at_least(values: Array, alpha: float, xmin: int) -> Floats:
     return shares
 
 
-def _likeliest_alphas(xmins: Floats, mean_logs: Floats) -> Floats:
+def _maximum_likelihood_alphas(xmins: Floats, mean_logs: Floats) -> Floats:
     """Newton's method on every candidate's log-likelihood at once; each is concave."""
     alphas = np.clip(1 + 1 / (mean_logs - np.log(xmins - 0.5)), _MIN_ALPHA, MAX_ALPHA)
     moving, step = np.arange(len(xmins)), 1e-4
@@ -94,8 +96,8 @@ def _likeliest_alphas(xmins: Floats, mean_logs: Floats) -> Floats:
         now = alphas[moving]
         below, here, above = np.log(zeta(now + np.array([[-step], [0], [step]]), xmins[moving]))
         slope = (above - below) / (2 * step) + mean_logs[moving]
-        bend = np.maximum((above - 2 * here + below) / step**2, 1e-9)
-        alphas[moving] = np.clip(now - slope / bend, (now + _MIN_ALPHA) / 2, MAX_ALPHA)
+        second_derivative = np.maximum((above - 2 * here + below) / step**2, 1e-9)
+        alphas[moving] = np.clip(now - slope / second_derivative, (now + _MIN_ALPHA) / 2, MAX_ALPHA)
         moving = moving[np.abs(alphas[moving] - now) > 1e-6]
         if not len(moving):
             break

@@ -78,8 +78,8 @@ def _homes(graph: Graph) -> Partition:
     if graph.domains is None:
         return homes
     domain_names = graph.domains.names
-    tenanted, _, _ = distinct_pairs(homes.of_node, graph.domains.of_node, len(domain_names))
-    shared = (np.bincount(tenanted) > 1).tolist()
+    home_of_pair, _, _ = distinct_pairs(homes.of_node, graph.domains.of_node, len(domain_names))
+    shared = (np.bincount(home_of_pair) > 1).tolist()
     return Partition.by_key(
         domain_names[domain] if shared[home] else homes.names[home]
         for home, domain in zip(homes.of_node.tolist(), graph.domains.of_node.tolist(), strict=True)

@@ -10,29 +10,32 @@ MIN_TEMPLATE_PAGES = 5  # that link to one target, before that can be called a s
 MENU_LINKS = 5  # a section's menu is at least this many links...
 MENU_PAGES = 10  # ...that this many pages of one site all carry
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def is_template(holders: Ints, linking_pages: Ints) -> Mask:
-    """Whether a link that `holders` of a site's `linking_pages` carry is part of its template."""
-    return (holders >= MIN_TEMPLATE_PAGES) & (2 * holders > linking_pages)
+def is_template(carriers: Ints, linking_pages: Ints) -> Mask:
+    """Whether a link that `carriers` of a site's `linking_pages` carry is part of its template."""
+    return (carriers >= MIN_TEMPLATE_PAGES) & (2 * carriers > linking_pages)
 
 
-def thinned(
+def filter_links(
     graph: Graph, templates: bool = True, navigation: bool = True, menus: bool = True
 ) -> Graph:
-    """Each flag keeps a kind of link: those that most pages of a site have, those within a site,
-    and those of any menu, be it the whole site's or a section's."""
+    """The graph without the kinds of link whose flags are false.
+
+    Template links are on most pages of a site, navigation stays within a site, and menus are the
+    template and the menus of sections.
+    """
     if templates and navigation and menus:
         return graph
     sites = sites_of(graph)
     kept = crossing(graph, sites) | navigation
     if not (templates and menus):
         site = sites.of_node[graph.sources]
-        holders = _occurrences(site.astype(np.int64) * len(graph) + graph.targets)
-        template = is_template(holders, sites.totals(graph.out_degrees > 0)[site])
+        carriers = _occurrences(site.astype(np.int64) * len(graph) + graph.targets)
+        template = is_template(carriers, sites.totals(graph.out_degrees > 0)[site])
         if not menus:
-            common = (holders >= MENU_PAGES - 1) & ~template
+            common = (carriers >= MENU_PAGES - 1) & ~template
             template[common] = _in_menus(graph.keeping(common), sites.of_node)
         kept &= ~template
     return graph.keeping(kept)
@@ -50,7 +53,7 @@ def _in_menus(graph: Graph, site_of: Ints) -> Mask:
     starts = np.flatnonzero(sources[: 1 - MENU_LINKS] == sources[MENU_LINKS - 1 :])
     runs = site_of[sources[starts]].astype(np.uint64)
     for step in range(MENU_LINKS):
-        runs = runs * _MIXER + targets[starts + step]
+        runs = runs * _HASH_MULTIPLIER + targets[starts + step]
     starts = starts[_occurrences(runs) >= MENU_PAGES]
     found = np.zeros(len(order), np.bool_)
     for step in range(MENU_LINKS):

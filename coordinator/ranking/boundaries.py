@@ -1,4 +1,4 @@
-"""The links that cross between shards: where they end, and the score that they carry. No I/O."""
+"""Links between shards: resolving their targets, and routing the score that they carry. No I/O."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,7 +12,7 @@ from webcore.tables import NONE
 
 
 class Boundaries:
-    """All shards' boundary URLs, end to end."""
+    """The URLs that each shard links to and another shard owns, concatenated in shard order."""
 
     def __init__(self, boundaries: Sequence[Boundary]) -> None:
         self.bases = starts_of([boundary.nodes for boundary in boundaries])
@@ -27,7 +27,7 @@ class Boundaries:
         return [self._urls[position] for position in self._by_owner[begin:end].tolist()]
 
     def destinations(self, answers: Sequence[Destinations]) -> list[Destinations]:
-        """Each boundary's final destinations, from what the owners said of their URLs."""
+        """For each shard, the nodes that its boundary URLs lead to, given their owners' replies."""
         owner, back = owners_of(self._owner_starts), np.argsort(self._by_owner)
 
         def gathered(name: str, offsets: Ints | None = None) -> Array:
@@ -45,24 +45,24 @@ class Boundaries:
 
 
 class BoundaryExchange:
-    """Sums the shares that leave all shards, and hands each shard those that end in it."""
+    """Sums all shards' outflows by target node, and gives each shard the sums for its nodes."""
 
     def __init__(self, exits: Sequence[BoundaryNodes], bases: Ints) -> None:
-        nodes, self._port_of = np.unique(
+        nodes, self._node_of = np.unique(
             np.concatenate([each.node for each in exits]), return_inverse=True
         )
-        self._ports = len(nodes)
+        self._nodes = len(nodes)
         self._ranges = [slice(a, b) for a, b in pairwise(np.searchsorted(nodes, bases))]
         links = self._sum([each.links for each in exits]).astype(np.int64)
         self.entrances = [BoundaryNodes(nodes[part], links[part]) for part in self._ranges]
 
     def inflows(self, outflows: Sequence[Flow]) -> list[Flow]:
-        shares = self._sum([flow.shares for flow in outflows])
-        dead = sum(flow.dead for flow in outflows)
-        return [Flow(shares[part], dead) for part in self._ranges]
+        scores = self._sum([flow.boundary for flow in outflows])
+        dead = sum(flow.dead_ends for flow in outflows)
+        return [Flow(scores[part], dead) for part in self._ranges]
 
     def _sum(self, values: Sequence[Array]) -> Array:
-        return np.bincount(self._port_of, np.concatenate(values), self._ports).astype(np.float64)
+        return np.bincount(self._node_of, np.concatenate(values), self._nodes).astype(np.float64)
 
 
 def route_anchors(outbound: Sequence[Anchors], bases: Ints) -> list[Anchors]:

@@ -1,4 +1,4 @@
-"""One shard's build, called over gRPC."""
+"""The gRPC client of one shard's Building service."""
 
 from typing import Any
 
@@ -29,9 +29,8 @@ class RemoteShard:
         self._stub = BuildingStub(worker.channel)
 
     async def open(self, crawl: int) -> Boundary:
-        return from_message(
-            await self._call(self._stub.Open, pb.OpenRequest, crawl=crawl), Boundary
-        )
+        reply = await self._call(self._stub.Open, pb.OpenRequest, crawl=crawl)
+        return from_message(reply, Boundary)
 
     async def resolve(self, urls: list[str]) -> Destinations:
         reply = await self._call(self._stub.Resolve, pb.ResolveRequest, urls=urls)
@@ -44,14 +43,14 @@ class RemoteShard:
         return from_message(reply, Connected)
 
     async def start(
-        self, ports: BoundaryNodes, nodes: int, damping: float, sweeps: list[int]
+        self, entrances: BoundaryNodes, nodes: int, damping: float, sweeps: list[int]
     ) -> Flow:
-        fields = {"ports": ports, "nodes": nodes, "damping": damping, "sweeps": sweeps}
+        fields = {"ports": entrances, "nodes": nodes, "damping": damping, "sweeps": sweeps}
         return from_message(await self._call(self._stub.Start, pb.StartRequest, **fields), Flow)
 
-    async def step(self, moves: list[StepInput]) -> list[StepResult]:
-        reply = await self._call(self._stub.Step, pb.StepRequest, moves=moves)
-        return [from_message(stride, StepResult) for stride in reply.strides]
+    async def step(self, inputs: list[StepInput]) -> list[StepResult]:
+        reply = await self._call(self._stub.Step, pb.StepRequest, moves=inputs)
+        return [from_message(result, StepResult) for result in reply.strides]
 
     async def settle(self, weights: Floats) -> float:
         return float((await self._call(self._stub.Settle, pb.SettleRequest, weights=weights)).value)
@@ -63,18 +62,16 @@ class RemoteShard:
         return float((await self._call(self._stub.Measure, pb.MeasureRequest, inflow=inflow)).value)
 
     async def count_blocks(self) -> KeyCounts:
-        return from_message(
-            await self.worker.call(self._stub.CountBlocks, self._job, SLOW), KeyCounts
-        )
+        reply = await self.worker.call(self._stub.CountBlocks, self._job, SLOW)
+        return from_message(reply, KeyCounts)
 
     async def write(
         self, anchors: Anchors, stop_words: tuple[str, ...] | None, blocks: KeyCounts | None
     ) -> KeyCounts:
         words = msgspec.json.encode(stop_words)
         fields = {"anchors": anchors, "stop_words": words, "blocks": blocks}
-        return from_message(
-            await self._call(self._stub.Write, pb.WriteRequest, **fields), KeyCounts
-        )
+        reply = await self._call(self._stub.Write, pb.WriteRequest, **fields)
+        return from_message(reply, KeyCounts)
 
     async def finish(self, totals: KeyCounts) -> None:
         await self._call(self._stub.Finish, pb.FinishRequest, totals=totals)

@@ -51,11 +51,11 @@ class Rank:
         bases, connected = await link_shards(shards, corpus.number)
         nodes, links = int(bases[-1]), sum(each.links for each in connected)
         self.emit(RankingStarted(nodes, links))
-        exchange = BoundaryExchange([each.ports for each in connected], bases)
+        exchange = BoundaryExchange([each.exits for each in connected], bases)
         ranking = await Rounds(shards, exchange, self.settings.rank).run(nodes, self._show_round)
 
         self.emit(IndexingStarted())
-        corpus = _as_placed(corpus, shards, bases)
+        corpus = _with_placement(corpus, shards, bases)
         anchors = route_anchors([each.anchors for each in connected], bases)
         stop_words = self.settings.search.stop_words
         await _write(session.cluster, corpus, shards, anchors, stop_words)
@@ -82,7 +82,7 @@ async def _shards_of(corpus: Corpus, session: ClusterSession, snapshot: int) -> 
 
 
 async def link_shards(shards: Sequence[RemoteShard], crawl: int) -> tuple[Ints, list[Connected]]:
-    """Resolve every link. Returns the number of each shard's first node, and then of all nodes."""
+    """Resolve every link. The array has each shard's first node number, then the total."""
     boundaries = Boundaries(await together(shard.open(crawl) for shard in shards))
     if not boundaries.bases[-1]:
         raise QuadrankError("there is not one page to rank")
@@ -91,7 +91,7 @@ async def link_shards(shards: Sequence[RemoteShard], crawl: int) -> tuple[Ints, 
     return boundaries.bases, await together(shard.connect(base, end) for shard, base, end in ends)
 
 
-def _as_placed(corpus: Corpus, shards: Sequence[RemoteShard], bases: Ints) -> Corpus:
+def _with_placement(corpus: Corpus, shards: Sequence[RemoteShard], bases: Ints) -> Corpus:
     workers: list[list[str]] = [[] for _ in corpus.domains]
     for summary, shard in zip(corpus.shards, shards, strict=True):
         for domain in summary.domains:
@@ -117,14 +117,14 @@ async def _write(
     """Indexing takes the most memory, so a machine indexes no more shards than it has cores."""
     blocks = await _pooled_blocks(corpus, shards)
     cores = {d.folder_id: asyncio.Semaphore(d.cores) for d in cluster.descriptions.values()}
-    tallies: dict[int, KeyCounts] = {}
+    term_counts: dict[int, KeyCounts] = {}
 
     async def write(n: int) -> None:
         async with cores[cluster.descriptions[shards[n].worker].folder_id]:
-            tallies[n] = await shards[n].write(anchors[n], stop_words, blocks.get(n))
+            term_counts[n] = await shards[n].write(anchors[n], stop_words, blocks.get(n))
 
     await together(map(write, sorted(range(len(shards)), key=lambda n: -corpus.shards[n].nodes)))
-    totals = zip(tallies, pool(list(tallies.values())), strict=True)
+    totals = zip(term_counts, pool(list(term_counts.values())), strict=True)
     await together(shards[n].finish(total) for n, total in totals)
 
 

@@ -1,14 +1,16 @@
-"""A plot with its data, and how it becomes files."""
+"""A plot with its data, how it is saved, and helpers for axes and line charts."""
 
 from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from linkanalysis.spreadsheets import Cells, as_csv
 from webcore.errors import UsageError
@@ -41,6 +43,7 @@ _STYLE: Any = {
     "legend.fontsize": 9,
     "svg.hashsalt": "quadrank",
 }
+_LINE_STYLES = ("o-", "s--", "D:", "^-.")  # a line stays visible beneath another
 
 
 @dataclass(frozen=True)
@@ -100,15 +103,8 @@ def logarithmic(axes: Axes, which: str) -> None:
         axes.set(**{f"{name}scale": "log"})
         axis: Axis = getattr(axes, f"{name}axis")
         low, high = axis.get_view_interval()
-        axis.set_major_locator(
-            LogLocator(
-                subs=(1,)
-                if high > 400 * low
-                else (1, 2, 5)
-                if high > 8 * low
-                else (1, 1.5, 2, 3, 5, 7)
-            )
-        )
+        within_decade = (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 5, 7)
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 400 * low else within_decade))
         axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         axis.set_minor_formatter(NullFormatter())
 
@@ -125,3 +121,37 @@ def label(text: str, width: int) -> str:
     text = printable(text).removeprefix("http://").removeprefix("https://")
     head = width // 3
     return text if len(text) <= width else f"{text[:head]}…{text[head + 1 - width :]}"
+
+
+def line_chart(
+    name: str,
+    title: str,
+    across: tuple[str, Sequence[int] | Sequence[str]],
+    measure: str,
+    series: Mapping[str, Sequence[float | None]],
+    log: bool = False,
+) -> Chart:
+    """`across` is the shared axis, with its name. None is a gap, as is 0 on a log scale."""
+    axis, steps = across
+    lines = {key: np.array(values, np.float64) for key, values in series.items()}
+    if log:
+        lines = {key: np.where(line > 0, line, np.nan) for key, line in lines.items()}
+    lines = {key: line for key, line in lines.items() if np.isfinite(line).any()}
+
+    def draw(axes: Axes) -> None:
+        places = np.arange(len(steps)) if isinstance(steps[0], str) else np.array(steps)
+        for key, colour, style in zip(series, PALETTE, _LINE_STYLES, strict=False):
+            if key in lines:
+                axes.plot(places, lines[key], style, mfc="none", ms=6, color=colour, label=key)
+        axes.set(xlabel=axis.capitalize(), ylabel=measure)
+        if isinstance(steps[0], str):
+            axes.set_xticks(places, [label(str(step), 14) for step in steps])
+        else:
+            whole_numbers(axes.xaxis)
+        if log:
+            logarithmic(axes, "y")
+        if len(series) > 1:
+            axes.legend()
+
+    rows = list(zip(steps, *series.values(), strict=True)) if lines else []
+    return Chart(name, title, (axis, *series), rows, draw)

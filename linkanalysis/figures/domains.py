@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from linkanalysis.figures.chart import PALETTE, Chart, label
-from linkanalysis.flow import Flow
+from linkanalysis.flow import DomainFlow
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,11 +15,11 @@ MAX_DOMAINS = 16
 MAX_ARROWS = 36
 
 
-def domain_map(flow: Flow) -> Chart:
+def domain_map(flow: DomainFlow) -> Chart:
     """The domains with most score, in a ring. Areas and the widths of arrows show score."""
     domains = [domain for domain in flow.domains if domain.nodes][:MAX_DOMAINS]
     number = {domain.domain: at for at, domain in enumerate(domains)}
-    streams = [s for s in flow.between if s.source in number and s.target in number][:MAX_ARROWS]
+    pairs = [s for s in flow.between if s.source in number and s.target in number][:MAX_ARROWS]
 
     def draw(axes: Axes) -> None:
         turns = [math.pi * (1 - 2 * at / len(domains)) for at in range(len(domains))]
@@ -38,9 +38,9 @@ def domain_map(flow: Flow) -> Chart:
                 va="center",
                 fontsize=9.5,
             )
-        for stream in reversed(streams):
-            source, target = number[stream.source], number[stream.target]
-            width = 0.5 + 5.5 * math.sqrt(stream.score / (streams[0].score or 1))
+        for pair in reversed(pairs):
+            source, target = number[pair.source], number[pair.target]
+            width = 0.5 + 5.5 * math.sqrt(pair.score / (pairs[0].score or 1))
             arrow = {
                 "arrowstyle": f"simple,tail_width={width},head_width={width + 6},head_length=10",
                 "mutation_scale": 1,
@@ -58,7 +58,7 @@ def domain_map(flow: Flow) -> Chart:
 
     rows: list[tuple[str, str, int | None, float]] = [
         *((domain.domain, "", None, domain.score) for domain in domains),
-        *((stream.source, stream.target, stream.links, stream.score) for stream in streams),
+        *((pair.source, pair.target, pair.links, pair.score) for pair in pairs),
     ]
     shown = "the domains" if len(flow.domains) <= MAX_DOMAINS else f"the top {MAX_DOMAINS} domains"
     return Chart(

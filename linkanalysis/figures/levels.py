@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from linkanalysis.figures.chart import BLUE, ORANGE, Chart, whole_numbers
-from linkanalysis.figures.lines import line_chart
+from linkanalysis.figures.chart import BLUE, ORANGE, Chart, line_chart, whole_numbers
+from linkanalysis.goodness_of_fit import MIN_JUDGED
 from linkanalysis.levels import Levels, poisson_share
-from linkanalysis.plausibility import MIN_JUDGED
 from linkanalysis.powerlaws import WholeFit
 
 if TYPE_CHECKING:
@@ -22,23 +21,23 @@ def level_charts(found: Levels) -> list[Chart]:
         "from other sites": [row.without_navigation.mean_in_degree for row in rows],
     }
     exponents = {
-        "all links": [_sound(row.whole) for row in rows],
-        "from other sites": [_sound(row.without_navigation.whole) for row in rows],
+        "all links": [_reliable_alpha(row.whole) for row in rows],
+        "from other sites": [_reliable_alpha(row.without_navigation.whole) for row in rows],
     }
     scores = {"mean score": [row.mean_score for row in rows]}
     return [
-        _spindle(found),
+        _pages_by_level(found),
         line_chart("level-in-degree", "Mean in-degree by level", across, "Links", means, log=True),
         line_chart("level-exponent", "In-degree exponent by level", across, "Exponent", exponents),
         line_chart("level-score", "Mean score by level", across, "Score", scores, log=True),
     ]
 
 
-def _sound(fit: WholeFit) -> float | None:
+def _reliable_alpha(fit: WholeFit) -> float | None:
     return fit.alpha if fit.n >= MIN_JUDGED else None
 
 
-def _spindle(found: Levels) -> Chart:
+def _pages_by_level(found: Levels) -> Chart:
     pages = {row.level: row.pages for row in found.levels}
     levels = range(min(1, *pages), max(pages) + 2) if pages else range(0)
     mean = found.poisson.mean if found.poisson else 0

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from linkanalysis.comparison import Comparison
-from linkanalysis.figures.chart import BLUE, ORANGE, Chart, label
-from linkanalysis.figures.lines import line_chart
+from linkanalysis.figures.chart import BLUE, ORANGE, Chart, label, line_chart
 from linkanalysis.hits import Hits
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ import re
 import jinja2
 from markupsafe import Markup, escape
 
-from linkanalysis.audit import Audit
+from linkanalysis.audit import Audit, audit_csv
+from linkanalysis.curvature import MIN_SITES, Labeller, analyze_curvature
 from linkanalysis.degrees import OUTLIER_RATIO, DegreeCensus, analyze_degrees
 from linkanalysis.figures.chart import NEEDS_MATPLOTLIB, Chart, can_draw
 from linkanalysis.figures.curvature import curvature_charts
@@ -17,9 +18,7 @@ from linkanalysis.graph import Graph, highest
 from linkanalysis.hits import analyze_hits
 from linkanalysis.levels import LevelCensus, analyze_levels
 from linkanalysis.sites import Clustering, sites_of
-from linkanalysis.survey import MIN_SITES, Labeller, survey
-from linkanalysis.templates import thinned
-from linkanalysis.worklist import worklist
+from linkanalysis.templates import filter_links
 from webcore.catalog import Manifest
 from webcore.plaintext import printable
 
@@ -37,14 +36,16 @@ def render_report(
     assert graph.scores is not None
     census = DegreeCensus.of(graph.names, graph.in_degrees, graph.out_degrees, _SHORT_LIST)
     degrees, levels = analyze_degrees(census), analyze_levels(LevelCensus.of_graph(graph))
-    content = thinned(graph, menus=False)
+    content = filter_links(graph, menus=False)
     by_sites = MIN_SITES <= len(sites_of(graph).names) < len(graph) / 2
-    surveyed = survey(content, Clustering.HOME if by_sites else Clustering.NONE, labeller=labeller)
+    analysis = analyze_curvature(
+        content, Clustering.HOME if by_sites else Clustering.NONE, labeller=labeller
+    )
     charts = [
         domain_map(audit.flow),
         *degree_charts(census, degrees),
         *level_charts(levels),
-        *curvature_charts(surveyed),
+        *curvature_charts(analysis),
     ]
     broken = [(domain.name, link) for domain in audit.domains for link in domain.broken_links]
     template = _environment().get_template("report.html")
@@ -61,7 +62,7 @@ def render_report(
         degrees=degrees,
         levels=levels,
         hits=analyze_hits(content, _SHORT_LIST),
-        curvature=surveyed.found,
+        curvature=analysis.found,
         unit="home sites" if by_sites else "pages",
         template_links=len(graph.sources) - len(content.sources),
         charts={chart.name: chart for chart in charts if chart.rows and can_draw()},
@@ -89,7 +90,7 @@ def _environment() -> jinja2.Environment:
         number=lambda value, form=",": "–" if value is None else format(value, form),
         as_image=lambda chart: _data_url("image/svg+xml", Chart.image(chart, "svg")),
         as_table=lambda chart: _data_url("text/csv", Chart.csv(chart)),
-        as_worklist=lambda domain: _data_url("text/csv", worklist([domain])),
+        as_audit_csv=lambda domain: _data_url("text/csv", audit_csv([domain])),
         breakable=_breakable,
         powers=_with_powers,
     )

@@ -68,7 +68,7 @@ def degrees(
 ) -> None:
     """The pages with most links in and out, outliers, and power laws."""
     from linkanalysis.degrees import DegreeCensus
-    from linkanalysis.templates import thinned
+    from linkanalysis.templates import filter_links
     from quadrank.cli.analysis.degrees import show_degrees
     from quadrank.cli.analysis.outlet import Outlet
     from quadrank.cli.analysis.source import opened
@@ -81,7 +81,7 @@ def degrees(
             show_degrees(census, min_xmin, outlet.adding(files.damage_facts()))
         return
     with opened(data, config, snapshot) as source:
-        graph = thinned(source.graph(), templates, navigation)
+        graph = filter_links(source.graph(), templates, navigation)
     census = DegreeCensus.of(
         graph.names, graph.in_degrees, graph.out_degrees, top, host or (), exclude_host or ()
     )
@@ -141,10 +141,9 @@ def curvature(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Co-links, triangles, curvature and thematic groups."""
-    from linkanalysis.groups import DEFAULT_THRESHOLD
+    from linkanalysis.curvature import DEFAULT_THRESHOLD, analyze_curvature, analyze_site_curvature
     from linkanalysis.sites import Clustering
-    from linkanalysis.survey import survey, survey_sites
-    from linkanalysis.templates import thinned
+    from linkanalysis.templates import filter_links
     from quadrank.cli.analysis.curvature import show_curvature
     from quadrank.cli.analysis.outlet import Outlet
     from quadrank.cli.analysis.source import opened
@@ -159,17 +158,17 @@ def curvature(
     if inputs or columns or scheduler:
         with analysed(inputs, columns, scheduler, snapshot) as files:
             clustering = Clustering(by or (By.HOME if files.archives else By.NONE))
-            surveyed = survey_sites(
+            analysis = analyze_site_curvature(
                 files.sites(clustering, templates), clustering, threshold, anchor
             )
-            show_curvature(surveyed, clustering, top, outlet.adding(files.damage_facts()))
+            show_curvature(analysis, clustering, top, outlet.adding(files.damage_facts()))
         return
     with opened(data, config, snapshot) as source:
-        graph = thinned(source.graph(), templates, menus=menus)
+        graph = filter_links(source.graph(), templates, menus=menus)
         labeller = source.labeller(graph)
         clustering = Clustering(by or (By.HOME if labeller else By.NONE))
-        surveyed = survey(graph, clustering, threshold, anchor, labeller)
-    show_curvature(surveyed, clustering, top, outlet.about(source.manifest))
+        analysis = analyze_curvature(graph, clustering, threshold, anchor, labeller)
+    show_curvature(analysis, clustering, top, outlet.about(source.manifest))
 
 
 @app.command()
@@ -186,12 +185,12 @@ def hits(
 ) -> None:
     """Hubs and authorities."""
     from linkanalysis.hits import analyze_hits
-    from linkanalysis.templates import thinned
+    from linkanalysis.templates import filter_links
     from quadrank.cli.analysis.hits import show_hits
     from quadrank.cli.analysis.outlet import Outlet
     from quadrank.cli.analysis.source import opened
 
     outlet = Outlet(as_json, plots)
     with opened(data, config, snapshot) as source:
-        graph = thinned(source.graph(), templates, navigation, menus)
+        graph = filter_links(source.graph(), templates, navigation, menus)
     show_hits(analyze_hits(graph, top), outlet.about(source.manifest))

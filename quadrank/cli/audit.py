@@ -31,7 +31,7 @@ def audit(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """List what the owner of each domain should fix."""
-    from linkanalysis.worklist import worklist
+    from linkanalysis.audit import audit_csv
     from quadrank.cli.analysis.auditing import run_audit
     from quadrank.cli.analysis.findings import show_audit
     from quadrank.cli.analysis.outlet import Outlet
@@ -43,7 +43,7 @@ def audit(
         found = run_audit(source, source.graph(with_titles=True), check_documents, domain or ())
     if csv is not None:
         with destination(csv) as file:
-            file.write(worklist(found.domains))
+            file.write(audit_csv(found.domains))
         if is_standard_output(csv):
             return
     show_audit(found, top, source.manifest.corpus.source == "crawl", outlet.about(source.manifest))

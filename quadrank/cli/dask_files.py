@@ -14,8 +14,8 @@ from webcore.batches import ShardBatch, capture_batches, link_batches
 from webcore.errors import QuadrankError, UsageError
 
 if TYPE_CHECKING:
-    from daskjobs.session import Session
-    from daskjobs.shares import Shares
+    from daskjobs.session import DaskSession
+    from daskjobs.splits import Splits
     from linkanalysis.degrees import DegreeCensus
     from linkanalysis.graph import Graph
     from linkanalysis.levels import LevelCensus
@@ -26,14 +26,14 @@ _NEEDED = ("dask", "distributed", "pandas", "pyarrow", "indexed_gzip")
 
 @dataclass
 class DaskFiles(Files):
-    session: "Session" = field(kw_only=True)
+    session: "DaskSession" = field(kw_only=True)
 
     def batches(self, shards: int) -> Iterator[ShardBatch]:
-        from daskjobs.feeding import parcels_from
+        from daskjobs.splits import shard_batches
 
         pack = capture_batches if self.archives else link_batches
-        yield from parcels_from(self._shares, pack, shards)
-        self.losses = self._shares.losses
+        yield from shard_batches(self._splits, pack, shards)
+        self.losses = self._splits.losses
 
     def degrees(
         self,
@@ -65,22 +65,22 @@ class DaskFiles(Files):
         return graph
 
     @cached_property
-    def _shares(self) -> "Shares":
-        from daskjobs.archive_shares import capture_shares
-        from daskjobs.graph_shares import graph_shares
+    def _splits(self) -> "Splits":
+        from daskjobs.archive_splits import capture_splits
+        from daskjobs.graph_splits import graph_splits
 
         if self.archives:
-            return capture_shares(self.session, self.inputs)
-        return graph_shares(self.session, self.inputs, self.columns)
+            return capture_splits(self.session, self.inputs)
+        return graph_splits(self.session, self.inputs, self.columns)
 
-    def _links(self, templates: bool = True, navigation: bool = True) -> "Shares":
-        from daskjobs.archive_graph import link_shares
-        from daskjobs.thinning import thinned_shares
+    def _links(self, templates: bool = True, navigation: bool = True) -> "Splits":
+        from daskjobs.archive_graph import link_splits
+        from daskjobs.reductions import filtered_splits
 
-        links = link_shares(self._shares) if self.archives else self._shares
-        return thinned_shares(links, templates, navigation)
+        links = link_splits(self._splits) if self.archives else self._splits
+        return filtered_splits(links, templates, navigation)
 
-    def _conclude(self, links: "Shares", found: int) -> None:
+    def _conclude(self, links: "Splits", found: int) -> None:
         self.losses = links.losses
         if not found:
             raise QuadrankError(self.why_empty())

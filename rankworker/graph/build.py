@@ -1,4 +1,4 @@
-"""One shard's way from a finished crawl to its part of a snapshot."""
+"""Builds one shard's part of a snapshot from a finished crawl."""
 
 from contextlib import closing
 from functools import cached_property
@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from rankworker.crawling.journal import JournalReader
-from rankworker.graph.formula import Formula
 from rankworker.graph.indexing import AnchorsOf, anchor_lookup, index_pages, update_index
-from rankworker.graph.ranker import Ranker
-from rankworker.graph.resolving import Resolver
-from rankworker.graph.subgraph import link_up
+from rankworker.graph.ranker import PageRankFormula, Ranker
+from rankworker.graph.resolving import LinkResolver
+from rankworker.graph.subgraph import build_subgraph
 from rankworker.index import IndexPage, count_blocks, index_tally, write_statistics
 from rankworker.layout import INDEX, STATISTICS
 from webcore.arrays import Ints
@@ -23,8 +22,8 @@ from webcore.tables import CODE, NONE, Flag, GraphTable, UrlTable
 from webcore.tally import KeyCounts
 
 
-class Build:
-    """Its methods are called in the order in which they stand, with the ranker's in between."""
+class ShardBuild:
+    """The public methods are called in this order, with the rounds after `start`."""
 
     def __init__(self, crawl_folder: Path, folder: Path, previous_folder: Path | None) -> None:
         self._crawl_folder = crawl_folder
@@ -32,24 +31,24 @@ class Build:
         self._previous_folder = previous_folder
         self._table = UrlTable.open(crawl_folder)
         self._table.columns.verify()
-        self.resolver = Resolver(self._table)
+        self.resolver = LinkResolver(self._table)
         self._rows = self.resolver.node_rows
 
     def connect(self, base: int, boundary: Destinations) -> Connected:
-        self._ends = self.resolver.complete(base, boundary)
+        self._destinations = self.resolver.complete(base, boundary)
         del self.resolver
-        self._linking = linking = link_up(self._table, self._ends, base, len(self._rows))
-        subgraph = linking.subgraph
-        anchors = linking.anchors(self._table, ~subgraph.owns(linking.anchor_nodes))
-        self._lighten()
-        return Connected(len(subgraph.link_targets), linking.cross_links, subgraph.exits(), anchors)
+        self._links = links = build_subgraph(self._table, self._destinations, base, len(self._rows))
+        subgraph = links.subgraph
+        anchors = links.anchors(self._table, ~subgraph.owns(links.anchor_nodes))
+        self._release_columns()
+        return Connected(len(subgraph.link_targets), links.cross_links, anchors, subgraph.exits())
 
     def start(
         self, entrances: BoundaryNodes, nodes: int, damping: float, sweeps: list[int]
     ) -> Flow:
-        subgraph = self._linking.subgraph
+        subgraph = self._links.subgraph
         self._in_degrees = subgraph.in_degrees(entrances)
-        self.ranker = Ranker(Formula(subgraph, entrances.node, nodes, damping), sweeps)
+        self.ranker = Ranker(PageRankFormula(subgraph, entrances.node, nodes, damping), sweeps)
         return self.ranker.start()
 
     def measure(self, inflow: Flow) -> float:
@@ -68,20 +67,20 @@ class Build:
         self._graph_table().save(self._folder)
         with closing(self._journal()) as journal:
             rows = self._rows[self._searchable]
-            pages = self._pages(journal, anchor_lookup(self._table, self._linking, inbound))
-            del self._linking, self._ends
+            pages = self._pages(journal, anchor_lookup(self._table, self._links, inbound))
+            del self._links, self._destinations
             release_memory(len(rows))
             texts = (journal.read(at).packed_text for at in self._table.record[rows].tolist())
             update_index(self._folder, self._previous_folder, pages, texts, stop_words, blocks)
         del pages
-        self._lighten()
+        self._release_columns()
         return index_tally(self._folder / INDEX)
 
     def finish(self, totals: KeyCounts) -> None:
         write_statistics(self._folder / STATISTICS, totals)
 
-    def _lighten(self) -> None:
-        """Before waiting for other shards, let go of the table's inflated and mapped columns."""
+    def _release_columns(self) -> None:
+        """Before waiting for other shards, free the table's decompressed and mapped columns."""
         self._table = UrlTable.open(self._crawl_folder)
         release_memory(len(self._rows))
 
@@ -104,7 +103,7 @@ class Build:
         return searchable
 
     def _graph_table(self) -> GraphTable:
-        subgraph = self._linking.subgraph
+        subgraph = self._links.subgraph
         return GraphTable(
             base=np.array([subgraph.base], np.int64),
             row=self._rows,
@@ -114,6 +113,6 @@ class Build:
             searchable=self._searchable,
             link_starts=subgraph.link_starts,
             link_targets=subgraph.link_targets,
-            url_node=self._ends.node.astype(np.int32),
-            url_hops=self._ends.hops.astype(np.uint8),
+            url_node=self._destinations.node.astype(np.int32),
+            url_hops=self._destinations.hops.astype(np.uint8),
         )

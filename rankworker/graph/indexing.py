@@ -1,4 +1,4 @@
-"""Hands a shard's pages to the index, unless the last snapshot indexed the very same."""
+"""Indexes a shard's pages, or reuses the last snapshot's index if its inputs were the same."""
 
 import hashlib
 from collections import defaultdict
@@ -12,7 +12,7 @@ from msgspec import msgpack
 import rankworker.index
 import webcore
 from rankworker.crawling.journal import JournalReader
-from rankworker.graph.subgraph import Linking
+from rankworker.graph.subgraph import ShardLinks
 from rankworker.index import IndexPage, write_index
 from rankworker.layout import INDEX, INDEX_INPUTS
 from webcore.arrays import Ints
@@ -28,12 +28,12 @@ from webcore.tally import KeyCounts
 AnchorsOf = Callable[[int], list[tuple[str, int]]]  # of a node, by its position in the shard
 
 
-def anchor_lookup(table: UrlTable, linking: Linking, inbound: Anchors) -> AnchorsOf:
+def anchor_lookup(table: UrlTable, links: ShardLinks, inbound: Anchors) -> AnchorsOf:
     """The shard's own anchors and those from other shards, summed by text and sorted."""
-    nodes = linking.subgraph.base + np.arange(len(linking.subgraph) + 1)
-    own_starts = np.searchsorted(linking.anchor_nodes, nodes).data
+    nodes = links.subgraph.base + np.arange(len(links.subgraph) + 1)
+    own_starts = np.searchsorted(links.anchor_nodes, nodes).data
     inbound_starts = np.searchsorted(inbound.node, nodes).data
-    texts, numbers, counts = table.anchors, linking.anchor_texts.data, linking.anchor_counts.data
+    texts, numbers, counts = table.anchors, links.anchor_texts.data, links.anchor_counts.data
 
     def anchors_of(node: int) -> list[tuple[str, int]]:
         found: dict[str, int] = defaultdict(int)

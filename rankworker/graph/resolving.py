@@ -1,4 +1,4 @@
-"""From the URLs that links name to the nodes that they reach."""
+"""Resolves the URLs in links to node numbers."""
 
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.tables import CODE, ELSEWHERE, NONE, UrlTable
 
 
-class Resolver:
+class LinkResolver:
     """Follows redirects and twins as far as this shard's table goes."""
 
     def __init__(self, table: UrlTable) -> None:

@@ -1,4 +1,4 @@
-"""Questions to a shard's stored graph."""
+"""Queries on a shard's stored graph: top nodes, URL look-ups and in-links."""
 
 from bisect import bisect_left
 from collections.abc import Sequence

@@ -33,10 +33,10 @@ class Subgraph:
 
 
 @dataclass(frozen=True)
-class Linking:
+class ShardLinks:
     subgraph: Subgraph
     cross_links: int  # between domains
-    anchor_nodes: Ints  # ascending; with the next two, how many pages link where with which text
+    anchor_nodes: Ints  # with the next two, as `Anchors` but with texts by number
     anchor_texts: Ints
     anchor_counts: Ints
 
@@ -45,23 +45,23 @@ class Linking:
         return Anchors(self.anchor_nodes[chosen], texts, self.anchor_counts[chosen])
 
 
-def link_up(table: UrlTable, ends: Destinations, base: int, nodes: int) -> Linking:
-    """A node has the links of all its twins, once each, and none to itself."""
+def build_subgraph(table: UrlTable, resolved: Destinations, base: int, nodes: int) -> ShardLinks:
+    """A node gets the links of all its twins, without duplicates or self-links."""
     source_rows = owners_of(table.link_starts)
-    sources, targets = ends.node[source_rows], ends.node[table.link_targets]
+    sources, targets = resolved.node[source_rows], resolved.node[table.link_targets]
     counted = np.flatnonzero((targets != NONE) & (targets != sources))
     links, first, link_of = np.unique(
         _pairs(sources[counted] - base, targets[counted]), return_index=True, return_inverse=True
     )
     link_sources, link_targets = _unpair(links)
     sample = counted[first]
-    crossing = ends.domain[source_rows[sample]] != ends.domain[table.link_targets[sample]]
+    crossing = resolved.domain[source_rows[sample]] != resolved.domain[table.link_targets[sample]]
 
     texts = table.link_anchors[counted]
-    worded = np.diff(table.anchors.starts)[texts] > 0
-    link, text = _unpair(_distinct(_pairs(link_of[worded], texts[worded])))
+    has_text = np.diff(table.anchors.starts)[texts] > 0
+    link, text = _unpair(_distinct(_pairs(link_of[has_text], texts[has_text])))
     labels, counts = np.unique(_pairs(link_targets[link], text), return_counts=True)
-    return Linking(
+    return ShardLinks(
         Subgraph(base, starts_of(np.bincount(link_sources, minlength=nodes)), link_targets),
         int(np.count_nonzero(crossing)),
         *_unpair(labels),

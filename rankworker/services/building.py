@@ -17,7 +17,7 @@ from webcore.tally import KeyCounts
 from webcore.wire.convert import array_of, from_message, to_fields
 
 if TYPE_CHECKING:
-    from rankworker.graph.build import Build
+    from rankworker.graph.build import ShardBuild
 
 _log = logging.getLogger("quadrank.worker")
 
@@ -25,7 +25,7 @@ _log = logging.getLogger("quadrank.worker")
 class BuildingService(BuildingServicer):
     def __init__(self, data: DataFolder, lease: Lease) -> None:
         self._data, self._lease = data, lease
-        self._builds: dict[tuple[int, str], Build] = {}
+        self._builds: dict[tuple[int, str], ShardBuild] = {}
         lease.on_end.append(self._builds.clear)
 
     async def Open(self, request: pb.OpenRequest, context: object) -> pb.Boundary:
@@ -44,16 +44,14 @@ class BuildingService(BuildingServicer):
         return pb.Connected(**to_fields(await to_thread(build.connect, request.base, boundary)))
 
     async def Start(self, request: pb.StartRequest, context: object) -> pb.Flow:
-        build, ports = self._build(request.job), from_message(request.ports, BoundaryNodes)
+        build, entrances = self._build(request.job), from_message(request.ports, BoundaryNodes)
         settings = request.nodes, request.damping, list(request.sweeps)
-        return pb.Flow(**to_fields(await to_thread(build.start, ports, *settings)))
+        return pb.Flow(**to_fields(await to_thread(build.start, entrances, *settings)))
 
     async def Step(self, request: pb.StepRequest, context: object) -> pb.StepReply:
-        ranker, moves = (
-            self._build(request.job).ranker,
-            [from_message(m, StepInput) for m in request.moves],
-        )
-        return pb.StepReply(strides=to_fields(await to_thread(ranker.step, moves)))
+        ranker = self._build(request.job).ranker
+        inputs = [from_message(each, StepInput) for each in request.moves]
+        return pb.StepReply(strides=to_fields(await to_thread(ranker.step, inputs)))
 
     async def Settle(self, request: pb.SettleRequest, context: object) -> pb.Amount:
         ranker = self._build(request.job).ranker
@@ -85,15 +83,15 @@ class BuildingService(BuildingServicer):
         _log.info("snapshot written", extra={"fields": fields})
         return Empty()
 
-    def _open(self, job: pb.Job, crawl: int) -> "Build":
-        from rankworker.graph.build import Build  # a worker that only serves skips SciPy
+    def _open(self, job: pb.Job, crawl: int) -> "ShardBuild":
+        from rankworker.graph.build import ShardBuild  # a worker that only serves skips SciPy
 
         data, shard = self._data, job.shard
         earlier = [data.snapshot(shard, n) for n in data.snapshots(shard) if n < job.snapshot]
         previous = earlier[-1] if earlier else None
-        return Build(data.crawl(shard, crawl), data.snapshot(shard, job.snapshot), previous)
+        return ShardBuild(data.crawl(shard, crawl), data.snapshot(shard, job.snapshot), previous)
 
-    def _build(self, job: pb.Job) -> "Build":
+    def _build(self, job: pb.Job) -> "ShardBuild":
         self._lease.check(job.lease)
         if build := self._builds.get((job.snapshot, job.shard)):
             return build

@@ -9,11 +9,11 @@ import pytest
 
 from coordinator.ranking.boundaries import BoundaryExchange
 from coordinator.ranking.rounds import Rounds
-from rankworker.graph.formula import Formula, rounded
-from rankworker.graph.ranker import Ranker
+from rankworker.graph.ranker import PageRankFormula, Ranker, rounded
 from rankworker.graph.subgraph import Subgraph
 from tests.support.pagerank import fixed_point, textbook
 from webcore.arrays import starts_of
+from webcore.messages.ranking import MIXING_DEPTH
 from webcore.settings import RankSettings
 
 TOGGLE = [(0, 1), (1, 0), (2, 0)], [1 / 2, 1 / 2, 0]
@@ -26,8 +26,8 @@ class Shard:
         degrees = np.bincount([a - first for a, _ in own], minlength=end - first).astype(int)
         self.subgraph = Subgraph(first, starts_of(degrees), np.array([b for _, b in own], np.int32))
 
-    async def start(self, ports, nodes, damping, sweeps):
-        self.ranker = Ranker(Formula(self.subgraph, ports.node, nodes, damping), sweeps)
+    async def start(self, entrances, nodes, damping, sweeps):
+        self.ranker = Ranker(PageRankFormula(self.subgraph, entrances.node, nodes, damping), sweeps)
         return self.ranker.start()
 
     def __getattr__(self, name):
@@ -87,8 +87,12 @@ def test_the_residual_is_that_of_the_published_scores(seed, settings):
     residual = np.abs(textbook(300, links, damping, 1, scores) - scores).sum()
     assert ranking.residual == pytest.approx(residual, rel=1e-3, abs=1e-15)
     assert scores.sum() == pytest.approx(1, abs=1e-10)
-    distance = np.abs(scores - fixed_point(300, links, damping)).sum()
+    exact = fixed_point(300, links, damping)
+    distance = np.abs(scores - exact).sum()
     assert distance < 1e-9 or not ranking.converged
+    # With so many links across shards few of these converge, but none may trail the textbook far.
+    plain = textbook(300, links, damping, settings.get("rounds", 25))
+    assert distance <= 2 * np.abs(plain - exact).sum()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -116,7 +120,9 @@ def test_a_decaying_toggle_is_counted_and_resolved(damping, sweeps):
 def test_a_longer_cycle_is_resolved_or_reported(length, sweeps):
     links = [(n, (n + 1) % length) for n in range(length)] + [(length, 0)]
     scores, ranking = rank([0, 2, length + 1], links, damping=1, sweeps=sweeps)
-    assert ranking.converged == (np.abs(scores - fixed_point(length + 1, links, 1)).sum() < 1e-9)
+    is_exact = np.abs(scores - fixed_point(length + 1, links, 1)).sum() < 1e-9
+    # Only mixing resolves such a cycle, and only one that fits into the rounds that it remembers.
+    assert ranking.converged == is_exact == (sweeps > 1 and length < MIXING_DEPTH)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -1,4 +1,4 @@
-"""A real Dask cluster against one machine. Shares are tiny, so that everything crosses them."""
+"""A real Dask cluster against one machine. Splits are tiny, so that everything crosses them."""
 
 import gzip
 import os
@@ -11,18 +11,17 @@ import pytest
 from distributed import WorkerPlugin
 from pyarrow import parquet
 
-from daskjobs.archive_graph import link_shares
-from daskjobs.archive_shares import capture_shares
-from daskjobs.graph_shares import graph_shares
-from daskjobs.reductions import degree_census, graph_of_sites, level_census
+from daskjobs.archive_graph import link_splits
+from daskjobs.archive_splits import capture_splits
+from daskjobs.graph_splits import graph_splits
+from daskjobs.reductions import degree_census, filtered_splits, graph_of_sites, level_census
 from daskjobs.session import connected
-from daskjobs.thinning import thinned_shares
 from importers.graphfiles.reading import read_graph
 from importers.inputs import find_inputs
 from linkanalysis.degrees import DegreeCensus, analyze_degrees
 from linkanalysis.levels import LevelCensus, analyze_levels
 from linkanalysis.sites import Clustering, site_graph, sites_of
-from linkanalysis.templates import thinned
+from linkanalysis.templates import filter_links
 from tests.support.archives import gzipped, random_archive
 from tests.support.cli import Quadrank
 from tests.support.graphs import graph_of
@@ -32,7 +31,7 @@ from webcore.messages.importing import Losses
 
 pytestmark = pytest.mark.slow
 
-SHARE_BYTES = 30_000
+SPLIT_BYTES = 30_000
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +84,7 @@ def degrees_of(graph):
 
 def test_edge_lists(session, edge_lists):
     files, graph, damage = edge_lists
-    links = graph_shares(session, files, None, SHARE_BYTES)
+    links = graph_splits(session, files, None, SPLIT_BYTES)
     assert len(links.shares) > len(files)
     assert analyze_degrees(degree_census(links, 9, (), ())) == degrees_of(graph)
     assert links.losses.listed() == damage
@@ -97,8 +96,11 @@ def test_edge_lists(session, edge_lists):
 @pytest.mark.parametrize(("templates", "navigation"), [(False, True), (True, False)])
 def test_leaving_links_out(session, edge_lists, templates, navigation):
     files, graph, damage = edge_lists
-    links = thinned_shares(graph_shares(session, files, None, SHARE_BYTES), templates, navigation)
-    found, expected = graph_of_sites(links, Clustering.NONE), thinned(graph, templates, navigation)
+    links = filtered_splits(graph_splits(session, files, None, SPLIT_BYTES), templates, navigation)
+    found, expected = (
+        graph_of_sites(links, Clustering.NONE),
+        filter_links(graph, templates, navigation),
+    )
     assert pairs_of(found) == pairs_of(expected) < pairs_of(graph)
     assert (set(found.names), links.losses.listed()) == (set(graph.names), damage)
 
@@ -119,7 +121,7 @@ class Killer(WorkerPlugin):
 @pytest.mark.parametrize("during", ["shuffle-transfer", "degrees"])
 def test_a_killed_worker_changes_nothing(cluster, session, edge_lists, tmp_path, during):
     files, graph, damage = edge_lists
-    links = graph_shares(session, files, None, SHARE_BYTES)
+    links = graph_splits(session, files, None, SPLIT_BYTES)
     with cluster.get_client() as client:
         client.wait_for_workers(2)
         client.register_plugin(Killer(during, tmp_path / "killed"), name="killer")
@@ -132,9 +134,9 @@ def test_archives_give_the_graph_of_an_import_though_a_worker_is_killed(cluster,
     quadrank, report = archives
     with cluster.get_client() as client:
         client.register_plugin(Killer("land", quadrank.folder / "killed"), name="killer")
-    captures = capture_shares(session, find_inputs([str(quadrank.folder)]), 3 * SHARE_BYTES)
+    captures = capture_splits(session, find_inputs([str(quadrank.folder)]), 3 * SPLIT_BYTES)
     assert len(captures.shares) > 4
-    graph = graph_of_sites(links := link_shares(captures), Clustering.NONE)
+    graph = graph_of_sites(links := link_splits(captures), Clustering.NONE)
     assert (quadrank.folder / "killed").exists()
     assert sorted(graph.names) == sorted(node["url"] for node in quadrank.table("nodes"))
     assert pairs_of(graph) == {(link["source"], link["target"]) for link in quadrank.table("links")}
@@ -198,7 +200,7 @@ def test_parquet_is_divided_between_row_groups(session, edge_lists, tmp_path):
     sources, targets = zip(*sorted(pairs_of(graph)), ("alone", "alone"), ("", "x"), strict=True)
     table = pyarrow.table({"source": sources, "target": targets})
     parquet.write_table(table, tmp_path / "links.parquet", row_group_size=1000)
-    links = graph_shares(session, find_inputs([str(tmp_path)]), None, SHARE_BYTES)
+    links = graph_splits(session, find_inputs([str(tmp_path)]), None, SPLIT_BYTES)
     assert len(links.shares) > 2
     assert analyze_degrees(degree_census(links, 9, (), ())) == degrees_of(graph)
     assert [damage.line for damage in links.losses.listed()] == [len(sources)]
@@ -209,7 +211,7 @@ def test_a_file_that_the_workers_do_not_see(session, tmp_path):
     files = find_inputs([str(tmp_path)])
     (tmp_path / "a.tsv").unlink()
     with pytest.raises(QuadrankError, match="same path everywhere"):
-        graph_shares(session, files, None)
+        graph_splits(session, files, None)
 
 
 def test_wrong_calls_and_a_scheduler_that_is_not_there(quadrank):

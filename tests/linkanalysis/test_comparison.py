@@ -1,6 +1,6 @@
 import numpy as np
 
-from linkanalysis.comparison import Move, Shift, Version, compare
+from linkanalysis.comparison import MovedPage, Shift, Version, compare
 from tests.support.graphs import graph_of
 
 
@@ -37,7 +37,7 @@ def test_a_page_is_followed_by_redirect_address_or_content():
         ],
         top=5,
     ).changes
-    assert change.moved == list(map(Move, old, new, ["redirect", "address", "content"]))
+    assert change.moved == list(map(MovedPage, old, new, ["redirect", "address", "content"]))
     assert (change.gone, change.new) == (["http://a.test/q?id=1"], ["http://a.test/q?id=2"])
     assert change.score.risers == [Shift("http://a.test/r2", 0.4, 0.5)]
 

@@ -7,19 +7,23 @@ import pytest
 from msgspec.structs import astuple
 
 from linkanalysis import triangles
-from linkanalysis.curvature import analyze_curvature, find_anchor
+from linkanalysis.curvature import (
+    DEFAULT_THRESHOLD,
+    Landscape,
+    analyze_curvature,
+    find_anchor,
+    find_groups,
+    summarize_curvature,
+)
 from linkanalysis.graph import Graph, Partition
-from linkanalysis.groups import DEFAULT_THRESHOLD, find_groups
-from linkanalysis.landscape import Landscape
 from linkanalysis.sites import Clustering
-from linkanalysis.survey import survey
 from tests.support.graphs import as_networkx, graph_of, random_graph, reference_pairs
 from webcore.errors import UsageError
 
 
 def curvature_of(graph, threshold=DEFAULT_THRESHOLD, anchor=None):
     landscape = Landscape.of(graph)
-    return analyze_curvature(landscape, find_groups(landscape, threshold), threshold, anchor)
+    return summarize_curvature(landscape, find_groups(landscape, threshold), threshold, anchor)
 
 
 def three_views(graph):
@@ -123,5 +127,5 @@ def test_a_page_as_anchor_stands_for_its_own_domain():
     names = ["https://a.test/", "https://a.test/lab/staff.html"]
     domains = Partition(["a.test", "Lab"], np.arange(2, dtype=np.int32))
     pages = Graph.of(names, np.array([0]), np.array([1]), domains=domains)
-    found = survey(pages, Clustering.DOMAIN, anchor="a.test/lab/staff.html")
+    found = analyze_curvature(pages, Clustering.DOMAIN, anchor="a.test/lab/staff.html")
     assert "Lab" in astuple(found.found.anchor)

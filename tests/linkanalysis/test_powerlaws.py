@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import zeta
 
+from linkanalysis.goodness_of_fit import compare_lognormal, goodness_of_fit
 from linkanalysis.histogram import Histogram
-from linkanalysis.plausibility import compare_lognormal, judge
 from linkanalysis.powerlaws import MIN_TAIL, TailFit, WholeFit, fit_tail, fit_whole
 from tests.support.reference_data import reference_data
 
@@ -15,7 +15,7 @@ def test_moby_dick_has_the_published_tail():
     fit = fit_tail(words)
     assert (fit.xmin, fit.n, round(fit.alpha, 2), round(fit.sigma, 2)) == (7, 2958, 1.95, 0.02)
     assert round(fit_whole(words.at_least(7)).alpha, 2) == 2.02
-    assert judge(words, fit).verdict == "plausible"
+    assert goodness_of_fit(words, fit).verdict == "plausible"
 
 
 def test_the_published_tail_of_web_links_is_the_second_least_distance():
@@ -87,7 +87,7 @@ def test_the_lognormal_comparison_agrees_with_the_powerlaw_package():
 def test_true_power_laws_mostly_pass_and_menus_do_not():
     def verdict(sample):
         degrees = Histogram.of(sample)
-        return judge(degrees, fit_tail(degrees))
+        return goodness_of_fit(degrees, fit_tail(degrees))
 
     samples = [np.random.default_rng(seed).zipf(2.2, 3000) for seed in range(10)]
     assert sum(verdict(sample).verdict == "plausible" for sample in samples) >= 7
@@ -100,7 +100,7 @@ def test_degrees_that_do_not_vary_have_no_exponent(degrees):
     histogram = Histogram.of(np.array(degrees, int))
     assert fit_whole(histogram) == WholeFit(None, None, np.count_nonzero(degrees))
     assert fit_tail(histogram) == TailFit()
-    assert judge(histogram, TailFit()).verdict == "too-few"
+    assert goodness_of_fit(histogram, TailFit()).verdict == "too-few"
 
 
 def test_a_spike_of_nearly_equal_degrees_is_no_tail():

@@ -5,7 +5,7 @@ import pytest
 from linkanalysis.flow import score_flow
 from linkanalysis.graph import Graph, Partition
 from linkanalysis.sites import Clustering, home_of, host_of, site_graph, sites_of
-from linkanalysis.templates import thinned
+from linkanalysis.templates import filter_links
 from tests.support.graphs import as_networkx, graph_of, random_graph
 
 
@@ -55,7 +55,7 @@ def test_the_site_graph_and_its_flow_agree_with_a_count_by_hand(seed):
 
 
 def test_only_the_largest_flows_of_the_wanted_domain_are_listed(monkeypatch):
-    monkeypatch.setattr("linkanalysis.flow.MAX_STREAMS", 2)
+    monkeypatch.setattr("linkanalysis.flow.MAX_PAIRS", 2)
     graph = graph_of(["dc", "db", "da", "ba", "cd"], "dcba", scores=np.array([0.3, 0.2, 0.4, 0.1]))
     flow = score_flow(graph, 1, only=[0])
     assert [s.source + s.target for s in flow.between] == ["cd", "da"]
@@ -66,7 +66,7 @@ def test_a_menu_goes_and_other_sites_links_to_its_targets_stay():
     pages = [f"http://a.test/{n}" for n in range(10)]
     menu = [(page, target) for page in pages for target in ("http://a.test/", "http://b.test/")]
     content = [(page, pages[9]) for page in pages[:5]] + [("http://b.test/", "http://a.test/")]
-    assert set(as_networkx(thinned(graph_of(menu + content), templates=False)).edges) == set(
+    assert set(as_networkx(filter_links(graph_of(menu + content), templates=False)).edges) == set(
         content
     )
 
@@ -78,4 +78,4 @@ def test_the_menus_of_sections_go_and_a_popular_page_keeps_its_links(step):
     content = [(page, "http://a.test/c/popular") for pages in sections for page in pages[:4]]
     content += [(sections[0][1], sections[3][5]), ("http://a.test/", sections[2][2])]
     graph = graph_of((menus + content)[::step])
-    assert set(as_networkx(thinned(graph, menus=False)).edges) == set(content)
+    assert set(as_networkx(filter_links(graph, menus=False)).edges) == set(content)

@@ -1,4 +1,4 @@
-"""What a shard tells of its stored graph. See reading.proto."""
+"""A shard's replies about its stored graph. See reading.proto."""
 
 from msgspec import Struct
 
@@ -33,6 +33,8 @@ class UrlRecord(Struct, frozen=True):
 
 
 class Sources(Struct, frozen=True):
+    """The pages that link to a target: those passing most score, and the nearest to a root."""
+
     count: int = 0
     strongest: list[Node] = []
     shallowest: Node | None = None

@@ -1,10 +1,10 @@
 """What the coordinator and a shard exchange while a snapshot is built. See building.proto."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from webcore.arrays import Array
 
-MIXING_DEPTH = 12  # how many past rounds a shard remembers
+MIXING_DEPTH = 12  # how many past rounds Anderson mixing combines
 
 
 class Boundary(Struct, frozen=True):
@@ -16,8 +16,11 @@ class Boundary(Struct, frozen=True):
 
 
 class Destinations(Struct, frozen=True):
-    """Where some URLs lead. From their owner, `node` is local, and `onward` may point into its
-    own boundary instead. From the coordinator, `node` is final.
+    """For each of some URLs, the node that its redirects end at, and their number (`hops`).
+
+    In a shard's reply, `node` counts from the shard's first node. Where a redirect leaves the
+    shard, `onward` is the position of its target in that shard's `Boundary.urls`. In the
+    coordinator's request, `node` is the global number.
     """
 
     node: Array
@@ -27,7 +30,7 @@ class Destinations(Struct, frozen=True):
 
 
 class Anchors(Struct, frozen=True):
-    """How many pages link to a node with a text. The nodes ascend."""
+    """Anchor texts: `count` pages link to `node` with `text`. The rows are sorted by node."""
 
     node: Array
     text: list[str]
@@ -35,45 +38,47 @@ class Anchors(Struct, frozen=True):
 
 
 class BoundaryNodes(Struct, frozen=True):
-    """The nodes that links from another shard end in, ascending, and how many end in each."""
+    """The targets of links between shards, ascending, and the number of such links to each."""
 
     node: Array
     links: Array
 
 
 class Connected(Struct, frozen=True):
+    """A shard's link counts, and the targets and anchor texts of its links to other shards."""
+
     links: int
     cross_links: int
-    ports: BoundaryNodes
     anchors: Anchors
+    exits: BoundaryNodes = field(name="ports")
 
 
 class Flow(Struct, frozen=True):
-    """Score that crosses between shards: a share per port, and the score of dead ends."""
+    """Score that crosses between shards: a sum for each boundary node, and that of dead ends."""
 
-    shares: Array
-    dead: float
+    boundary: Array = field(name="shares")
+    dead_ends: float = field(name="dead")
 
 
 class StepInput(Struct, frozen=True):
-    """The flow that belongs to the latest result, and the weights of the last few results."""
+    """The inflow from the last round's scores, and the mixing weights of the last few rounds."""
 
     inflow: Flow
     weights: Array
 
 
-class Swing(Struct, frozen=True):
-    """The nodes that toggle, and the size of their swing in this round and the one before."""
+class Oscillation(Struct, frozen=True):
+    """How many nodes toggle, and their summed amplitude in this round and the one before."""
 
     nodes: int = 0
-    size: float = 0.0
-    size_before: float = 0.0
+    amplitude: float = field(default=0.0, name="size")
+    amplitude_before: float = field(default=0.0, name="size_before")
 
 
 class StepResult(Struct, frozen=True):
-    """What one round did to a shard."""
+    """A shard's report on one round."""
 
     outflow: Flow
     residual: float  # of the scores that the round began with
-    products: Array  # of this round's change with each remembered change, oldest first
-    swing: Swing
+    products: Array  # dot products of this round's change with the last few, oldest first
+    oscillation: Oscillation = field(name="swing")

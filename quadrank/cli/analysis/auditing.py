@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from coordinator.session import ClusterSession
-from linkanalysis.audit import Audit, audit
+from linkanalysis.audit import Audit, SeenUrls, audit
 from linkanalysis.graph import Graph
-from linkanalysis.inventory import Inventory
 from quadrank.cli.analysis.loading import load_inventory
 from quadrank.cli.analysis.source import Source
 from quadrank.cli.output import say
@@ -65,7 +64,7 @@ def _plan(source: Source) -> Plan:
     return Plan(settings.domains, settings.crawl, moved)
 
 
-def _documents(graph: Graph, seen: Inventory, domains: Sequence[int]) -> list[str]:
+def _documents(graph: Graph, seen: SeenUrls, domains: Sequence[int]) -> list[str]:
     """Those that pages of these domains link to."""
     assert graph.domains is not None
     linked = np.zeros(len(graph), np.bool_)

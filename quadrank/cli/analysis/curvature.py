@@ -1,11 +1,10 @@
-"""Shows a survey of curvature."""
+"""Prints the curvature analysis."""
 
 from msgspec.structs import astuple
 
-from linkanalysis.curvature import Curvature
+from linkanalysis.curvature import MIN_SITES, Curvature, CurvatureAnalysis
 from linkanalysis.figures.curvature import curvature_charts
 from linkanalysis.sites import Clustering
-from linkanalysis.survey import MIN_SITES, Survey
 from quadrank.cli.analysis.outlet import Outlet, figure, print_rest, print_section
 from quadrank.cli.output import print_line, say
 from webcore.plaintext import counted
@@ -18,9 +17,9 @@ _UNITS = {
 }
 
 
-def show_curvature(survey: Survey, by: Clustering, top: int, outlet: Outlet) -> None:
-    found, unit = survey.found, _UNITS[by]
-    outlet.send(found, lambda: _print(found, unit, top), lambda: curvature_charts(survey), by=by)
+def show_curvature(analysis: CurvatureAnalysis, by: Clustering, top: int, outlet: Outlet) -> None:
+    found, unit = analysis.found, _UNITS[by]
+    outlet.send(found, lambda: _print(found, unit, top), lambda: curvature_charts(analysis), by=by)
     if by is not Clustering.NONE and found.nodes < MIN_SITES:
         few = counted(found.nodes, unit)
         say(f"With only {few}, look for themes among the pages: --by none --no-menus")

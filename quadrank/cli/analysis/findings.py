@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import astuple
 
-from linkanalysis.audit import Audit, DomainAudit
-from linkanalysis.broken_links import BrokenLink
+from linkanalysis.audit import Audit, BrokenLink, DomainAudit
 from linkanalysis.figures.domains import domain_map
 from quadrank.cli.analysis.outlet import Outlet, figure, print_rest, print_section
 from quadrank.cli.output import print_line, print_table

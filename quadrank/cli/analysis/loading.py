@@ -6,9 +6,9 @@ import numpy as np
 
 from coordinator.reading import SnapshotReader
 from coordinator.tables import graph_table, url_table
+from linkanalysis.audit import SeenUrls
 from linkanalysis.comparison import Version
 from linkanalysis.graph import Graph, Partition
-from linkanalysis.inventory import Inventory
 from webcore.arrays import Array, Strings, owners_of
 from webcore.records import Outcome
 from webcore.tables import CODE, ELSEWHERE, NONE
@@ -58,7 +58,7 @@ async def load_version(reader: SnapshotReader) -> Version:
     return Version(name, await load_graph(reader), leads_to, digests)
 
 
-async def load_inventory(reader: SnapshotReader) -> Inventory:
+async def load_inventory(reader: SnapshotReader) -> SeenUrls:
     """Several shards may have seen a URL. What its owner says of it counts."""
     row_of: dict[str, int] = {}
     reasons: dict[int, str] = {}
@@ -83,7 +83,7 @@ async def load_inventory(reader: SnapshotReader) -> Inventory:
         return column
 
     link_sources, link_targets = _joined(links)
-    return Inventory(
+    return SeenUrls(
         url=Strings.of(row_of),
         domain=placed(domain, NONE),
         outcome=placed(outcome, CODE[Outcome.UNVISITED]),

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from coordinator.reading import SnapshotReader
+from linkanalysis.curvature import Labeller
 from linkanalysis.graph import Graph
-from linkanalysis.survey import Labeller
 from quadrank.cli.analysis.loading import has_text, load_graph
 from quadrank.cli.workspace import Workspace
 from webcore.arrays import Ints

@@ -1,4 +1,4 @@
-"""Graph files, cut into shares of the very batches that one machine would read."""
+"""Graph files, cut into splits that give the same batches as reading on one machine."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from indexed_gzip import IndexedGzipFile
 
-from daskjobs.session import Session
-from daskjobs.shares import SHARE_BYTES, Share, Shares, check_visible
+from daskjobs.session import DaskSession
+from daskjobs.splits import SPLIT_BYTES, Split, Splits, check_visible
 from daskjobs.tasks import task
 from importers.graphfiles.blocks import BLOCK_BYTES, Block, Unreadable, is_wide, read_blocks
 from importers.graphfiles.columns import LinkColumns
@@ -22,7 +22,7 @@ _BYTES_IN_A_ROW = 128
 
 
 class _Plan(NamedTuple):
-    shares: list[Share]
+    splits: list[Split]
     losses: Losses
     wants_index: bool = False
 
@@ -34,27 +34,30 @@ class _Run(NamedTuple):
     blocks: list[tuple[int, int]]
 
 
-def graph_shares(
-    session: Session, files: Sequence[Input], columns: LinkColumns | None, size: int = SHARE_BYTES
-) -> Shares:
+def graph_splits(
+    session: DaskSession,
+    files: Sequence[Input],
+    columns: LinkColumns | None,
+    size: int = SPLIT_BYTES,
+) -> Splits:
     plans = [task(_plan, file=file, columns=columns, size=size) for file in files]
-    shares, known = [], Losses()
+    splits, known = [], Losses()
     for file, plan in zip(files, session.compute("dividing files", plans), strict=True):
         known.merge(plan.losses)
         index = []
         if plan.wants_index:
             [index] = session.keep({f"indexing {file.name}": [task(_index, file=file, size=size)]})
-        shares += [Share(share.read, tuple(index)) for share in plan.shares]
-    return Shares(session, shares, known)
+        splits += [Split(split.read, tuple(index)) for split in plan.splits]
+    return Splits(session, splits, known)
 
 
 def _plan(file: Input, columns: LinkColumns | None, size: int) -> _Plan:
     check_visible(file)
     losses, runs = Losses(), list[_Run]()
-    whole = _Plan([Share(partial(read_graph, file, columns))], losses)
+    whole = _Plan([Split(partial(read_graph, file, columns))], losses)
     try:
         if file.kind is Kind.PARQUET:
-            return _Plan(_row_shares(file, columns, size), losses)
+            return _Plan(_row_splits(file, columns, size), losses)
         if file.kind is not Kind.EDGE_LIST:
             return whole
         layout = layout_of(file, columns)
@@ -69,8 +72,8 @@ def _plan(file: Input, columns: LinkColumns | None, size: int) -> _Plan:
             runs[-1].blocks.append((block.line, len(block.data)))
     except Unreadable as error:
         skipping(file, losses)(error.line, error.reason)
-    shares = [Share(partial(_read_run, file, layout, run)) for run in runs]
-    return _Plan(shares, losses, file.compression == "gzip" and len(runs) > 2 and not losses.count)
+    splits = [Split(partial(_read_run, file, layout, run)) for run in runs]
+    return _Plan(splits, losses, file.compression == "gzip" and len(runs) > 2 and not losses.count)
 
 
 def _placed_blocks(file: Input, size: int) -> Iterator[tuple[int, Block]]:
@@ -101,7 +104,7 @@ def _read_run(
             yield read_links(Block(line, content.read(size)), layout, skipping(file, losses))
 
 
-def _row_shares(file: Input, columns: LinkColumns | None, size: int) -> list[Share]:
+def _row_splits(file: Input, columns: LinkColumns | None, size: int) -> list[Split]:
     runs: list[tuple[int, list[int]]] = []
     row = 1
     next(read_parquet(file.path, columns, lambda row, reason: None), None)  # tests the columns
@@ -110,7 +113,7 @@ def _row_shares(file: Input, columns: LinkColumns | None, size: int) -> list[Sha
             runs.append((row, []))
         runs[-1][1].append(group)
         row += rows
-    return [Share(partial(_read_groups, file, columns, groups, row)) for row, groups in runs]
+    return [Split(partial(_read_groups, file, columns, groups, row)) for row, groups in runs]
 
 
 def _read_groups(

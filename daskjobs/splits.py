@@ -1,19 +1,21 @@
-"""The input of a job, as shares that tasks can read apart from each other."""
+"""The input of a job, as splits: pieces that tasks can read independently."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from daskjobs.session import Session
+from daskjobs.session import DaskSession
 from daskjobs.tasks import Task, task
 from importers.inputs import Input
+from webcore.batches import ShardBatch
 from webcore.errors import QuadrankError
 from webcore.messages.importing import Losses
 
-SHARE_BYTES = 32 << 20
+SPLIT_BYTES = 32 << 20
+Batcher = Callable[[Iterable[Any], int], Iterable[ShardBatch]]
 
 
-class Share(NamedTuple):
+class Split(NamedTuple):
     """`read` takes the results of `needs`, and `losses` by name. It yields batches or captures."""
 
     read: Callable[..., Iterable[Any]]
@@ -21,22 +23,22 @@ class Share(NamedTuple):
 
 
 @dataclass
-class Shares:
-    session: Session
-    shares: Sequence[Share]
-    known: Losses = field(default_factory=Losses)  # from before the shares were made
-    losses: Losses = field(default_factory=Losses)  # all, once the shares have been read
+class Splits:
+    session: DaskSession
+    splits: Sequence[Split]
+    known: Losses = field(default_factory=Losses)  # from before the splits were made
+    losses: Losses = field(default_factory=Losses)  # all, once the splits have been read
 
     @property
     def groups(self) -> int:
-        """Into how many parts to regroup what they hold."""
-        return max(len(self.shares), 1)
+        """The number of partitions for a shuffle of their content."""
+        return max(len(self.splits), 1)
 
-    def tasks(self, digest: Callable[..., object], *needs: Task, **fixed: object) -> list[Task]:
-        """For each share, its losses and what `digest` makes of its content and of `needs`."""
+    def tasks(self, mapper: Callable[..., object], *needs: Task, **fixed: object) -> list[Task]:
+        """A task for each split, which returns its losses and `mapper(content, *needs)`."""
         return [
-            task(_read, list(share.needs), list(needs), read=share.read, digest=digest, fixed=fixed)
-            for share in self.shares or [Share(_nothing)]
+            task(_read, list(split.needs), list(needs), read=split.read, mapper=mapper, fixed=fixed)
+            for split in self.splits or [Split(_nothing)]
         ]
 
     def keep(self, readings: Sequence[Task], stages: dict[str, Sequence[Task]]) -> list[list[Task]]:
@@ -60,7 +62,7 @@ def contents(readings: Sequence[Task]) -> list[Task]:
 
 
 def check_visible(file: Input) -> None:
-    """On a Dask worker."""
+    """Raise unless this Dask worker sees the whole file under the same path."""
     try:
         size = file.path.stat().st_size
     except OSError:
@@ -76,12 +78,26 @@ def _read(
     own: list[Any],
     common: list[Any],
     read: Callable[..., Iterable[Any]],
-    digest: Callable[..., object],
+    mapper: Callable[..., object],
     fixed: dict[str, object],
 ) -> tuple[Losses, object]:
     losses = Losses()
-    return losses, digest(read(*own, losses=losses), *common, **fixed)
+    return losses, mapper(read(*own, losses=losses), *common, **fixed)
 
 
 def _nothing(losses: Losses) -> Iterable[Any]:
     return ()
+
+
+def shard_batches(source: Splits, pack: Batcher, shards: int) -> Iterator[ShardBatch]:
+    """Batches for the rank workers, made on Dask. This process holds one split's at a time."""
+    every = []
+    tasks = source.tasks(_packed, pack=pack, shards=shards)
+    for losses, batches in source.session.stream("reading", tasks):
+        every.append(losses)
+        yield from batches
+    source.note(every)
+
+
+def _packed(content: Iterable[Any], pack: Batcher, shards: int) -> list[ShardBatch]:
+    return list(pack(content, shards))

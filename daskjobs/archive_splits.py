@@ -1,4 +1,4 @@
-"""Splits archives into shares of captures. A revisit's original may be in any share."""
+"""Cuts archives into splits of captures. A revisit's original may be in any split."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import pandas as pd
 
-from daskjobs.session import Session
-from daskjobs.shares import SHARE_BYTES, Share, Shares, check_visible
-from daskjobs.tasks import packed, regroup_packed, task, unpacked
+from daskjobs.session import DaskSession
+from daskjobs.splits import SPLIT_BYTES, Split, Splits, check_visible
+from daskjobs.tasks import packed, shuffle_packed, task, unpacked
 from importers.archives.reading import (
     FileRange,
     Original,
@@ -23,22 +23,22 @@ from importers.inputs import Input
 from webcore.messages.importing import Capture, Losses
 
 
-def capture_shares(session: Session, files: Sequence[Input], size: int = SHARE_BYTES) -> Shares:
+def capture_splits(session: DaskSession, files: Sequence[Input], size: int = SPLIT_BYTES) -> Splits:
     wholes = [FileRange(number, file) for number, file in enumerate(files)]
     plans = session.compute("dividing files", [task(_plan, whole=w, size=size) for w in wholes])
     parts = [part for each, _ in plans for part in each]
-    shares = [Share(partial(_captures, part)) for part in parts]
+    splits = [Split(partial(_captures, part)) for part in parts]
     if any(has_revisits for _, has_revisits in plans):
         indexes = [task(_revisit_index, part=part) for part in parts]
-        groups = regroup_packed(indexes, len(parts))
+        groups = shuffle_packed(indexes, len(parts))
         inputs, matches = session.keep(
             {
                 "listing files": [task(_same, value=files)],
                 "matching revisits": [task(_matches, group) for group in groups],
             }
         )
-        shares += [Share(read_revisits, (*inputs, each)) for each in matches]
-    return Shares(session, shares)
+        splits += [Split(read_revisits, (*inputs, each)) for each in matches]
+    return Splits(session, splits)
 
 
 def _plan(whole: FileRange, size: int) -> tuple[list[FileRange], bool]:

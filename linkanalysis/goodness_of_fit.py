@@ -1,4 +1,4 @@
-"""Whether a fitted power law deserves belief, by the tests of Clauset, Shalizi and Newman."""
+"""Goodness of fit of a power law, by the tests of Clauset, Shalizi and Newman."""
 
 import math
 from typing import Literal
@@ -31,34 +31,34 @@ class Lognormal(Struct, frozen=True):
     p: float
 
 
-class Plausibility(Struct, frozen=True):
+class GoodnessOfFit(Struct, frozen=True):
     verdict: Verdict
     summary: str
     p: float | None = None  # the share of true power laws that fit worse than this
     lognormal: Lognormal | None = None
 
 
-def judge(degrees: Histogram, fit: TailFit, least_xmin: int = 1) -> Plausibility:
-    """Test what `fit_tail` made of the same arguments. The simulations are seeded."""
+def goodness_of_fit(degrees: Histogram, fit: TailFit, least_xmin: int = 1) -> GoodnessOfFit:
+    """`fit` is the result of `fit_tail(degrees, least_xmin)`. The simulations are seeded."""
     if fit.alpha is None or fit.xmin is None or fit.n < MIN_JUDGED:
         summary = f"The fitted tail has {fit.n} degrees; judging a power law takes {MIN_JUDGED}."
-        return Plausibility("too-few", summary)
+        return GoodnessOfFit("too-few", summary)
     linked = degrees.at_least(1)
-    p = _share_fitting_worse(linked, fit, least_xmin)
-    rival = compare_lognormal(linked.at_least(fit.xmin), fit.alpha, fit.xmin)
-    beaten = rival.ratio < 0 and rival.p < SIGNIFICANCE
+    p = _bootstrap_p_value(linked, fit, least_xmin)
+    lognormal = compare_lognormal(linked.at_least(fit.xmin), fit.alpha, fit.xmin)
+    beaten = lognormal.ratio < 0 and lognormal.p < SIGNIFICANCE
     reach = f"from degree {fit.xmin:,} up ({fit.n:,} of {linked.size:,} non-zero degrees)"
     if p < SIGNIFICANCE or beaten:
         better = " A lognormal fits better." if beaten else ""
-        return Plausibility(
-            "poor", f"A power law fits badly, even at its best, {reach}.{better}", p, rival
+        return GoodnessOfFit(
+            "poor", f"A power law fits badly, even at its best, {reach}.{better}", p, lognormal
         )
-    wins = rival.ratio > 0 and rival.p < SIGNIFICANCE
-    rivalry = "worse" if wins else "as well"
-    summary = f"A power law is plausible {reach}. A lognormal fits {rivalry}."
+    wins = lognormal.ratio > 0 and lognormal.p < SIGNIFICANCE
+    comparison = "worse" if wins else "as well"
+    summary = f"A power law is plausible {reach}. A lognormal fits {comparison}."
     if linked.values[-1] < 10 * fit.xmin:
         summary += " That tail spans less than a factor of ten, which is weak evidence."
-    return Plausibility("plausible", summary, p, rival)
+    return GoodnessOfFit("plausible", summary, p, lognormal)
 
 
 def compare_lognormal(tail: Histogram, alpha: float, xmin: int) -> Lognormal:
@@ -92,7 +92,7 @@ def compare_lognormal(tail: Histogram, alpha: float, xmin: int) -> Lognormal:
     return Lognormal(mu, sigma, ratio, math.erfc(abs(ratio) / math.sqrt(2)))
 
 
-def _share_fitting_worse(degrees: Histogram, fit: TailFit, least_xmin: int) -> float:
+def _bootstrap_p_value(degrees: Histogram, fit: TailFit, least_xmin: int) -> float:
     """Fit samples that truly follow the law from xmin up, and resemble the data below it."""
     assert fit.alpha is not None and fit.xmin is not None and fit.ks is not None
     random = np.random.default_rng(0)
