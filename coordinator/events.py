@@ -1,8 +1,11 @@
 """The events that a job emits while it runs. `str(event)` is the event as one line of text."""
 
+import time
 from collections.abc import Callable
 
 from msgspec import Struct
+
+PROGRESS_SECONDS = 5.0  # between lines of progress
 
 
 class Event(Struct, frozen=True):
@@ -19,6 +22,19 @@ class Notice(Event, frozen=True):
 
     def __str__(self) -> str:
         return self.text
+
+
+def throttled(emit: Listener) -> Callable[[str], None]:
+    """Takes lines of progress at any rate, and emits one every few seconds."""
+    last = time.monotonic()
+
+    def progress(line: str) -> None:
+        nonlocal last
+        if time.monotonic() - last > PROGRESS_SECONDS:
+            last = time.monotonic()
+            emit(Notice(f"  {line}"))
+
+    return progress
 
 
 class CrawlStarted(Event, frozen=True):
@@ -109,3 +125,12 @@ class WorkerLost(Event, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.cause}; waiting up to {self.patience:g} s to go on"
+
+
+class RunFailed(Event, frozen=True):
+    """One of the repeated runs has failed. The next one starts as planned."""
+
+    cause: str
+
+    def __str__(self) -> str:
+        return f"quadrank: {self.cause}"

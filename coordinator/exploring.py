@@ -7,7 +7,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from coordinator.reading import SnapshotReader
-from coordinator.tables import url_table
 from webcore.config.sites import named
 from webcore.errors import UsageError
 from webcore.records import Outcome
@@ -26,7 +25,7 @@ async def outward_links(reader: SnapshotReader) -> Counter[str]:
     """How many links and redirects lead to each page outside every scope."""
     counts: Counter[str] = Counter()
     for shard in reader.shards:
-        table = await url_table(shard, "url", "outcome", "link_targets", "target")
+        table = await shard.url_table("url", "outcome", "link_targets", "target")
         targets = np.concatenate([table.link_targets, table.target[table.target != NONE]])
         outside = targets[table.outcome[targets] == CODE[Outcome.OUT_OF_SCOPE]]
         rows, links = np.unique(outside, return_counts=True)

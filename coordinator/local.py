@@ -33,35 +33,41 @@ class LocalWorkers(NamedTuple):
 def local_workers(
     data: Path, count: int, writing: bool, borrow: bool = True
 ) -> Iterator[LocalWorkers]:
-    """Those of a running `serve`, or else `count` new ones, which end with this process."""
+    """The workers of a running `serve`, or else `count` new ones, which end with this block."""
     if borrow and (running := _advertised(data)):
         yield running
         return
     secret = secrets.token_hex(16)
-    orders = {"data": str(data.absolute()), "count": count, "secret": secret, "writing": writing}
+    request = {"data": str(data.absolute()), "count": count, "secret": secret, "writing": writing}
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "rankworker.supervisor"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,
-        env=os.environ | _ONE_THREAD,
+        env={"GRPC_VERBOSITY": "NONE", **os.environ, **_ONE_THREAD},
         start_new_session=True,  # Ctrl-C is for the command, which then ends them
     ) as supervisor:
         assert supervisor.stdin and supervisor.stdout
-        supervisor.stdin.write(f"{json.dumps(orders)}\n".encode())
+        supervisor.stdin.write(f"{json.dumps(request)}\n".encode())
         import_module("webcore.wire.convert")  # while they start
         import_module("webcore.wire.cluster")
         ports = json.loads(supervisor.stdout.readline() or "[0]")
         if not all(ports):
             raise QuadrankError("the local workers did not start; the lines above say why")
-        yield LocalWorkers([f"127.0.0.1:{port}" for port in ports], secret)
+        try:
+            yield LocalWorkers([f"127.0.0.1:{port}" for port in ports], secret)
+        finally:
+            # Any input ends them, and each takes a byte. Closing the pipe is not enough once
+            # this process has forked, since its child holds the pipe open.
+            with suppress(OSError):
+                supervisor.stdin.write(b"\n" * (count + 1))
 
 
 @contextmanager
 def advertising(data: Path, workers: LocalWorkers) -> Iterator[None]:
     """Let other commands use these workers, unless another `serve` already offers its own."""
     with _open_private(data / "serving") as file:
-        if _lock_past_onlookers(file):
+        if _lock_exclusively(file):
             _rewrite(file, json.dumps(workers))
         yield
 
@@ -75,25 +81,25 @@ def holder_name(command: str) -> str:
 def folder_lock(
     data: Path, holder: str, advice: str = "wait for it to finish, or stop it"
 ) -> Iterator[None]:
-    """Two commands could each have workers of their own in one folder, so leases do not suffice."""
+    """Locks the data folder. Leases do not suffice, as two commands may each have own workers."""
     with _open_private(data / "lock") as file:
-        if not _lock_past_onlookers(file):
+        if not _lock_exclusively(file):
             raise QuadrankError(f"{data} is held by {file.read() or 'another command'}; {advice}")
         _rewrite(file, holder)
         yield
 
 
 def lock_holder(data: Path) -> str:
-    return _note_in(data / "lock")
+    return _holder_note(data / "lock")
 
 
 def _advertised(data: Path) -> LocalWorkers | None:
     with suppress(ValueError):
-        return LocalWorkers(*json.loads(_note_in(data / "serving")))
+        return LocalWorkers(*json.loads(_holder_note(data / "serving")))
     return None
 
 
-def _note_in(path: Path) -> str:
+def _holder_note(path: Path) -> str:
     """What the holder of this lock has written in it; nothing if it has no holder."""
     with suppress(OSError, ValueError), path.open() as file:
         if not _try_lock(file, fcntl.LOCK_SH):
@@ -101,8 +107,8 @@ def _note_in(path: Path) -> str:
     return ""
 
 
-def _lock_past_onlookers(file: IO[str]) -> bool:
-    """`_note_in` holds a lock for a moment, and must not be taken for its holder."""
+def _lock_exclusively(file: IO[str]) -> bool:
+    """Retries briefly, since `_holder_note` takes a shared lock for a moment."""
     for _ in range(5):
         if _try_lock(file, fcntl.LOCK_EX):
             return True

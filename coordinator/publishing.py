@@ -10,7 +10,7 @@ from webcore.errors import QuadrankError
 async def enter_snapshot(
     session: ClusterSession, snapshot: Manifest, publish: bool, keep: int
 ) -> None:
-    """Every shard must have written and synced `snapshot` before this."""
+    """Add `snapshot` to the catalog. Every shard must have written and synced it."""
     catalog = session.catalog
     others = [each for each in catalog.snapshots if each.number != snapshot.number]
     await session.update(

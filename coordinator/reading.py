@@ -1,29 +1,63 @@
-"""Questions to all shards of one snapshot."""
+"""Reading one snapshot from all of its shards, over gRPC."""
 
 import heapq
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from itertools import islice
 
+import numpy as np
+
+from webcore.arrays import Array, Strings
 from webcore.catalog import Manifest
 from webcore.errors import WorkerLostError
 from webcore.messages.graph import Node, Sources, UrlRecord
 from webcore.stubs import reading_pb2 as pb
 from webcore.stubs.reading_pb2_grpc import ReadingStub
+from webcore.tables import GraphTable, UrlTable
 from webcore.wire.client import SLOW, Worker
 from webcore.wire.cluster import Cluster, Endpoints, together
 from webcore.wire.convert import from_message
 
 
 class ShardReader:
+    """Fetches one shard's stored columns, which webcore/tables.py describes."""
+
     def __init__(self, worker: Worker, snapshot: int, name: str) -> None:
         self.worker = worker
         self.stub = ReadingStub(worker.channel)
         self.ref = pb.ShardRef(snapshot=snapshot, shard=name)
 
+    async def url_table(self, *columns: str) -> UrlTable:
+        """The URL table, with only these columns."""
+        table = UrlTable.__new__(UrlTable)
+        for name in columns:
+            data: Array | Strings = (values := await self._column(UrlTable.FILE, name))
+            if name in UrlTable.TEXT:
+                data = Strings(values, await self._column(UrlTable.FILE, f"{name}.starts"))
+            setattr(table, name, data)
+        return table
+
+    async def graph_table(self, *columns: str) -> GraphTable:
+        """The graph table, with only these columns."""
+        table = GraphTable.__new__(GraphTable)
+        for name in columns:
+            setattr(table, name, await self._column(GraphTable.FILE, name))
+        return table
+
+    async def _column(self, file: str, name: str) -> Array:
+        request = pb.ColumnRequest(ref=self.ref, file=file, column=name)
+        data, dtype = bytearray(), "u1"
+        with self.worker.translating_errors():
+            async for piece in self.stub.Column(
+                request, timeout=SLOW, metadata=self.worker.metadata
+            ):
+                data += piece.data
+                dtype = piece.dtype
+        return np.frombuffer(data, dtype)
+
 
 class SnapshotReader:
-    """Unlike a search, these answers are whole or fail."""
+    """Unlike a search, a read is never partial: it fails if any shard is missing."""
 
     def __init__(self, cluster: Cluster, manifest: Manifest) -> None:
         self.manifest = manifest

@@ -1,4 +1,4 @@
-"""Holding the cluster: the lease on every worker, changes to the catalog, and starting over."""
+"""Exclusive use of the cluster: a lease on every worker, catalog updates, and retries."""
 
 import asyncio
 import secrets
@@ -25,7 +25,7 @@ _RETRY_SECONDS = 0.3
 
 
 class ClusterSession:
-    """Lasts until the cluster's channels close, or this process dies."""
+    """A lease on every worker. It lasts until the channels close, or this process dies."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -37,7 +37,7 @@ class ClusterSession:
         return self.cluster.catalog
 
     async def begin(self, holder: str) -> None:
-        """Workers are taken in one order, so that of two rivals one gets them all."""
+        """Leases are taken in address order, so that of two rival commands one gets them all."""
         for worker in sorted(self.cluster.workers, key=lambda worker: worker.address):
             await self._hold(worker, holder)
         await self.cluster.survey()
@@ -51,7 +51,7 @@ class ClusterSession:
                 )
 
     async def update(self, **changes: Any) -> None:
-        """Store the next catalog on every worker. It counts from when the first one has it."""
+        """Store the next catalog on every worker. It is in force once any worker has it."""
         name = self.catalog.cluster or secrets.token_hex(8)
         catalog = msgspec.structs.replace(
             self.catalog, cluster=name, epoch=self.catalog.epoch + 1, **changes
@@ -61,7 +61,7 @@ class ClusterSession:
         self.cluster.catalog = catalog
 
     async def prune(self, spared: Sequence[int] = ()) -> None:
-        """Call it only after `update`, when every worker knows what is wanted."""
+        """Delete the files that the catalog does not list. Call it only after `update`."""
         request = pb.PruneRequest(lease=self.lease, spared=spared)
         await together(w.call(CustodyStub(w.channel).Prune, request, SLOW) for w in self._folders())
 

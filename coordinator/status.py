@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from webcore.catalog import DomainSummary, Manifest
 from webcore.errors import QuadrankError
@@ -28,13 +27,10 @@ class Status(Struct, frozen=True):
     workers: list[WorkerStatus] = []
     domains: tuple[DomainSummary, ...] = ()
     missing: list[str] = []  # domains of the published snapshot that no worker serves
-    snapshots: tuple[Manifest, ...] = ()
-
-    def without_snapshots(self) -> dict[str, object]:
-        return {name: value for name, value in asdict(self).items() if name != "snapshots"}
 
 
-async def survey(endpoints: Endpoints, local_holder: str) -> Status:
+async def survey(endpoints: Endpoints, local_holder: str) -> tuple[Status, tuple[Manifest, ...]]:
+    """The status, and the snapshots that are kept."""
     async with Cluster(endpoints) as cluster:
         with suppress(QuadrankError):  # each worker's row has its error
             await cluster.survey(_DEADLINE)
@@ -42,7 +38,7 @@ async def survey(endpoints: Endpoints, local_holder: str) -> Status:
     served = catalog.snapshot() if catalog.published else None
     corpus = served.corpus if served else catalog.crawl
     holders = (description.holder for description in cluster.descriptions.values())
-    return Status(
+    status = Status(
         snapshot=catalog.published or None,
         epoch=catalog.epoch,
         holder=next(filter(None, (*holders, local_holder)), None),
@@ -50,8 +46,8 @@ async def survey(endpoints: Endpoints, local_holder: str) -> Status:
         workers=[_worker_status(cluster, worker) for worker in cluster.workers],
         domains=corpus.domains if corpus else (),
         missing=_missing(cluster, served) if served else [],
-        snapshots=catalog.snapshots,
     )
+    return status, catalog.snapshots
 
 
 def _worker_status(cluster: Cluster, worker: Worker) -> WorkerStatus:

@@ -57,12 +57,12 @@ async def explain(reader: SnapshotReader, settings: Settings, url: str) -> Expla
         leads_to = await explain(reader, settings, end) if end else None
         return replace(found, target=record.target, leads_to=leads_to)
     if node := record.node:
-        obstacle = _obstacle(node, settings)
+        problem = _why_unsearchable(node, settings)
         kept = f"its last good version stands in: {record.reason}" if record.kept else ""
         found = replace(
             found,
-            reason="; ".join(filter(None, (obstacle, kept))),
-            indexed=not obstacle,
+            reason="; ".join(filter(None, (problem, kept))),
+            indexed=not problem,
             title=node.title,
             domain=reader.manifest.corpus.domains[node.domain].name,
             score=node.score,
@@ -79,8 +79,7 @@ async def explain(reader: SnapshotReader, settings: Settings, url: str) -> Expla
     )
 
 
-def _obstacle(node: Node, settings: Settings) -> str:
-    """What keeps a node out of the results."""
+def _why_unsearchable(node: Node, settings: Settings) -> str:
     if node.document:
         return "documents are ranked, but never fetched or searched"
     if not node.has_text:
@@ -100,7 +99,7 @@ async def _end_of(reader: SnapshotReader, record: UrlRecord) -> str | None:
 
 
 async def _clicks_to(reader: SnapshotReader, depth: int | None, parent: Node | None) -> list[str]:
-    """It starts at a root, or at a page that a sitemap lists."""
+    """The shortest path to `parent`, from a root or from a page that a sitemap lists."""
     clicks: list[str] = []
     while parent and depth and 0 <= parent.depth < depth:
         clicks.insert(0, parent.url)

@@ -27,3 +27,7 @@ class NoSnapshotError(QuadrankError):
 
 class WorkerLostError(QuadrankError):
     """A worker did not answer, or has forgotten the work in hand. Starting over may succeed."""
+
+
+def describe_os_error(error: OSError) -> str:
+    return f"{error.filename or 'cannot go on'}: {error.strerror or error}"

@@ -1,1 +1,1 @@
-"""The `quadrank` command. Commands import what they use when they run, to start quickly."""
+"""The `quadrank` command. Each command parses its options, calls a job, and shows the result."""

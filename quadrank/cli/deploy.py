@@ -6,12 +6,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from quadrank.cli import options as o
+from quadrank.cli.options import Json
 from quadrank.cli.output import print_json, print_line, say
+from quadrank.deploy.folder import generate, load_deployment
+from quadrank.jobs.options import MAX_WORKERS, SiteOptions
+from quadrank.jobs.saved_options import check_crawler_values, overridden, parse_every
+from quadrank.jobs.workspace import Workspace
 from webcore.errors import UsageError
 from webcore.plaintext import counted
-
-MAX_EVERY_SECONDS = 366 * 86400
 
 
 class Target(StrEnum):
@@ -26,8 +28,7 @@ def _option(name: str, metavar: str, purpose: str) -> object:
 
 def deploy(
     target: Annotated[Target, Argument(metavar="TARGET", help="What will run the cluster.")],
-    roots: o.Roots = None,
-    sites: o.Sites = None,
+    site_options: SiteOptions,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="DIR", help="The folder.  [default: quadrank-TARGET]"),
@@ -40,7 +41,7 @@ def deploy(
     ] = None,
     workers: Annotated[
         int | None,
-        Option(min=0, max=o.MAX_WORKERS, metavar="N", help="By default, or 0, one for each shard."),
+        Option(min=0, max=MAX_WORKERS, metavar="N", help="By default, or 0, one for each shard."),
     ] = None,
     port: Annotated[
         int | None, Option(min=1, max=65535, metavar="N", help="Of the search.  [default: 8000]")
@@ -60,25 +61,14 @@ def deploy(
     worker_key: Annotated[
         Path | None, _option("--worker-key", "FILE", "That certificate's key.")
     ] = None,
-    as_json: o.Json = False,
-    config: o.Config = None,
-    data: o.Data = o.DEFAULT_DATA,
+    as_json: Json = False,
 ) -> None:
-    """Write the files that run a cluster. The folder remembers its options."""
-    from quadrank.cli.jobs import check_crawler_values
-    from quadrank.cli.saved_options import overridden
-    from quadrank.cli.workspace import Workspace
-    from quadrank.deploy.folder import recall
-    from quadrank.deploy.generate import generate
-    from webcore.config import Site, read_sites
-
     if nodes and target is not Target.SWARM:
         raise UsageError(f"--nodes is for swarm; leave it out for {target}")
     if volume_size and target is not Target.KUBERNETES:
         raise UsageError(f"--volume-size is for kubernetes; leave it out for {target}")
-    listed = [*map(Site, roots or ()), *(read_sites(sites) if sites else ())]
-    workspace = Workspace(data, config, listed, strict=True)
-    settings, source = workspace.settings, Path(workspace.recipe.config)
+    workspace = Workspace(site_options, say, strict=True)
+    settings, source = workspace.settings, Path(workspace.options.config)
     if not settings.domains:
         raise UsageError("there is no site to deploy; give -c quadrank.toml, or root URLs")
     if (worker_cert or worker_key) and not settings.cluster.credentials.tls_ca:
@@ -86,7 +76,7 @@ def deploy(
     check_crawler_values(settings)
 
     folder = output or Path(f"quadrank-{target}")
-    earlier = recall(folder, target.value)
+    earlier = load_deployment(folder, target.value)
     wanted = overridden(
         earlier,
         name=name,
@@ -121,9 +111,4 @@ def _machines(nodes: list[str]) -> tuple[str, ...]:
 
 
 def _seconds(every: str) -> int:
-    from webcore.validators import BadValueError, seconds
-
-    try:
-        return 0 if every.strip() in ("off", "0") else round(seconds(1, MAX_EVERY_SECONDS)(every))
-    except BadValueError as error:
-        raise UsageError(f"--every {error}") from None
+    return 0 if every.strip() in ("off", "0") else round(parse_every(every))

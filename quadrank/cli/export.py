@@ -1,18 +1,24 @@
 """`quadrank export`."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from pkgutil import resolve_name
+from typing import Annotated
 
 from typer import Argument, Option
 
-from quadrank.cli.analyze import By
-from quadrank.cli.options import DEFAULT_DATA, Config, Data, Snapshot
+from coordinator.reading import SnapshotReader
+from quadrank.cli.options import By
+from quadrank.cli.output import destination, is_standard_output, say
+from quadrank.exports.flat import WRITERS, require_pyarrow
+from quadrank.exports.graphs import write_gexf, write_graphml
+from quadrank.exports.pages import link_table, node_table, outcome_table
+from quadrank.exports.table import Table
+from quadrank.jobs.options import Location, Snapshot
+from quadrank.jobs.reading import open_snapshot
+from quadrank.jobs.workspace import Workspace
 from webcore.errors import UsageError
-
-if TYPE_CHECKING:
-    from coordinator.reading import SnapshotReader
-    from quadrank.exports.table import Table
 
 
 class Part(StrEnum):
@@ -35,6 +41,7 @@ _BY_SUFFIX = {f".{kind}": kind for kind in Format} | {".ndjson": Format.JSONL}
 
 
 def export(
+    location: Location,
     part: Annotated[Part, Argument(help="GraphML and GEXF always hold both nodes and links.")],
     kind: Annotated[
         Format | None, Option("--format", help="By default what FILE ends in, or else csv.")
@@ -48,38 +55,25 @@ def export(
         Option("--anchors/--no-anchors", help="The links' text.  [default: in all but csv]"),
     ] = None,
     snapshot: Snapshot = None,
-    config: Config = None,
-    data: Data = DEFAULT_DATA,
 ) -> None:
-    """Write a snapshot's nodes, links, URLs or whole graph."""
-    from quadrank.cli.destination import destination
-    from quadrank.cli.workspace import Workspace
-    from quadrank.exports import flat
-
     usual = Format.GRAPHML if part is Part.GRAPH else Format.CSV
     chosen = kind or _BY_SUFFIX.get(output.suffix.lower() if output else "", usual)
     _check(part, chosen, by, output)
 
-    async def write(reader: "SnapshotReader") -> None:
+    async def write(reader: SnapshotReader) -> None:
         tables = await _tables(reader, by, chosen is not Format.CSV if anchors is None else anchors)
         with destination(output) as file:
             if chosen in _WHOLE_GRAPH:
-                from quadrank.exports.graphs import write_gexf, write_graphml
-
                 write_graph = write_gexf if chosen is Format.GEXF else write_graphml
                 await write_graph(file, tables[Part.NODES], tables[Part.LINKS])
             else:
-                await flat.WRITERS[chosen](file, tables[part])
+                await WRITERS[chosen](file, tables[part])
 
-    Workspace(data, config).read(snapshot, write)
+    with open_snapshot(Workspace(location, say), snapshot) as opened:
+        opened.read(write)
 
 
 def _check(part: Part, kind: Format, by: By, output: Path | None) -> None:
-    import sys
-
-    from quadrank.cli.destination import is_standard_output
-    from quadrank.exports.flat import require_pyarrow
-
     if part is Part.GRAPH and kind not in _WHOLE_GRAPH:
         raise UsageError(f"{kind} holds one table; export nodes and links, or use graphml or gexf")
     if part is Part.URLS and kind in _WHOLE_GRAPH:
@@ -92,14 +86,10 @@ def _check(part: Part, kind: Format, by: By, output: Path | None) -> None:
             raise UsageError("Parquet is not text; name a file with -o FILE")
 
 
-async def _tables(reader: "SnapshotReader", by: By, anchors: bool) -> dict[Part, "Table"]:
+async def _tables(reader: SnapshotReader, by: By, anchors: bool) -> dict[Part, Table]:
     if by is By.NONE:
-        from quadrank.exports.pages import link_table, node_table, outcome_table
-
         nodes, links = node_table(reader), link_table(reader, anchors)
         return {Part.NODES: nodes, Part.LINKS: links, Part.URLS: outcome_table(reader)}
-    from linkanalysis.sites import Clustering
-    from quadrank.cli.analysis.site_tables import site_tables
-
-    nodes, links = await site_tables(reader, Clustering(by), anchors)
+    site_tables = resolve_name("quadrank.exports.sites:site_tables")  # SciPy is slow to import
+    nodes, links = await site_tables(reader, by, anchors)
     return {Part.NODES: nodes, Part.LINKS: links}

@@ -2,32 +2,74 @@
 
 import io
 import os
+import re
 import signal
 import sys
-from typing import Annotated
+from pkgutil import resolve_name
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from quadrank.cli import (
-    analyze,
-    audit,
-    compare,
-    demo,
-    deploy,
-    explore,
-    export,
-    importing,
-    operations,
-    report,
-    running,
-    searching,
-    serving,
-    why,
-)
-from quadrank.cli.output import say
-from webcore.errors import QuadrankError
+from quadrank.cli.loader import LazyCommand
+from webcore.errors import QuadrankError, describe_os_error
+from webcore.plaintext import printable
 
 INTERRUPTED = 130
+
+# By name: the function in this package, and the summary that --help lists.
+COMMANDS = {
+    "demo": ("demo:demo", "Crawl, rank and search a sample campus. It needs no network."),
+    "run": ("running:run", "Crawl, rank and report. A later run fetches only what has changed."),
+    "crawl": ("running:crawl", "Crawl the sites, or resume an interrupted crawl."),
+    "rank": ("running:rank", "Rank the latest crawl, and publish it as a snapshot."),
+    "report": (
+        "reading:report",
+        "Show the pages per domain, how the ranking ended, and the best scores.",
+    ),
+    "search": ("searching:search", "Find the pages that have every word."),
+    "serve": ("running:serve", "Serve the search page and the HTTP API."),
+    "evaluate": (
+        "reading:evaluate",
+        "Score each order on a list of queries and their right answers.",
+    ),
+    "why": ("reading:why", "Explain why a URL is, or is not, in the results."),
+    "audit": ("analysis.audit:audit", "List what the owner of each domain should fix."),
+    "compare": ("analysis.compare:compare", "Show what changed between snapshots."),
+    "import": ("importing:import_", "Rank web archives or a graph file as a snapshot."),
+    "explore": (
+        "importing:explore",
+        "Crawl outwards from one site to those that it links to, whoever owns them.",
+    ),
+    "export": ("export:export", "Write a snapshot's nodes, links, URLs or whole graph."),
+    "status": (
+        "operations:status",
+        "Show the workers, who holds the cluster, and the state of each domain.",
+    ),
+    "snapshots": ("operations:snapshots", "List the snapshots that are kept."),
+    "rollback": ("operations:rollback", "Publish an earlier snapshot, or any other that is kept."),
+    "deploy": (
+        "deploy:deploy",
+        "Write the files that run a cluster. The folder remembers its options.",
+    ),
+    "worker": ("worker:worker", "Run one worker of a cluster."),
+    "secret": ("operations:secret", "Make a cluster's secret, unless the file already holds one."),
+    "campus": ("demo:campus", "Only serve the sample campus, and print its roots."),
+}
+ANALYSES = {
+    "degrees": (
+        "analysis.graph:degrees",
+        "The pages with most links in and out, outliers, and power laws.",
+    ),
+    "levels": ("analysis.graph:levels", "Pages, in-degrees and scores by the depth of the URL."),
+    "curvature": (
+        "analysis.graph:curvature",
+        "Co-links, triangles, curvature and thematic groups.",
+    ),
+    "hits": ("analysis.graph:hits", "Hubs and authorities."),
+}
+
+_EXCLUSION = re.compile(r"-[^-].+(?<!\.toml)")
 
 app = typer.Typer(
     add_completion=False,
@@ -35,28 +77,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(demo.demo)
-app.command()(running.run)
-app.command()(running.crawl)
-app.command()(running.rank)
-app.command()(report.report)
-app.command(cls=searching.SearchCommand)(searching.search)
-app.command()(serving.serve)
-app.command()(searching.evaluate)
-app.command()(why.why)
-app.command()(audit.audit)
-app.add_typer(analyze.app, name="analyze")
-app.command()(compare.compare)
-app.command("import")(importing.import_)
-app.command()(explore.explore)
-app.command()(export.export)
-app.command()(operations.status)
-app.command()(operations.snapshots)
-app.command()(operations.rollback)
-app.command()(deploy.deploy)
-app.command()(serving.worker)
-app.command()(operations.secret)
-app.command()(demo.campus)
 
 
 @app.callback(invoke_without_command=True)
@@ -69,12 +89,31 @@ def _overview(
     Start with `quadrank demo`, or with `quadrank run URL...` for your own sites.
     """
     if version:
-        from importlib.metadata import version as version_of
-
-        print(f"quadrank {version_of('quadrank')}")
+        print(f"quadrank {resolve_name('importlib.metadata:version')('quadrank')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
+
+
+class SearchCommand(LazyCommand):
+    """Takes `-word` for a part of the query, and not for a row of short options."""
+
+    def make_context(self, info_name: Any, args: list[str], parent: Any = None, **more: Any) -> Any:
+        args = [f" {each}" if _EXCLUSION.fullmatch(each) else each for each in args]
+        return super().make_context(info_name, args, parent, **more)
+
+
+def root_command() -> TyperGroup:
+    root = typer.main.get_group(app)
+    for name, entry in COMMANDS.items():
+        root.add_command((SearchCommand if name == "search" else LazyCommand)(name, *entry))
+    analyze = TyperGroup(
+        name="analyze", help="Analyse the links of a snapshot.", rich_markup_mode=None
+    )
+    for name, entry in ANALYSES.items():
+        analyze.add_command(LazyCommand(name, *entry))
+    root.add_command(analyze)
+    return root
 
 
 def main() -> None:
@@ -83,16 +122,16 @@ def main() -> None:
         status = _dispatch(sys.argv[1:])
         sys.stdout.flush()
     except QuadrankError as error:
-        say(f"quadrank: {error}")
+        _complain(error)
         status = error.exit_status
     except KeyboardInterrupt:
-        say("quadrank: interrupted; nothing stored is lost, and a repeated crawl resumes")
+        _complain("interrupted; nothing stored is lost, and a repeated crawl resumes")
         status = INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
     except OSError as error:
-        say(f"quadrank: {error.filename or 'cannot go on'}: {error.strerror or error}")
+        _complain(describe_os_error(error))
         status = 1
     sys.exit(status)
 
@@ -107,17 +146,20 @@ def _prepare_process() -> None:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    command = typer.main.get_command(app)
+    command = root_command()
     try:
         with command.make_context("quadrank", arguments) as context:
-            command.invoke(context)
+            return int(command.invoke(context) or 0)
     except typer.Exit as leaving:
         return leaving.exit_code
     except _CALL_ERROR as error:
         hint = f"{error.ctx.command_path if error.ctx else 'quadrank'} --help"
-        say(f"quadrank: {' '.join(error.format_message().split())} (see: {hint})")
+        _complain(f"{' '.join(error.format_message().split())} (see: {hint})")
         return 2
-    return 0
+
+
+def _complain(cause: object) -> None:
+    print(printable(f"quadrank: {cause}"), file=sys.stderr, flush=True)
 
 
 # Typer offers no name for the base of its parser's errors.

@@ -1,99 +1,57 @@
 """`quadrank status`, `snapshots`, `rollback` and `secret`."""
 
-from collections.abc import Awaitable, Callable
+import secrets
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from quadrank.cli.options import DEFAULT_DATA, Config, Data, Json
-from quadrank.cli.output import print_json, print_line, print_table, say
+from coordinator.status import Status
+from quadrank.cli.options import Json
+from quadrank.cli.output import PARTIAL, print_line, print_table, say, show
+from quadrank.jobs import operations
+from quadrank.jobs.options import Location
+from quadrank.jobs.workspace import Workspace
+from webcore.files import replacing
 from webcore.plaintext import counted
-
-if TYPE_CHECKING:
-    from coordinator.session import ClusterSession
-    from coordinator.status import Status
-    from quadrank.cli.workspace import Workspace
-    from webcore.catalog import Manifest
+from webcore.wire.protocol import read_secret
 
 
-def status(as_json: Json = False, config: Config = None, data: Data = DEFAULT_DATA) -> None:
-    """Show the workers, who holds the cluster, and the state of each domain."""
-    from quadrank.cli.jobs import SOME_DOMAIN_FAILED
-    from quadrank.cli.workspace import Workspace
-
-    found = _status(Workspace(data, config))
-    print_json(found.without_snapshots()) if as_json else _print_status(found)
-    if not all(worker.up for worker in found.workers):
-        raise typer.Exit(SOME_DOMAIN_FAILED if any(each.up for each in found.workers) else 1)
+def status(location: Location, as_json: Json = False) -> int:
+    found = operations.status(Workspace(location, say))
+    show(found, as_json, _print_status)
+    up = [worker.up for worker in found.workers]
+    return 0 if all(up) else PARTIAL if any(up) else 1
 
 
 def snapshots(
+    location: Location,
     delete: Annotated[
         str | None, typer.Option(metavar="NUMBER|LABEL", help="First delete this snapshot.")
     ] = None,
     as_json: Json = False,
-    config: Config = None,
-    data: Data = DEFAULT_DATA,
 ) -> None:
-    """List the snapshots that are kept."""
-    from quadrank.cli.summary import snapshot_facts
-    from quadrank.cli.workspace import Workspace
-    from webcore.errors import WorkerLostError
-
-    workspace = Workspace(data, config)
+    workspace = Workspace(location, say)
     if delete is not None:
-        from coordinator.publishing import Deletion
-
-        say(f"Deleted snapshot {_change(workspace, 'snapshots', Deletion(delete)).number}")
-    found = _status(workspace)
-    if found.workers and not any(worker.up for worker in found.workers):
-        raise WorkerLostError(found.workers[0].problem)
-    if as_json:
-        listed = [
-            snapshot_facts(s) | {"published": s.number == found.snapshot} for s in found.snapshots
-        ]
-        print_json({"published": found.snapshot, "snapshots": listed})
-        return
-    print_table(
-        ("Snapshot", "Created", "Source", "Pages", "Links", "Label", ""),
-        (
-            (s.number, s.created, s.corpus.source, s.pages, s.links, s.label, served)
-            for s in found.snapshots
-            for served in ["published" if s.number == found.snapshot else ""]
-        ),
-    )
+        say(f"Deleted snapshot {operations.delete_snapshot(workspace, delete).snapshot}")
+    show(operations.snapshots(workspace), as_json, _print_snapshots)
 
 
 def rollback(
+    location: Location,
     target: Annotated[
         str | None,
         typer.Argument(metavar="[NUMBER|LABEL]", help="By default, the one before the published."),
     ] = None,
     snapshot: Annotated[str | None, typer.Option(hidden=True)] = None,
     as_json: Json = False,
-    config: Config = None,
-    data: Data = DEFAULT_DATA,
 ) -> None:
-    """Publish an earlier snapshot, or any other that is kept."""
-    from coordinator.publishing import Rollback
-    from quadrank.cli.summary import snapshot_facts
-    from quadrank.cli.workspace import Workspace
-
-    manifest = _change(Workspace(data, config), "rollback", Rollback(target or snapshot))
-    if as_json:
-        print_json(snapshot_facts(manifest))
-    else:
-        print_line(f"Snapshot {manifest.number} is published: {counted(manifest.pages, 'page')}")
+    served = operations.rollback(Workspace(location, say), target or snapshot)
+    line = f"Snapshot {served.snapshot} is published: {counted(served.pages, 'page')}"
+    show(served, as_json, lambda _: print_line(line))
 
 
 def secret(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
-    """Make a cluster's secret, unless the file already holds one."""
-    import secrets
-
-    from webcore.files import replacing
-    from webcore.wire.protocol import read_secret
-
     if file.exists() and file.stat().st_size:
         read_secret(str(file))
         say(f"{file} already holds a secret, which stays")
@@ -103,34 +61,15 @@ def secret(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     say(f"Wrote a new secret to {file}")
 
 
-def _status(workspace: "Workspace") -> "Status":
-    import asyncio
-
-    from coordinator.local import lock_holder
-    from coordinator.status import Status, survey
-
-    if workspace.is_empty:
-        return Status()
-    with workspace.connect() as endpoints:
-        holder = lock_holder(workspace.data) if workspace.is_local else ""
-        return asyncio.run(survey(endpoints, holder))
+def _print_snapshots(kept: operations.SnapshotList) -> None:
+    rows = (
+        (s.snapshot, s.created, s.source, s.pages, s.links, s.label, "published" * s.published)
+        for s in kept.snapshots
+    )
+    print_table(("Snapshot", "Created", "Source", "Pages", "Links", "Label", ""), rows)
 
 
-def _change(
-    workspace: "Workspace", command: str, work: Callable[["ClusterSession"], Awaitable["Manifest"]]
-) -> "Manifest":
-    import asyncio
-
-    from quadrank.cli.progress import PlainLines
-
-    with (
-        workspace.connect() as endpoints,
-        workspace.holding(endpoints, command, PlainLines()) as coordinator,
-    ):
-        return asyncio.run(coordinator.run(work))
-
-
-def _print_status(found: "Status") -> None:
+def _print_status(found: Status) -> None:
     print_line(
         f"Snapshot {found.snapshot} is published" if found.snapshot else "Nothing is published"
     )

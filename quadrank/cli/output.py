@@ -1,13 +1,27 @@
 """Results go to standard output and everything else to standard error, always as plain text."""
 
+import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar
 
+import msgspec
+from rich.cells import cell_len
+
+from webcore.errors import UsageError
+from webcore.files import replacing
 from webcore.plaintext import printable
 
+Result = TypeVar("Result")
 
-def say(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
+PARTIAL = 3  # the exit status of work that is done in part
+
+
+def say(message: object) -> None:
+    """Writes a line, or a job's event, to standard error."""
+    print(printable(str(message)), file=sys.stderr, flush=True)
 
 
 def print_line(line: str = "") -> None:
@@ -16,17 +30,16 @@ def print_line(line: str = "") -> None:
 
 def print_json(value: object) -> None:
     """In ASCII, so that it can neither steer a terminal nor depend on its encoding."""
-    import json
-
-    import msgspec
-
     print(json.dumps(msgspec.to_builtins(value), indent=2).replace("\x7f", "\\u007f"))
+
+
+def show(result: Result, as_json: bool, print_text: Callable[[Result], None]) -> None:
+    (print_json if as_json else print_text)(result)
+    sys.stdout.flush()
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Numbers stand to the right of their column, and text to the left."""
-    from rich.cells import cell_len
-
     rows = list(rows)
     lines = [list(headings), *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
@@ -43,3 +56,22 @@ def _cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:.6g}" if isinstance(value, float) else printable(str(value))
+
+
+def is_standard_output(path: Path | None) -> bool:
+    return path is None or str(path) in ("-", "/dev/stdout")
+
+
+@contextmanager
+def destination(path: Path | None) -> Iterator[BinaryIO]:
+    """An ordinary file appears whole or not at all. A pipe or device is written, not replaced."""
+    if path is None or is_standard_output(path):
+        yield sys.stdout.buffer
+    elif path.is_dir():
+        raise UsageError(f"{path} is a folder; name a file to write")
+    elif path.exists() and not path.is_file():
+        with path.open("wb") as file:
+            yield file
+    else:
+        with replacing(path.resolve() if path.is_symlink() else path) as file:
+            yield file

@@ -9,11 +9,10 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
-from coordinator.events import CrawlEnded, CrawlProgress, Event, Listener
+from coordinator.events import PROGRESS_SECONDS, CrawlEnded, CrawlProgress, Event, Listener
 from quadrank.cli.output import say
 from webcore.plaintext import printable
 
-_SECONDS_BETWEEN_LINES = 5.0
 _SPARE_ROWS = 4
 
 
@@ -33,18 +32,18 @@ class PlainLines:
             if not self._latest:
                 self._last_time = time.monotonic()
             self._latest[event.domain] = event
-            if time.monotonic() - self._last_time > _SECONDS_BETWEEN_LINES:
+            if time.monotonic() - self._last_time > PROGRESS_SECONDS:
                 self._show_changes()
         elif isinstance(event, CrawlEnded):
             self._show_changes()
             self._latest, self._shown = {}, {}
         else:
-            say(str(event))
+            say(event)
 
     def _show_changes(self) -> None:
         for domain, now in self._latest.items():
             if now != self._shown.get(domain, CrawlProgress(domain)):
-                say(str(now))
+                say(now)
         self._shown, self._last_time = dict(self._latest), time.monotonic()
 
 

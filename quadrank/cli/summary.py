@@ -1,65 +1,54 @@
-"""Crawls, rankings and reports, as text and as JSON."""
+"""Crawls, rankings, reports and skipped input, as text."""
 
 from collections.abc import Sequence
 
-from quadrank.cli.output import print_json, print_line, print_table
-from webcore.catalog import Corpus, Manifest, Ranking
-from webcore.messages.graph import Node
+from quadrank.cli.output import PARTIAL, print_line, print_table, say, show
+from quadrank.jobs.results import Report, SnapshotSummary
+from webcore.catalog import DomainSummary, Ranking
+from webcore.messages.importing import Damage
 from webcore.plaintext import counted
 
 _MAX_DOMAINS = 300  # rows of the table; an import can have many thousands
+_SHOWN_DAMAGE = 20
 
 
-def print_report(manifest: Manifest, top: Sequence[Node], as_json: bool, **more: object) -> None:
-    domains = manifest.corpus.domains
-    if as_json:
-        best = [
-            {"url": n.url, "kind": n.kind, "score": n.score}
-            | {"title": n.title, "domain": domains[n.domain].name}
-            for n in top
-        ]
-        print_json(snapshot_facts(manifest) | {"domains": domains, "top": best} | more)
-        return
-    print_domains(manifest.corpus)
+def show_report(report: Report, as_json: bool) -> int:
+    """Returns the exit status."""
+    show(report, as_json, _print_report)
+    return PARTIAL if report.failed else 0
+
+
+def show_damage(skipped: int, damage: Sequence[Damage]) -> int:
+    """Says what was skipped, naming every damaged file. Returns the exit status."""
+    if not skipped:
+        return 0
+    last_of_file = {each.file: each for each in damage}
+    shown = sorted({*last_of_file.values(), *damage[:_SHOWN_DAMAGE]})
+    say(f"Skipped {counted(skipped, 'damaged part')} of the input:")
+    for each in shown:
+        say(f"  {each}")
+    if skipped > len(shown):
+        say(f"  and {skipped - len(shown):,} more")
+    return PARTIAL
+
+
+def _print_report(report: Report) -> None:
+    print_domains(report.domains)
     print_line()
-    print_ranking(manifest)
-    if top:
+    print_ranking(report)
+    if report.top:
         print_line()
-        print_table(
-            ("#", "Score", "URL"),
-            (
-                (place, f"{node.score:.9f}", node.url + ("  (document)" if node.document else ""))
-                for place, node in enumerate(top, 1)
-            ),
+        rows = (
+            (place, f"{node.score:.9f}", node.url + "  (document)" * (node.kind == "document"))
+            for place, node in enumerate(report.top, 1)
         )
+        print_table(("#", "Score", "URL"), rows)
 
 
-def snapshot_facts(manifest: Manifest) -> dict[str, object]:
-    return {
-        "snapshot": manifest.number,
-        "label": manifest.label,
-        "created": manifest.created,
-        "source": manifest.corpus.source,
-        "pages": manifest.pages,
-        "documents": manifest.documents,
-        "links": manifest.links,
-        "cross_links": manifest.cross_links,
-        "ranking": manifest.ranking,
-    }
-
-
-def crawl_facts(corpus: Corpus) -> dict[str, object]:
-    return {
-        "pages": sum(domain.pages for domain in corpus.domains),
-        "documents": sum(domain.documents for domain in corpus.domains),
-        "domains": corpus.domains,
-    }
-
-
-def print_domains(corpus: Corpus) -> None:
-    domains = shown = corpus.domains
+def print_domains(domains: Sequence[DomainSummary]) -> None:
+    shown = domains
     if len(domains) > _MAX_DOMAINS:
-        shown = tuple(sorted(domains, key=lambda domain: -domain.pages)[:_MAX_DOMAINS])
+        shown = sorted(domains, key=lambda domain: -domain.pages)[:_MAX_DOMAINS]
     rows: list[Sequence[object]] = [
         (d.name, d.pages, d.documents, d.moved_to or d.root) for d in shown
     ]
@@ -78,12 +67,12 @@ def print_domains(corpus: Corpus) -> None:
         print_line(line)
 
 
-def print_ranking(manifest: Manifest) -> None:
-    label = f" ({manifest.label})" if manifest.label else ""
-    nodes = f"{counted(manifest.pages, 'page')}, {counted(manifest.documents, 'document')}"
-    links = f"{counted(manifest.links, 'link')}, {manifest.cross_links:,} of them across domains"
-    print_line(f"Snapshot {manifest.number}{label}: {nodes}, {links}")
-    print_line(_ending(manifest.ranking))
+def print_ranking(summary: SnapshotSummary) -> None:
+    label = f" ({summary.label})" if summary.label else ""
+    nodes = f"{counted(summary.pages, 'page')}, {counted(summary.documents, 'document')}"
+    links = f"{counted(summary.links, 'link')}, {summary.cross_links:,} of them across domains"
+    print_line(f"Snapshot {summary.snapshot}{label}: {nodes}, {links}")
+    print_line(_ending(summary.ranking))
 
 
 def _ending(ranking: Ranking) -> str:

@@ -39,7 +39,9 @@ async def write_json_lines(file: BinaryIO, table: Table) -> None:
 
 def require_pyarrow() -> None:
     if find_spec("pyarrow") is None:
-        raise UsageError("Parquet needs PyArrow; install it with: pip install 'quadrank[parquet]'")
+        raise UsageError(
+            'Parquet needs PyArrow; in the source folder, run: pip install ".[parquet]"'
+        )
 
 
 async def write_parquet(file: BinaryIO, table: Table) -> None:

@@ -1,18 +1,36 @@
 """A snapshot as tables, a shard at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from coordinator.reading import SnapshotReader
-from coordinator.tables import graph_table, url_table
-from quadrank.exports.anchors import anchor_texts
+from coordinator.reading import ShardReader, SnapshotReader
 from quadrank.exports.table import Cell, Parts, Table
-from webcore.arrays import owners_of
+from webcore.arrays import Array, owners_of
 from webcore.tables import ELSEWHERE, NONE, OUTCOMES, Flag, redirect_problem
+
+SEPARATOR = " | "  # between the texts of one link
+
+
+class NodeRow(NamedTuple):
+    url: str
+    kind: str
+    domain: str
+    depth: int | None
+    score: float
+    in_degree: int
+    out_degree: int
+    title: str
+
+
+class LinkRow(NamedTuple):
+    source: str
+    target: str
+    anchor: str = ""
 
 
 def node_table(reader: SnapshotReader) -> Table:
-    names = {"url": str, "kind": str, "domain": str, "depth": int, "score": float}
-    return Table(names | {"in_degree": int, "out_degree": int, "title": str}, _nodes(reader))
+    return Table(NodeRow.__annotations__ | {"depth": int}, _nodes(reader))
 
 
 def link_table(reader: SnapshotReader, anchors: bool) -> Table:
@@ -28,8 +46,8 @@ def outcome_table(reader: SnapshotReader) -> Table:
 async def _nodes(reader: SnapshotReader) -> Parts:
     domains = [domain.name for domain in reader.manifest.corpus.domains]
     for shard in reader.shards:
-        urls = await url_table(shard, "url", "outcome", "domain", "depth", "title")
-        graph = await graph_table(shard, "row", "score", "in_degree", "link_starts", "order")
+        urls = await shard.url_table("url", "outcome", "domain", "depth", "title")
+        graph = await shard.graph_table("row", "score", "in_degree", "link_starts", "order")
         rows, order = graph.row[graph.order].tolist(), graph.order
         yield (
             map(urls.url.__getitem__, rows),
@@ -46,10 +64,10 @@ async def _nodes(reader: SnapshotReader) -> Parts:
 async def _links(reader: SnapshotReader, anchors: bool) -> Parts:
     names: list[str] = []
     for shard in reader.shards:
-        urls, graph = await url_table(shard, "url"), await graph_table(shard, "row")
+        urls, graph = await shard.url_table("url"), await shard.graph_table("row")
         names += map(urls.url.__getitem__, graph.row.tolist())
     for shard in reader.shards:
-        graph = await graph_table(shard, "base", "link_starts", "link_targets")
+        graph = await shard.graph_table("base", "link_starts", "link_targets")
         ends = (owners_of(graph.link_starts) + graph.base[0], graph.link_targets)
         texts = [await anchor_texts(shard)] if anchors else []
         yield [*(map(names.__getitem__, nodes.data) for nodes in ends), *texts]
@@ -60,7 +78,7 @@ async def _urls(reader: SnapshotReader) -> Parts:
     outside: set[str] = set()  # several shards may have seen a URL that none owns
     for shard in reader.shards:
         columns = ("url", "outcome", "reason", "domain", "depth", "status", "target", "flags")
-        urls, graph = await url_table(shard, *columns), await graph_table(shard, "url_hops")
+        urls, graph = await shard.url_table(*columns), await shard.graph_table("url_hops")
         rows: list[tuple[Cell, ...]] = []
         for row in np.flatnonzero(urls.outcome != ELSEWHERE).tolist():
             url, is_outside = urls.url[row], urls.domain[row] == NONE
@@ -87,3 +105,31 @@ def _with_flags(reason: str, flags: Flag) -> str:
     if Flag.KEPT in flags:
         reason = f"last good version kept: {reason}"
     return "; ".join(filter(None, ["noindex" if Flag.NOINDEX in flags else "", reason]))
+
+
+async def anchor_texts(shard: ShardReader) -> Array:
+    """For each link of the shard's graph, its distinct texts as one str, in the page's order."""
+    urls = await shard.url_table("link_starts", "link_targets", "link_anchors", "anchors")
+    graph = await shard.graph_table("base", "link_starts", "link_targets", "url_node")
+    links = _keys(owners_of(graph.link_starts) + graph.base[0], graph.link_targets)
+    sources = graph.url_node[owners_of(urls.link_starts)]
+    targets = graph.url_node[urls.link_targets]
+    worded = np.diff(urls.anchors.starts)[urls.link_anchors] > 0
+    counted = worded & (sources != NONE) & (targets != NONE) & (targets != sources)
+    link = np.searchsorted(links, _keys(sources[counted], targets[counted]))
+    texts = np.array(list(urls.anchors), object)[urls.link_anchors[counted]]
+
+    joined = np.full(len(links), "", object)
+    joined[link] = texts
+    repeated = np.bincount(link)[link] > 1
+    several: dict[int, dict[str, None]] = {}
+    for number, text in zip(link[repeated].tolist(), texts[repeated], strict=True):
+        several.setdefault(number, {})[text] = None
+    for number, distinct in several.items():
+        joined[number] = SEPARATOR.join(distinct)
+    return joined
+
+
+def _keys(sources: Array, targets: Array) -> Array:
+    keys: Array = sources.astype(np.int64) << 32 | targets
+    return keys

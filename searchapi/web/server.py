@@ -16,7 +16,6 @@ from searchapi.web.backend import Backend
 from searchapi.web.connection import LimitedHttpProtocol
 from searchapi.web.errors import HTTPError
 from searchapi.web.listener import BACKLOG
-from searchapi.web.listener import listen as listen
 from searchapi.web.middleware import CommonMiddleware, cors_middleware
 from searchapi.web.openapi import DocumentedAPI
 from webcore.files import allow_many_open_files

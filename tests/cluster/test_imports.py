@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from coordinator.importing.job import Import
+from coordinator.importing import Import
 from coordinator.session import Coordinator
 from importers.archives.reading import FileRange, records_of
 from importers.inputs import find_inputs

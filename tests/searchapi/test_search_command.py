@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from quadrank.cli.workspace import Workspace
+from quadrank.jobs.options import Location
+from quadrank.jobs.workspace import Workspace
 from searchapi.searcher import Searcher
 from tests.support.cli import Quadrank
 from tests.support.webserver import Site, redirect
@@ -129,7 +130,7 @@ def test_groups_of_pages_are_labelled_by_their_own_words(college):
             return await searcher.distinctive_terms(groups, 2)
 
     groups = [[college.site.url("/stars"), college.site.url("/comets")], ["http://example.edu/"]]
-    with Workspace(college.data, None).connect() as endpoints:
+    with Workspace(Location(data=college.data), print).connect() as endpoints:
         assert asyncio.run(label(endpoints, groups)) == [["nebula", "telescope"], []]
 
 

@@ -1,5 +1,7 @@
 """A shard's replies about its stored graph. See reading.proto."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 
@@ -17,7 +19,7 @@ class Node(Struct, frozen=True):
     has_text: bool
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Literal["page", "document"]:
         return "document" if self.document else "page"
 
 

@@ -1,1 +1,1 @@
-"""Joins the link analyses to snapshots and to the terminal. Only running commands import it."""
+"""The commands that analyse links: `analyze`, `audit` and `compare`."""

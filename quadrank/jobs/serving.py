@@ -1,0 +1,112 @@
+"""The jobs that serve search until SIGTERM or SIGINT. They need the main thread."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+
+from coordinator.events import Listener, Notice
+from quadrank.jobs.crawling import CrawlJob, repeat
+from quadrank.jobs.loop import wait
+from quadrank.jobs.options import RunOptions
+from quadrank.jobs.results import Report
+from quadrank.jobs.workspace import Workspace
+from searchapi.web.listener import listen
+from webcore.config import load_config
+from webcore.errors import UsageError
+from webcore.settings import SearchSettings
+from webcore.wire.cluster import Endpoints
+
+_POLL_SECONDS = 1.0
+_log = logging.getLogger("quadrank.search")
+
+
+def serve(workspace: Workspace, workers: int | None, address: tuple[str, int]) -> None:
+    listener = listen(*address)
+    with workspace.connect(workers, advertise=True) as endpoints:
+        serve_search(workspace, endpoints, listener)
+
+
+def run_and_serve(
+    options: RunOptions,
+    every: float | None,
+    address: tuple[str, int],
+    emit: Listener,
+    on_report: Callable[[Report], object],
+) -> bool:
+    """A single first run comes before serving; any other runs meanwhile.
+
+    Returns whether such a first run failed for some domain.
+    """
+
+    async def run_again() -> None:
+        on_report(await CrawlJob.prepare("run", options, emit).run(endpoints))
+
+    job, listener = CrawlJob.prepare("run", options, emit), listen(*address)
+    with job.workspace.connect(options.workers, writing=True, advertise=True) as endpoints:
+        if every or job.workspace.may_be_published:
+            serve_search(job.workspace, endpoints, listener, repeat(run_again, every, emit))
+            return False
+        on_report(report := wait(job.run(endpoints)))
+        serve_search(job.workspace, endpoints, listener)
+        return bool(report.failed)
+
+
+def serve_search(
+    workspace: Workspace,
+    endpoints: Endpoints,
+    listener: socket.socket,
+    meanwhile: Coroutine[None, None, None] | None = None,
+    hint: str = "",
+) -> None:
+    """`meanwhile` runs in the server's event loop."""
+    from searchapi.web import server  # FastAPI is slow to import, and a plain run needs none
+
+    tasks = []
+    host, port = listener.getsockname()[:2]
+
+    def on_ready() -> None:
+        url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+        workspace.emit(Notice(f"Search is at {url}{hint}"))
+        if meanwhile:
+            tasks.append(asyncio.create_task(meanwhile))
+
+    server.serve(listener, endpoints, LiveSettings(workspace), on_ready)
+
+
+class LiveSettings:
+    """A server's search settings, which follow its config file unless that becomes invalid."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._settings = workspace.settings.search
+        self._stamp = self._stat()
+        self._polled = time.monotonic()
+
+    def __call__(self) -> SearchSettings:
+        if time.monotonic() - self._polled > _POLL_SECONDS:
+            self._polled, stamp = time.monotonic(), self._stat()
+            if stamp and stamp != self._stamp:
+                self._stamp = stamp
+                self._load(stamp[0])
+        return self._settings
+
+    def _stat(self) -> tuple[Path, int, int] | None:
+        """A server that began with no config takes the one of a later run."""
+        if not (config := self._workspace.options.config or self._workspace.load_options().config):
+            return None
+        try:
+            stat = Path(config).stat()
+        except OSError:
+            return None
+        return Path(config), stat.st_mtime_ns, stat.st_size
+
+    def _load(self, config: Path) -> None:
+        try:
+            self._settings = load_config(config).search
+        except UsageError as error:
+            _log.warning("the config is not applied: %s", error)
+        else:
+            _log.info("config applied", extra={"fields": {"file": str(config)}})

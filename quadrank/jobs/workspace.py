@@ -1,0 +1,175 @@
+"""What every job starts from: the data folder, the settings and the workers.
+
+It imports gRPC only once the local workers are starting, so that the two delays overlap.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from msgspec.structs import asdict, replace
+
+from coordinator.events import Listener, Notice
+from coordinator.local import DEFAULT_WORKERS, advertising, folder_lock, holder_name, local_workers
+from quadrank.jobs.options import CrawlOptions, Location, SiteOptions
+from quadrank.jobs.saved_options import CrawlFlags, SavedOptions, Values, revised, settings_from
+from webcore.catalog import Catalog, DomainNames
+from webcore.config import Site, read_sites
+from webcore.errors import StorageError, UsageError
+from webcore.jsonfiles import read_json, write_json
+from webcore.settings import Settings
+
+if TYPE_CHECKING:
+    from coordinator.session import ClusterSession
+    from webcore.wire.cluster import Endpoints
+
+Result = TypeVar("Result")
+
+_OPTIONS_FILE = "recipe"
+_NAMES_OFFERED = 20
+
+
+class Workspace:
+    """With `strict`, a saved config that has become invalid is an error, not a notice."""
+
+    def __init__(self, given: Location, emit: Listener, strict: bool = False) -> None:
+        self.data, self.emit = Path(given.data), emit
+        config, sites, flags = Path(given.config) if given.config else None, [], CrawlFlags()
+        if isinstance(given, SiteOptions):
+            sites = [
+                *map(Site, given.roots),
+                *(read_sites(Path(given.sites)) if given.sites else ()),
+            ]
+        if isinstance(given, CrawlOptions):
+            flags = CrawlFlags(given.depth, given.rate, tuple(given.resolve) or None)
+        if self.data.exists() and not self.data.is_dir():
+            raise UsageError(f"{self.data} is a file; give --data a folder")
+        self.saved = self.load_options(warn=not (config or sites))
+        self.options = revised(self.saved, config, sites, flags)
+        try:
+            self.settings = settings_from(self.options)
+        except UsageError as error:
+            is_old = not (config or sites) and self.options.config == self.saved.config != ""
+            if not is_old or (strict and Path(self.options.config).exists()):
+                raise
+            emit(Notice(f"Going on with the settings of the last crawl: {error}"))
+            self.settings = settings_from(replace(self.options, config="", sites=()))
+
+    @classmethod
+    def made_by(cls, command: str, given: Location, emit: Listener, settings: Settings) -> Self:
+        """For a command that makes up its domains, and must not replace a user's own."""
+        self = cls.__new__(cls)
+        self.data, self.emit, self.settings = Path(given.data), emit, settings
+        self.saved, self.options = self.load_options(), SavedOptions(origin=command)
+        if not self.is_empty and self.saved.origin not in (command, "demo"):
+            advice = f"give `{command}` another with --data DIR"
+            raise UsageError(f"{self.data} holds other sites; {advice}")
+        return self
+
+    @property
+    def is_local(self) -> bool:
+        return not self.settings.cluster.workers
+
+    @property
+    def is_empty(self) -> bool:
+        return self.is_local and not any(self.data.glob("catalog*"))
+
+    @property
+    def may_be_published(self) -> bool:
+        return not self.is_local or any(self.data.glob("shards/*/snapshots/*"))
+
+    def settings_with(self, catalog: Catalog) -> Settings:
+        """Settings that name no site take from the cluster's catalog whatever they have not set."""
+        own, stored = self.settings, catalog.settings
+        if own.domains:
+            return own
+        crawl, rank = _filled(own.crawl, stored.crawl), _filled(own.rank, stored.rank)
+        search, cluster = _filled(own.search, stored.search), _filled(own.cluster, stored.cluster)
+        return Settings(stored.domains, crawl, rank, search, cluster)
+
+    def default_workers(self) -> int:
+        wanted = sum(domain.shards for domain in self.settings.domains)
+        return min(
+            wanted or len(list(self.data.glob("shards/*"))) or DEFAULT_WORKERS, DEFAULT_WORKERS
+        )
+
+    @contextmanager
+    def connect(
+        self, workers: int | None = 1, writing: bool = False, advertise: bool = False
+    ) -> Iterator["Endpoints"]:
+        """The configured cluster, or local workers: this many, or with None one for each shard."""
+        cluster = self.settings.cluster
+        if self.is_empty and not (writing or advertise):
+            Catalog().snapshot()  # says that nothing has been ranked
+        with ExitStack() as stack:
+            if self.is_local:
+                count = workers or self.default_workers()
+                local = stack.enter_context(local_workers(self.data, count, writing, not advertise))
+                if advertise:
+                    stack.enter_context(advertising(self.data, local))
+            from webcore.wire.cluster import Endpoints
+            from webcore.wire.protocol import read_secret
+
+            if self.is_local:
+                yield Endpoints(tuple(local.addresses), local.secret)
+            else:
+                secret = read_secret(cluster.credentials.secret_file)
+                yield Endpoints(cluster.workers, secret, cluster.credentials)
+
+    async def change(
+        self,
+        endpoints: "Endpoints",
+        command: str,
+        work: Callable[["ClusterSession"], Awaitable[Result]],
+    ) -> Result:
+        """Run `work` with the cluster to itself, and again if a worker is lost."""
+        from coordinator.session import Coordinator
+
+        holder, patience = holder_name(command), self.settings.cluster.patience
+        with folder_lock(self.data, holder) if self.is_local else nullcontext():
+            return await Coordinator(endpoints, holder, patience, self.emit).run(work)
+
+    def load_options(self, warn: bool = False) -> SavedOptions:
+        try:
+            return read_json(self.data / _OPTIONS_FILE, SavedOptions)
+        except StorageError as error:
+            if warn and (self.data / _OPTIONS_FILE).exists():
+                self.emit(Notice(f"Going on without the remembered options: {error}"))
+            return SavedOptions()
+
+    def save_options(self) -> None:
+        self._store(replace(self.options, settings=self.settings))
+
+    def restore_options(self) -> None:
+        self._store(self.saved)
+
+    def _store(self, options: SavedOptions) -> None:
+        try:
+            write_json(self.data / _OPTIONS_FILE, options)
+        except StorageError:
+            if self.is_local:  # a cluster's coordinator needs no folder of its own
+                raise
+
+
+def _filled(own: Values, stored: Values) -> Values:
+    defaults = asdict(type(own)())
+    return replace(stored, **{key: v for key, v in asdict(own).items() if v != defaults[key]})
+
+
+def find_domains(
+    option: str, wanted: Sequence[str], names: Sequence[str], by_url: Callable[[str], int | None]
+) -> set[int]:
+    """The numbers of the domains that an option gives by name, as a list with commas, or by URL."""
+    known = DomainNames(names)
+
+    def find(text: str) -> list[int]:
+        number = known.find(text.strip())
+        if number is None and "," in text:
+            return [each for part in text.split(",") for each in find(part)]
+        if number is None and (number := by_url(text)) is None:
+            choices = ", ".join(names[:_NAMES_OFFERED])
+            raise UsageError(f"{option} {text} is none of the domains; choose from: {choices}")
+        return [number]
+
+    return {number for text in wanted for number in find(text)}
