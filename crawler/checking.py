@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import partial
 
-from crawler.download import Failure, Reply
+from crawler.download import Failure, Result
 from crawler.visitor import Visitor
 from webcore.host_leases import HostLeases
 from webcore.plan import Plan
@@ -72,7 +72,7 @@ class _Checker(AsyncExitStack):
             path.append(reply.target)
         return Visit(url, Outcome.BROKEN, redirect_problem(len(path)))
 
-    async def _head(self, url: str) -> Reply | Failure:
+    async def _head(self, url: str) -> Result:
         domain = self._scopes.owner(url)
         if domain is None:
             return Failure(Outcome.OUT_OF_SCOPE, "outside every scope")

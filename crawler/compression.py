@@ -4,8 +4,7 @@ aiohttp's own would inflate without bound, and pass a truncated stream as a comp
 """
 
 import zlib
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import brotli
 import zstandard
@@ -26,17 +25,11 @@ class BadCompression(Exception):
     """The message completes "the body ..."."""
 
 
-class _Decoder(ABC):
-    ended = False
-
-    @abstractmethod
-    def pieces(self, data: bytes) -> Iterator[bytes]: ...
-
-
-class _Zlib(_Decoder):
+class _Zlib:
     """gzip, zlib or bare deflate, told apart by the first bytes since servers mix them up."""
 
     def __init__(self) -> None:
+        self.ended = False
         self._stream: zlib._Decompress | None = None
         self._start = b""
         self._past_the_end = False
@@ -71,8 +64,9 @@ def _window_bits(start: bytes) -> int:
     return zlib.MAX_WBITS if has_zlib_header else -zlib.MAX_WBITS
 
 
-class _Brotli(_Decoder):
+class _Brotli:
     def __init__(self) -> None:
+        self.ended = False
         self._stream = brotli.Decompressor()
 
     def pieces(self, data: bytes) -> Iterator[bytes]:
@@ -84,8 +78,9 @@ class _Brotli(_Decoder):
                 return
 
 
-class _Zstd(_Decoder):
+class _Zstd:
     def __init__(self) -> None:
+        self.ended = False
         self._frames = zstandard.ZstdDecompressor(max_window_size=MAX_ZSTD_WINDOW)
         self._stream = self._frames.decompressobj()
 
@@ -100,7 +95,7 @@ class _Zstd(_Decoder):
                 rest = self._stream.unused_data if self.ended else b""
 
 
-_DECODERS: dict[str, Callable[[], _Decoder]] = {
+_DECODERS: dict[str, type[_Zlib | _Brotli | _Zstd]] = {
     "gzip": _Zlib,
     "x-gzip": _Zlib,
     "deflate": _Zlib,

@@ -33,11 +33,11 @@ _UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)  # OpenSSL's verification codes
 
 
 @dataclass(frozen=True)
-class ReadLimits:
-    """How much of a body to download. `accepts` filters by content type and first bytes."""
-
-    limit: int
-    accepts: Callable[[str, bytes], bool] | None = None
+class Request:
+    url: str
+    headers: Mapping[str, str]
+    limit: int  # bytes of the body, after decompression
+    accepts: Callable[[str, bytes], bool] | None = None  # filters by content type and first bytes
     method: str = "GET"
 
 
@@ -69,21 +69,19 @@ class Failure:
     pause: float | None = None  # the seconds that the server asks the crawler to wait
 
 
-async def download(
-    connections: ConnectionPool,
-    url: str,
-    headers: Mapping[str, str],
-    limits: ReadLimits,
-    timeout: float,
-) -> Reply | Failure:
+Result = Reply | Failure
+
+
+async def download(connections: ConnectionPool, request: Request, timeout: float) -> Result:
+    url, headers = request.url, request.headers
     pooled = response = None
     try:
         async with asyncio.timeout(timeout):
             pooled = await connections.acquire(origin(url), last_use="Connection" in headers)
             response = await pooled.session.request(
-                limits.method, URL(url, encoded=True), headers=headers, allow_redirects=False
+                request.method, URL(url, encoded=True), headers=headers, allow_redirects=False
             )
-            return await _receive(url, response, limits)
+            return await _receive(request, response)
     except (aiohttp.ClientError, OSError, ValueError, AddressRefused, BadCompression) as error:
         return _error_failure(error, response.status if response else 0, timeout)
     finally:
@@ -93,25 +91,23 @@ async def download(
             await connections.release(pooled)
 
 
-async def _receive(
-    url: str, response: aiohttp.ClientResponse, limits: ReadLimits
-) -> Reply | Failure:
+async def _receive(request: Request, response: aiohttp.ClientResponse) -> Result:
     status, headers = response.status, response.headers
     if status == 304:
         return Reply(status, headers)
     if status in REDIRECTS:
-        return _redirect(url, response)
+        return _redirect(request.url, response)
     if not 200 <= status < 300 or status in NO_CONTENT:
         pause = retry_after(headers.get("Retry-After", ""), headers.get("Date", ""))
         return status_failure(status, pause)
-    if limits.method == "HEAD":
+    if request.method == "HEAD":
         return Reply(status, headers)
-    body = BodyDecoder(",".join(headers.getall("Content-Encoding", ())), limits.limit)
-    if limits.accepts:
+    body = BodyDecoder(",".join(headers.getall("Content-Encoding", ())), request.limit)
+    if request.accepts:
         await _read(response, body, SNIFFED_BYTES)
-        if not limits.accepts(content_type(headers), body.content()[:SNIFFED_BYTES]):
+        if not request.accepts(content_type(headers), body.content()[:SNIFFED_BYTES]):
             return Reply(status, headers)
-    await _read(response, body, limits.limit + 1)
+    await _read(response, body, request.limit + 1)
     return Reply(status, headers, body.content(), body.overflowed)
 
 
@@ -128,7 +124,7 @@ async def _read(response: aiohttp.ClientResponse, body: BodyDecoder, enough: int
         body.feed(data)
 
 
-def _redirect(url: str, response: aiohttp.ClientResponse) -> Reply | Failure:
+def _redirect(url: str, response: aiohttp.ClientResponse) -> Result:
     status = response.status
     raw = next((value for name, value in response.raw_headers if name.lower() == b"location"), None)
     if raw is not None and (target := location_target(raw, url)):

@@ -3,15 +3,14 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from crawler.connections import ConnectionPool, SessionFactory
-from crawler.cookies import SharedCookies
 from crawler.dns import GuardedResolver
-from crawler.download import Failure, ReadLimits, Reply, download
-from crawler.hosts import HostQueue
+from crawler.download import Failure, Reply, Request, Result, download
+from crawler.hosts import HostQueue, SharedCookies
 from crawler.pacing import DEFAULT_PAUSE, DEFAULT_RATE, MAX_PAUSE, Pacer
 from webcore.records import Outcome
 from webcore.settings import CrawlSettings, Domain
@@ -77,31 +76,25 @@ class Fetcher:
     async def close(self) -> None:
         await asyncio.gather(*(host.close() for host in self._hosts.values()))
 
-    async def get(
-        self, url: str, headers: Mapping[str, str], limits: ReadLimits
-    ) -> Reply | Failure:
-        return await self.get_unless(_no_cache, url, headers, limits, FIRST_BACKOFF)
+    async def fetch(self, request: Request) -> Result:
+        return await self.fetch_unless(lambda: None, request, FIRST_BACKOFF)
 
-    async def get_unless(
-        self,
-        cached: Callable[[], Cached | None],
-        url: str,
-        headers: Mapping[str, str],
-        limits: ReadLimits,
-        server_backoff: float,
-    ) -> Reply | Failure | Cached:
-        """Like `get`, but return `cached()` instead if it has a value when the request is due.
+    async def fetch_unless(
+        self, cached: Callable[[], Cached | None], request: Request, server_backoff: float
+    ) -> Result | Cached:
+        """Like `fetch`, but return `cached()` instead if it has a value when the request is due.
 
         `server_backoff` is the first wait after an error status.
         """
-        breaker = self._breakers[origin(url)]
+        breaker = self._breakers[origin(request.url)]
         was_malformed = was_busy = False
         for attempt in range(self._crawl.retries + 1):
             if breaker.failures >= MAX_FAILURES:
-                await self._probe(origin(url), breaker)
+                await self._probe(origin(request.url), breaker)
             if was_malformed or breaker.lenient >= MAX_LENIENT:
-                headers = {**headers, "Connection": "close"}  # see crawler.lenient_http
-            result = await self._attempt(url, headers, limits, cached)
+                # This header turns on lenient parsing: see crawler.lenient_http.
+                request = replace(request, headers={**request.headers, "Connection": "close"})
+            result = await self._attempt(request, cached)
             if not isinstance(result, Failure) or not result.retry:
                 breaker.lenient += was_malformed
                 breaker.rate_limited |= was_busy
@@ -116,19 +109,14 @@ class Fetcher:
         return result
 
     async def _attempt(
-        self,
-        url: str,
-        headers: Mapping[str, str],
-        limits: ReadLimits,
-        cached: Callable[[], Cached | None],
-    ) -> Reply | Failure | Cached:
+        self, request: Request, cached: Callable[[], Cached | None]
+    ) -> Result | Cached:
+        url = request.url
         host, breaker = self.host(host_key(url)), self._breakers[origin(url)]
         while (early_result := cached() or breaker.outage()) is None:
             if await host.acquire_slot(unless=lambda: cached() or breaker.outage()):
                 try:
-                    result = await download(
-                        host.connections, url, headers, limits, self._crawl.timeout
-                    )
+                    result = await download(host.connections, request, self._crawl.timeout)
                     if isinstance(result, Reply):
                         host.cookies.record(url, result.headers.getall("Set-Cookie", ()))
                     return _apply_feedback(result, host.pacer, breaker)
@@ -143,19 +131,14 @@ class Fetcher:
                 if breaker.failures < MAX_FAILURES or breaker.outage():
                     return
                 await _back_off(PROBE_BACKOFF, attempt)
-                url = f"{site}/robots.txt"
-                result = await self._attempt(url, {}, ReadLimits(0), _no_cache)
+                result = await self._attempt(
+                    Request(f"{site}/robots.txt", {}, limit=0), lambda: None
+                )
             if breaker.failures and isinstance(result, Failure) and not breaker.outage():
                 breaker.trip(result, OUTAGE)
 
 
-def _no_cache() -> Reply | None:
-    return None
-
-
-def _apply_feedback(
-    result: Reply | Failure, pacer: Pacer, breaker: _CircuitBreaker
-) -> Reply | Failure:
+def _apply_feedback(result: Result, pacer: Pacer, breaker: _CircuitBreaker) -> Result:
     """Update the host's pacer and circuit breaker from a result."""
     is_busy = isinstance(result, Failure) and result.status == 503 and result.pause is None
     if is_busy and breaker.rate_limited:

@@ -7,18 +7,55 @@ import asyncio
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from enum import Enum, auto
 
 import msgspec
+from aiohttp.abc import AbstractCookieJar
+from yarl import URL
 
 from crawler.connections import ConnectionPool
-from crawler.cookies import CookieState, SharedCookies
 from crawler.pacing import Pacer, PacerState
 from webcore.records import HostLease
 
+MAX_SHARED_COOKIES = 50
+MAX_COOKIE_BYTES = 8 << 10
+
+# By domain and cookie name: the URL that set it, and its Set-Cookie header.
+CookieState = dict[str, dict[bytes, tuple[str, bytes]]]
+
 FAIR_TURN = 1.0  # seconds for which a busy holder keeps a lease that another shard wants
 _IDLE_POLL = 0.02  # a holder that was idle for this many seconds has run out of work
+
+
+class SharedCookies:
+    """A host's cookies, for all shards of a domain. Other domains' are only passed along."""
+
+    def __init__(self, domain: str, jar: AbstractCookieJar) -> None:
+        self._domain = domain
+        self._jar = jar
+        self.state: CookieState = {}
+
+    def record(self, url: str, set_cookies: Iterable[str]) -> None:
+        """Record Set-Cookie headers for the next lease holder. The jar has them already."""
+        for header in set_cookies:
+            own, raw = self.state.setdefault(self._domain, {}), header.encode(errors="replace")
+            if len(raw) <= MAX_COOKIE_BYTES:
+                name = raw.partition(b"=")[0]
+                own.pop(name, None)
+                own[name] = url, raw
+            if len(own) > MAX_SHARED_COOKIES:
+                del own[next(iter(own))]
+
+    def restore(self, state: CookieState) -> None:
+        known = self.state.get(self._domain, {})
+        for name, (url, header) in state.get(self._domain, {}).items():
+            if known.get(name) != (url, header):
+                with suppress(ValueError):
+                    self._jar.update_cookies_from_headers([header.decode()], URL(url, encoded=True))
+        self.state = state
 
 
 class _Lease(Enum):
@@ -34,20 +71,15 @@ class _HostState(msgspec.Struct, frozen=True):
     cookies: CookieState
 
 
+@dataclass(eq=False)
 class HostQueue:
-    def __init__(
-        self,
-        name: str,
-        pacer: Pacer,
-        connections: ConnectionPool,
-        cookies: SharedCookies,
-        request_lease: Callable[[str], None],
-    ) -> None:
-        self.name = name
-        self.pacer = pacer
-        self.connections = connections
-        self.cookies = cookies
-        self._request_lease = request_lease
+    name: str
+    pacer: Pacer
+    connections: ConnectionPool
+    cookies: SharedCookies
+    _request_lease: Callable[[str], None]
+
+    def __post_init__(self) -> None:
         self._robots: dict[str, tuple[msgspec.Raw, float]] = {}  # by URL, with the time of expiry
         self._lease = _Lease.NOT_HELD
         self._queue: deque[tuple[asyncio.Future[bool], Callable[[], object]]] = deque()

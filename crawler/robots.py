@@ -17,7 +17,7 @@ from msgspec import Raw, Struct, msgpack
 from protego import Protego
 
 from crawler.auth import DomainAuth
-from crawler.download import Failure, ReadLimits, Reply
+from crawler.download import Failure, Reply, Request
 from crawler.fetch import OUTAGE, Fetcher
 from crawler.pacing import MAX_PAUSE
 from webcore.records import Outcome
@@ -39,7 +39,6 @@ MAX_ROBOTS_REDIRECTS = 10
 ROBOTS_LIFETIME = 24 * 3600.0
 ROBOTS_BACKOFF = 1.0  # seconds before asking again after a 5xx; it doubles
 
-_READ_LIMITS = ReadLimits(MAX_ROBOTS_BYTES + 1)  # one more, so that the parser knows it was cut
 _SHOWN_RULE = 200
 
 
@@ -154,9 +153,7 @@ class RobotsCache:
         self._fetcher = fetcher
         self._auth = auth
         self._token = token
-        self._by_origin: dict[
-            str, tuple[RobotsRules | Failure, float]
-        ] = {}  # with the time of expiry
+        self._by_origin: dict[str, tuple[RobotsRules | Failure, float]] = {}  # with the expiry
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def check(self, url: str) -> Failure | None:
@@ -206,6 +203,7 @@ class RobotsCache:
         """
         host = self._fetcher.host(host_key(url))
         headers = self._auth.for_site_file(url)
+        request = Request(url, headers, MAX_ROBOTS_BYTES + 1)  # the parser must see that it was cut
 
         def cached() -> RobotsFile | None:
             if again or (raw := host.cached_robots(url)) is None:
@@ -214,9 +212,7 @@ class RobotsCache:
             return None if file.needs_login and headers else file
 
         async with self._locks[url]:
-            result = await self._fetcher.get_unless(
-                cached, url, headers, _READ_LIMITS, ROBOTS_BACKOFF
-            )
+            result = await self._fetcher.fetch_unless(cached, request, ROBOTS_BACKOFF)
             if isinstance(result, RobotsFile):
                 return result
             if isinstance(result, Reply) and result.target:

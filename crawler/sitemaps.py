@@ -5,7 +5,7 @@ import codecs
 import html
 import re
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,10 +13,8 @@ from typing import Any
 import webencodings
 from lxml import etree
 
-from crawler.auth import DomainAuth
 from crawler.compression import GZIP_MAGIC, BadCompression, BodyDecoder
-from crawler.download import Failure, ReadLimits
-from crawler.fetch import Fetcher
+from crawler.download import Failure, Result
 from crawler.robots import RobotsCache
 from webcore.records import MAX_REDIRECTS
 from webcore.urls import MAX_URL_LENGTH, canonical
@@ -163,10 +161,8 @@ def _unescaped(text: str) -> str:
 class SitemapCrawl:
     """Finds one origin's sitemaps, and follows their indexes and redirects. Use it once."""
 
-    def __init__(self, fetcher: Fetcher, robots: RobotsCache, auth: DomainAuth) -> None:
-        self._fetcher = fetcher
-        self._robots = robots
-        self._auth = auth
+    def __init__(self, robots: RobotsCache, fetch: Callable[[str, int], Awaitable[Result]]) -> None:
+        self._robots, self._fetch = robots, fetch
         self._requested: set[str] = set()
 
     async def run(self, site: str) -> tuple[list[str], list[str]]:
@@ -199,10 +195,7 @@ class SitemapCrawl:
         for _ in range(MAX_REDIRECTS + 1):
             chain.add(url)
             self._requested.add(url)
-            headers = self._auth.for_site_file(url)
-            reply = await self._robots.check(url) or await self._fetcher.get(
-                url, headers, ReadLimits(MAX_SITEMAP_BYTES)
-            )
+            reply = await self._fetch(url, MAX_SITEMAP_BYTES)
             if isinstance(reply, Failure):
                 return Sitemap(problem=reply.reason)
             if not reply.target:

@@ -5,13 +5,13 @@ import hashlib
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager
 from functools import partial
-from typing import Self
 
 from msgspec.structs import replace
 
 from crawler.auth import DomainAuth
-from crawler.download import Failure, ReadLimits, Reply, content_type, status_line
+from crawler.download import Failure, Reply, Request, Result, content_type, status_line
 from crawler.extraction import LimitExceeded, is_html, read_page
 from crawler.fetch import Fetcher
 from crawler.robots import RobotsCache, product_token
@@ -21,22 +21,18 @@ from webcore.settings import CrawlSettings, Domain
 from webcore.urls import MAX_URL_LENGTH, is_document
 
 MAX_PAGE_BYTES = 32 << 20
+MAX_VALIDATOR_LENGTH = 1024
 # Increase it when extraction changes, so that a recrawl extracts every page again.
 EXTRACTOR_VERSION = 1
 
-_PAGES = ReadLimits(MAX_PAGE_BYTES, is_html)
-_HEAD = ReadLimits(0, method="HEAD")
 _HEAD_UNSUPPORTED = (400, 403, 405, 501)  # how servers reject the method, and not the URL
 # A thread costs more than it saves, but keeps a huge page from stalling the event loop.
 _MAX_INLINE_BYTES = 1 << 20
 _EXTRACTOR = ThreadPoolExecutor(1, thread_name_prefix="reader")
-
-MAX_VALIDATOR_LENGTH = 1024
-
 _RESTRICTION = re.compile("noindex|nofollow|none", re.IGNORECASE)
 
 
-class Visitor:
+class Visitor(AbstractAsyncContextManager["Visitor"]):
     """Fetches and extracts URLs for one domain, in one event loop. No server can make it raise.
 
     `roots` are those of all domains, for the address guard. `owns` says whether a URL is in this
@@ -61,9 +57,6 @@ class Visitor:
         inputs = repr((EXTRACTOR_VERSION, self._token, list(self._selectors), access))
         self.fingerprint = hashlib.sha256(inputs.encode()).hexdigest()[:8]
 
-    async def __aenter__(self) -> Self:
-        return self
-
     async def __aexit__(self, *exception: object) -> None:
         await self._fetcher.close()
 
@@ -86,21 +79,22 @@ class Visitor:
                 break
         return None
 
-    async def head(self, url: str) -> Reply | Failure:
+    async def head(self, url: str) -> Result:
         """Check that `url` exists, without downloading it."""
         headers = self._auth.for_page(url)
-        if denial := await self._robots.check(url):
-            return denial
-        reply = await self._fetcher.get(url, headers, _HEAD)
-        if isinstance(reply, Failure) and reply.status in _HEAD_UNSUPPORTED:
-            return await self._fetcher.get(url, headers, ReadLimits(1))
-        return reply
+        result = await self._fetch_if_allowed(Request(url, headers, limit=0, method="HEAD"))
+        if isinstance(result, Failure) and result.status in _HEAD_UNSUPPORTED:
+            return await self._fetcher.fetch(Request(url, headers, limit=1))
+        return result
 
     async def sitemap_urls(self, origin: str) -> tuple[list[str], list[str]]:
         """The URLs in an origin's sitemaps, in scope or not, and one line for each problem."""
         from crawler.sitemaps import SitemapCrawl  # lxml is slow to load, and sitemaps opt-in
 
-        return await SitemapCrawl(self._fetcher, self._robots, self._auth).run(origin)
+        async def fetch(url: str, limit: int) -> Result:
+            return await self._fetch_if_allowed(Request(url, self._auth.for_site_file(url), limit))
+
+        return await SitemapCrawl(self._robots, fetch).run(origin)
 
     def grant(self, lease: HostLease) -> None:
         self._fetcher.host(lease.host).grant(lease)
@@ -108,6 +102,9 @@ class Visitor:
     async def release(self, host: str) -> HostLease:
         """Give up a host lease after a fair turn. If work remains, it is requested again first."""
         return await self._fetcher.host(host).release()
+
+    async def _fetch_if_allowed(self, request: Request) -> Result:
+        return await self._robots.check(request.url) or await self._fetcher.fetch(request)
 
     async def _visit(self, url: str, previous: Visit | None) -> tuple[Visit, Page | None]:
         if len(url) > MAX_URL_LENGTH:
@@ -118,20 +115,17 @@ class Visitor:
         if is_document(url) and (denial is None or denial.outcome is not Outcome.BLOCKED):
             return Visit(url, Outcome.DOCUMENT), None
         conditions = _conditional_headers(previous)
-        reply = denial or await self._fetcher.get(url, {**headers, **conditions}, _PAGES)
-        if isinstance(reply, Failure):
-            return Visit(url, reply.outcome, reply.reason, reply.status), None
-        if reply.status == 304 and previous and conditions:
-            if _has_robots_directive(reply):
+        request = Request(url, {**headers, **conditions}, MAX_PAGE_BYTES, is_html)
+        result = denial or await self._fetcher.fetch(request)
+        if isinstance(result, Reply) and result.status == 304 and previous and conditions:
+            if _has_robots_directive(result):
                 return await self._visit(url, None)
             reason = "" if previous.kept else previous.reason
             return replace(previous, status=304, kept=False, reason=reason), None
-        if reply.body is None or reply.overflowed:
-            return pageless_visit(url, reply), None
-        read = partial(extract_visit, url, reply, reply.body, self._selectors, self._token)
-        if len(reply.body) <= _MAX_INLINE_BYTES:
-            return read()
-        return await asyncio.get_running_loop().run_in_executor(_EXTRACTOR, read)
+        extract = partial(to_visit, url, result, self._selectors, self._token)
+        if isinstance(result, Reply) and len(result.body or b"") > _MAX_INLINE_BYTES:
+            return await asyncio.get_running_loop().run_in_executor(_EXTRACTOR, extract)
+        return extract()
 
 
 def _conditional_headers(previous: Visit | None) -> dict[str, str]:
@@ -146,43 +140,33 @@ def _has_robots_directive(reply: Reply) -> bool:
     return any(map(_RESTRICTION.search, reply.headers.getall("X-Robots-Tag", ())))
 
 
-def pageless_visit(url: str, reply: Reply) -> Visit:
-    """The visit for a reply that has no HTML to extract."""
+def to_visit(
+    url: str, reply: Result, ignore_selectors: Sequence[str] = (), token: str = "quadrank"
+) -> tuple[Visit, Page | None]:
+    """What a crawl records of a live or an archived response. No I/O."""
     status = reply.status
+    if isinstance(reply, Failure):
+        return Visit(url, reply.outcome, reply.reason, status), None
+    redirect = partial(Visit, url, Outcome.REDIRECT, status=status, sets_cookie=reply.sets_cookie)
     if reply.target:
-        reason = status_line(status)
-        return Visit(
-            url, Outcome.REDIRECT, reason, status, reply.target, sets_cookie=reply.sets_cookie
-        )
+        return redirect(status_line(status), target=reply.target), None
     if status == 304:
-        return Visit(url, Outcome.FAILED, "HTTP 304 to a request that had no condition", status)
+        reason = "HTTP 304 to a request that had no condition"
+        return Visit(url, Outcome.FAILED, reason, status), None
     if reply.overflowed:
         reason = f"the page is larger than the limit of {MAX_PAGE_BYTES >> 20} MiB"
-        return Visit(url, Outcome.REFUSED, reason, status)
-    kind = printable(content_type(reply.headers).partition(";")[0].strip()[:100])
-    return Visit(url, Outcome.DOCUMENT, f"not HTML ({kind or 'no content type'})", status)
-
-
-def extract_visit(
-    url: str, reply: Reply, body: bytes, ignore_selectors: Sequence[str], token: str
-) -> tuple[Visit, Page | None]:
-    headers, status = reply.headers, reply.status
+        return Visit(url, Outcome.REFUSED, reason, status), None
+    body, declared = reply.body, content_type(reply.headers)
+    if body is None:
+        kind = printable(declared.partition(";")[0].strip()[:100]) or "no content type"
+        return Visit(url, Outcome.DOCUMENT, f"not HTML ({kind})", status), None
+    refresh, tags = reply.headers.get("Refresh", ""), reply.headers.getall("X-Robots-Tag", [])
     try:
-        extracted = read_page(
-            url,
-            body,
-            content_type(headers),
-            headers.get("Refresh", ""),
-            headers.getall("X-Robots-Tag", []),
-            ignore_selectors,
-            token,
-        )
+        extracted = read_page(url, body, declared, refresh, tags, ignore_selectors, token)
     except LimitExceeded as limit:
         return Visit(url, Outcome.REFUSED, str(limit), status), None
     if extracted.redirect:
-        reason, target = extracted.redirect_kind, extracted.redirect
-        visit = Visit(url, Outcome.REDIRECT, reason, status, target, sets_cookie=reply.sets_cookie)
-        return visit, None
+        return redirect(extracted.redirect_kind, target=extracted.redirect), None
     visit = Visit(
         url,
         Outcome.PAGE,

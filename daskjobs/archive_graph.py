@@ -1,6 +1,6 @@
 """Builds the link graph of archives on Dask, as an import does on the workers.
 
-The rules are shared: `archive_outcome` and `representatives`. Only the data flow differs. URLs are
+The rules are shared: `outcome_of` and `representatives`. Only the data flow differs. URLs are
 partitioned by `twin_key`, and each link is shuffled to its target's partition, once per redirect.
 """
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from daskjobs.splits import Split, Splits, contents
 from daskjobs.tasks import hashes, packed, shuffle_packed, task, tree_reduce, unpacked
-from importers.archives.outcomes import archive_outcome
+from importers.archives.outcomes import outcome_of
 from webcore.messages.importing import Capture, LinkBatch, Losses, domain_name
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
 from webcore.urls import representatives, twin_key
@@ -35,7 +35,7 @@ def link_splits(captures: Splits) -> Splits:
             "merging twins": [each[0] for each in deduplicated],
             "listing links": [each[1] for each in deduplicated],
             "listing hosts": [
-                tree_reduce(_union, [task(_hosts, each[0]) for each in deduplicated])
+                tree_reduce(_union, [each[2] for each in deduplicated])
             ],
         },
     )
@@ -66,7 +66,7 @@ def _outlines(captures: Iterable[Capture]) -> pd.DataFrame:
     )
 
 
-def _deduplicate(rows: pd.DataFrame) -> tuple[_Partition, pd.DataFrame]:
+def _deduplicate(rows: pd.DataFrame) -> tuple[_Partition, pd.DataFrame, set[str]]:
     kept = {row[1].url: row for row in sorted(unpacked(rows), key=lambda row: row[0])}
     visits = {url: visit for url, (_, visit, _) in kept.items()}
     pages = (visit for visit in visits.values() if visit.outcome is Outcome.PAGE)
@@ -75,15 +75,11 @@ def _deduplicate(rows: pd.DataFrame) -> tuple[_Partition, pd.DataFrame]:
     for url, name in names.items():
         for target in set(kept[url][2]):
             sources[target].append(name)
-    return _Partition(visits, names), _keyed_by_target(sources)
+    return _Partition(visits, names), _keyed_by_target(sources), set(map(domain_name, names))
 
 
 def _keyed_by_target(sources: Sources) -> pd.DataFrame:
     return packed((twin_key(url), (url, pages)) for url, pages in sources.items())
-
-
-def _hosts(partition: _Partition) -> set[str]:
-    return set(map(domain_name, partition.names))
 
 
 def _union(parts: Sequence[set[str]]) -> set[str]:
@@ -99,7 +95,7 @@ def _resolve_hop(
     redirects = set()
     for url, pages in unpacked(rows):
         visit = partition.visits.get(url)
-        outcome, _ = archive_outcome(url, visit, domain_name(url) in hosts, linked=True)
+        outcome, _ = outcome_of(url, visit, domain_name(url) in hosts, linked=True)
         if visit and outcome is Outcome.REDIRECT:
             redirected[visit.target] += pages
             redirects.add(url)

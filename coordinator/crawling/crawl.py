@@ -42,8 +42,7 @@ class Crawl:
         await self._record_start(session)
 
         while True:
-            crawl_pass = CrawlPass(session, plan, workers, statuses, self.force, self.emit)
-            summaries = await crawl_pass.run()
+            summaries = await CrawlPass(plan, statuses, self.force, self.emit).run(session, workers)
             if not self._reject_losses(statuses, summaries):
                 break
         if problem := self._reason_to_drop(statuses, summaries):
@@ -64,10 +63,8 @@ class Crawl:
             return None
         if catalog.crawl.number == self._number:
             return catalog.crawl
-        same = (catalog.settings.domains, catalog.settings.crawl) == (
-            self.settings.domains,
-            self.settings.crawl,
-        )
+        old, new = catalog.settings, self.settings
+        same = (old.domains, old.crawl) == (new.domains, new.crawl)
         if self.for_run and catalog.unfinished_run and same and not self.force:
             self.emit(Notice("Resuming the interrupted run, whose crawl had finished"))
             self._number = catalog.crawl.number
@@ -79,22 +76,20 @@ class Crawl:
     ) -> tuple[list[Worker], list[DomainStatus]]:
         """Place each shard on the worker that the config names, or else where its data is."""
         cluster, catalog = session.cluster, session.catalog
-        previous_holders = holders_of(cluster, catalog.crawl.number) if catalog.crawl else {}
+        holders = holders_of(cluster, catalog.crawl.number) if catalog.crawl else {}
         by_address = {worker.address: worker for worker in cluster.workers}
         pinned = {
             shard: [by_address[address]]
             for domain in self.settings.domains
             for shard, address in zip(shard_names(domain), domain.workers, strict=False)
         }
-        choices = holders_of(cluster, catalog.unfinished_crawl) | previous_holders | pinned
+        choices = holders_of(cluster, catalog.unfinished_crawl) | holders | pinned
         workers = place(router.shard_names, cluster.workers, choices)
 
         statuses = []
         for number, domain in enumerate(self.settings.domains):
             shards = router.shards_of(number)
-            held = all(
-                workers[n] in previous_holders.get(router.shard_names[n], ()) for n in shards
-            )
+            held = all(workers[n] in holders.get(router.shard_names[n], ()) for n in shards)
             status = initial_status(domain, self.settings.crawl, catalog, held)
             if self.only and domain.name not in self.only and status.has_previous:
                 status.state = "kept"
@@ -107,7 +102,7 @@ class Crawl:
         return workers, statuses
 
     def _announce(
-        self, session: ClusterSession, router: Router, statuses: Sequence[DomainStatus]
+        self, session: ClusterSession, router: Router, statuses: list[DomainStatus]
     ) -> None:
         catalog = session.catalog
         self.emit(CrawlStarted(resumed=bool(catalog.unfinished_crawl)))
@@ -134,9 +129,7 @@ class Crawl:
             settings=catalog.settings if catalog.crawl else self.settings,
         )
 
-    def _reject_losses(
-        self, statuses: Sequence[DomainStatus], found: Sequence[DomainSummary]
-    ) -> bool:
+    def _reject_losses(self, statuses: list[DomainStatus], found: list[DomainSummary]) -> bool:
         """Fail each domain that lost too many pages. True if any did, which takes another pass."""
         again = False
         for status, summary in zip(statuses, found, strict=True):
@@ -146,9 +139,7 @@ class Crawl:
                 again = True
         return again
 
-    def _reason_to_drop(
-        self, statuses: Sequence[DomainStatus], found: Sequence[DomainSummary]
-    ) -> str:
+    def _reason_to_drop(self, statuses: list[DomainStatus], found: list[DomainSummary]) -> str:
         failed = [each for each in statuses if each.state == "failed"]
         if not any(summary.pages for summary in found):
             causes = "; ".join(f"{each.domain.name}: {each.reason}" for each in failed[:8])
@@ -163,7 +154,7 @@ class Crawl:
 
 
 def _corpus(
-    number: int, router: Router, workers: Sequence[Worker], summaries: Sequence[DomainSummary]
+    number: int, router: Router, workers: Sequence[Worker], summaries: list[DomainSummary]
 ) -> Corpus:
     domains = (
         replace(summary, worker=",".join(workers[n].address for n in router.shards_of(domain)))

@@ -1,6 +1,8 @@
 """One pass of a crawl: resolve the roots, seed the frontiers, and wait for the shards to finish."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
@@ -10,15 +12,7 @@ from coordinator.crawling.roots import Landing, follow_root, settle_moves
 from coordinator.events import CrawlEnded, CrawlProgress, DomainMoved, Listener
 from coordinator.session import ClusterSession
 from webcore.catalog import DomainSummary
-from webcore.logs import timestamp
-from webcore.messages.crawl import (
-    DiscoveredUrl,
-    OpenCrawl,
-    ProbeKind,
-    ProbeResult,
-    Progress,
-    StartCrawl,
-)
+from webcore.messages.crawl import DiscoveredUrl, OpenCrawl, ProbeKind, Progress, StartCrawl
 from webcore.plan import NOBODY, Plan, Router
 from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.urls import origin
@@ -26,31 +20,21 @@ from webcore.wire.client import Worker
 from webcore.wire.cluster import together
 
 
+@dataclass
 class CrawlPass:
     """Shards answer from their journals where they can, so a second pass fetches nothing again."""
 
-    def __init__(
-        self,
-        session: ClusterSession,
-        plan: Plan,
-        workers: Sequence[Worker],
-        statuses: Sequence[DomainStatus],
-        force: bool,
-        emit: Listener,
-    ) -> None:
-        self._plan, self._statuses, self._force, self._emit = plan, statuses, force, emit
-        self._router = Router(plan)
-        catalog, encoded = session.catalog, msgspec.json.encode(plan)
-        previous = catalog.crawl.number if catalog.crawl else 0
-        streams = [
-            CrawlStream(
-                worker, OpenCrawl(session.lease, catalog.unfinished_crawl, previous, shard, encoded)
-            )
-            for shard, worker in enumerate(workers)
-        ]
-        self._relay = Relay(streams, self._show_progress)
+    _plan: Plan
+    _statuses: Sequence[DomainStatus]
+    _force: bool
+    _emit: Listener
 
-    async def run(self) -> list[DomainSummary]:
+    async def run(self, session: ClusterSession, workers: Sequence[Worker]) -> list[DomainSummary]:
+        catalog, encoded = session.catalog, msgspec.json.encode(self._plan)
+        previous = catalog.crawl.number if catalog.crawl else 0
+        opening = partial(OpenCrawl, session.lease, catalog.unfinished_crawl, previous)
+        streams = [CrawlStream(worker, opening(n, encoded)) for n, worker in enumerate(workers)]
+        self._router, self._relay = Router(self._plan), Relay(streams, self._show_progress)
         try:
             summaries = await self._relay.run(self._control())
         finally:
@@ -60,7 +44,6 @@ class CrawlPass:
                 status,
                 [summaries[shard] for shard in self._router.shards_of(number)],
                 self._plan.moved.get(status.domain.name, ""),
-                timestamp(),
             )
             for number, status in enumerate(self._statuses)
         ]
@@ -82,7 +65,8 @@ class CrawlPass:
     async def _find_roots(self) -> None:
         domains, scopes = self._plan.domains, self._router.scopes
         live = [number for number, each in enumerate(self._statuses) if not each.replays]
-        landings = dict(zip(live, await together(map(self._follow_root, live)), strict=True))
+        follow = partial(follow_root, self._relay, self._router)
+        landings = dict(zip(live, await together(map(follow, live)), strict=True))
         for number, status in enumerate(self._statuses):
             if number in landings and landings[number].failure:
                 status.fail(landings[number].failure, self._force)
@@ -99,12 +83,6 @@ class CrawlPass:
             if (name := domains[number].name) in moved:
                 scope = self._router.scopes.describe(number)
                 self._emit(DomainMoved(name, moved[name], scope))
-
-    async def _follow_root(self, domain: int) -> Landing:
-        async def probe(kind: ProbeKind, url: str) -> ProbeResult:
-            return await self._relay.probe(self._router.shard_within(domain, url), kind, url)
-
-        return await follow_root(self._plan.domains, self._router.scopes, domain, probe)
 
     async def _read_sitemaps(self) -> None:
         """Read each origin's sitemaps once. A domain that is replayed reads its stored ones."""
@@ -155,8 +133,6 @@ class CrawlPass:
     def _show_progress(self, shard: int) -> None:
         domain = self._router.domain_of[shard]
         streams = (self._relay.streams[each] for each in self._router.shards_of(domain))
-        parts = (
-            msgspec.structs.astuple(stream.status.progress or Progress()) for stream in streams
-        )
+        parts = (msgspec.structs.astuple(each.status.progress or Progress()) for each in streams)
         totals = map(sum, zip(*parts, strict=True))
         self._emit(CrawlProgress(self._plan.domains[domain].name, *totals))

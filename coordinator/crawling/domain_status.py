@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from webcore.catalog import Catalog, DomainState, DomainSummary
 from webcore.config.sites import root_key
+from webcore.logs import timestamp
 from webcore.messages.crawl import Count, CrawlSummary
 from webcore.plaintext import counted
 from webcore.records import Outcome
@@ -55,9 +56,7 @@ def initial_status(
     identity = (domain.name, domain.root)
     last = next((d for d in summaries if (d.name, d.root) == identity and d.pages), None)
     coverage = _coverage(domain, crawl)
-    same = any(
-        _coverage(old, catalog.settings.crawl) == coverage for old in catalog.settings.domains
-    )
+    same = coverage in [_coverage(old, catalog.settings.crawl) for old in catalog.settings.domains]
     had_pages = any(
         d.pages and (d.name == domain.name or root_key(d.root) == root_key(domain.root))
         for d in summaries
@@ -69,9 +68,7 @@ def _coverage(domain: Domain, crawl: CrawlSettings) -> object:
     return domain.root, domain.scope, domain.exclude, domain.max_pages, domain.sitemaps, crawl.depth
 
 
-def summarise(
-    status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: str, now: str
-) -> DomainSummary:
+def summarise(status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: str) -> DomainSummary:
     outcomes = _totals(shard.outcomes for shard in shards)
     pages, kept = outcomes[Outcome.PAGE], sum(shard.kept for shard in shards)
     notes = [status.reason] if status.reason else []
@@ -81,7 +78,7 @@ def summarise(
         pages=pages,
         documents=outcomes[Outcome.DOCUMENT],
         state=status.state,
-        crawled=now,
+        crawled=timestamp(),
         moved_to=moved_to,
         landing=status.landing,
         outcomes={str(name): count for name, count in sorted(outcomes.items())},

@@ -1,17 +1,17 @@
 """Root resolution: a root's redirects end in its scope, at a new address, or in a failure."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from coordinator.crawling.relay import Relay
 from webcore.errors import UsageError
 from webcore.messages.crawl import ProbeKind, ProbeResult
+from webcore.plan import Router
 from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.scope import Scopes, folder_of
 from webcore.settings import Domain
 from webcore.urls import host_key, twin_key
-
-Prober = Callable[[ProbeKind, str], Awaitable[ProbeResult]]
 
 _LOGIN_WORDS = r"log-?[io]n|sign-?[io]n|sso|idp|adfs|saml2?|oauth2?|shibboleth|auth|authorize"
 _LOGIN_PATH = re.compile(rf"[/_-](?:{_LOGIN_WORDS})(?:[/._-]|$)", re.IGNORECASE)
@@ -27,18 +27,15 @@ class Landing:
     failure: str = ""
 
 
-async def follow_root(
-    domains: Sequence[Domain], scopes: Scopes, number: int, probe: Prober
-) -> Landing:
+async def follow_root(relay: Relay, router: Router, number: int) -> Landing:
+    domains, scopes = router.plan.domains, router.scopes
     root = url = domains[number].root
     seen: set[str] = set()
     while len(seen) <= MAX_REDIRECTS:
-        if url in seen:
-            result = await probe(ProbeKind.ROOT_COOKIE_LOOP, url)
-            if result.outcome is Outcome.UNVISITED:
-                return Landing(root, "its root redirects in a loop")
-        else:
-            result = await probe(ProbeKind.VISIT, url)
+        kind = ProbeKind.ROOT_COOKIE_LOOP if url in seen else ProbeKind.VISIT
+        result = await relay.probe(router.shard_within(number, url), kind, url)
+        if url in seen and result.outcome is Outcome.UNVISITED:
+            return Landing(root, "its root redirects in a loop")
         seen.add(url)
         if result.outcome is not Outcome.REDIRECT:
             return _landing(root, url, result, has_left=scopes.owner(url) != number)

@@ -127,11 +127,8 @@ def read_links(
     if not follow:
         return Links(unfollowed=list(dict.fromkeys([*urls, *unfollowed])))
     followed = set(urls) if unfollowed else ()
-    return Links(
-        urls,
-        [anchor for _, anchor in pairs],
-        [target for target in unfollowed if target not in followed],
-    )
+    only_unfollowed = [target for target in unfollowed if target not in followed]
+    return Links(urls, [anchor for _, anchor in pairs], only_unfollowed)
 
 
 def _check(budget: int) -> None:

@@ -2,24 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from crawler.extraction import redirects
 from crawler.extraction.decoding import to_utf8
 from crawler.extraction.directives import robots_directives
 from crawler.extraction.links import HrefResolver, read_links
 from crawler.extraction.nesting import check_nesting
-from crawler.extraction.redirects import ClientRedirect
+from crawler.extraction.redirects import client_redirects, soonest
 from crawler.extraction.sniffing import is_xhtml
 from crawler.extraction.tags import HEADINGS, Tags, names
 from crawler.extraction.text import ignored_elements, read_text, read_title
 from crawler.extraction.xhtml import as_html
 from webcore.records import Page
-
-MAX_CLIENT_REDIRECTS = 1000  # targets of one page's scripts, and of its refreshes, that are kept
 
 # Elements whose content a browser does not render.
 _NOT_RENDERED = names(
@@ -64,15 +60,13 @@ def read_page(
     bases = (base.attrs.get("href") or "" for base in found["base"] if "href" in base.attrs)
     resolver = HrefResolver(url, next(bases, None), encoding)
     directives = robots_directives(found["meta"], robots_tags, agent)
-    candidates = _client_redirects(url, refresh, tree, found["meta"], resolver)
-    redirect = redirects.soonest(url, candidates)
+    candidates = client_redirects(url, refresh, tree, found["meta"], resolver)
+    redirect = soonest(url, candidates)
     if redirect and tags.count([b"noscript"]):
         # To a browser that runs scripts, what noscript holds is not markup.
         scripted = _parse(tree.raw_html, scripting=True)
-        metas = scripted.css("meta")
-        redirect = redirects.soonest(
-            url, _client_redirects(url, refresh, scripted, metas, resolver)
-        )
+        with_scripts = client_redirects(url, refresh, scripted, scripted.css("meta"), resolver)
+        redirect = soonest(url, with_scripts)
 
     title = read_title(found["title"])
     ignored = ignored_elements(tree, ignore_selectors)
@@ -100,17 +94,6 @@ def _select(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:
     if not selector:
         return []
     return tree.css(selector) if "," in selector else tree.tags(selector)  # the quicker walk
-
-
-def _client_redirects(
-    url: str, refresh: str, tree: LexborHTMLParser, metas: list[LexborNode], resolver: HrefResolver
-) -> list[ClientRedirect]:
-    """Scripts come first: they run while the page loads, and a refresh waits until it has."""
-    return [
-        *islice(redirects.by_script(tree, resolver), MAX_CLIENT_REDIRECTS),
-        *redirects.by_header(refresh, url),
-        *islice(redirects.by_meta(metas, resolver), MAX_CLIENT_REDIRECTS),
-    ]
 
 
 def _keep_rendered_text(found: dict[str | None, list[LexborNode]]) -> list[LexborNode]:

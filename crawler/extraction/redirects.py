@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from urllib.parse import quote_from_bytes
+from itertools import islice
+from urllib.parse import quote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -13,8 +14,8 @@ from crawler.extraction.tags import without_block_breaks
 from webcore.urls import canonical
 
 MAX_DELAY = 10.0  # seconds; after a longer one the target is an ordinary link
+MAX_CLIENT_REDIRECTS = 1000  # targets of one page's scripts, and of its refreshes, that are kept
 
-_HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
 _ESCAPED_BYTES = re.compile("[\udc80-\udcff]+")
 _REFRESH = re.compile(
     r"\s*+(?=[\d.])(\d*+)[\d.]*+(?:\Z|(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.*))",
@@ -37,8 +38,7 @@ class ClientRedirect:
 
 def location_target(raw: bytes, base: str) -> str | None:
     """The URL in a Location header. Bytes outside ASCII are requested as they came."""
-    escaped = _HIGH_BYTES.sub(lambda found: quote_from_bytes(found[0]).encode(), raw)
-    return canonical(escaped.decode(), base)
+    return canonical(_percent_encoded(raw.decode("ascii", "surrogateescape")), base)
 
 
 def soonest(url: str, candidates: Iterable[ClientRedirect]) -> ClientRedirect | None:
@@ -47,15 +47,23 @@ def soonest(url: str, candidates: Iterable[ClientRedirect]) -> ClientRedirect | 
     return min(prompt, key=lambda each: each.delay, default=None)
 
 
-def by_header(refresh: str, url: str) -> Iterator[ClientRedirect]:
-    """Undecodable bytes of the header may come as surrogate escapes."""
-    escaped = _ESCAPED_BYTES.sub(
-        lambda found: quote_from_bytes(found[0].encode(errors="surrogateescape")), refresh
-    )
-    return _by_refresh(escaped, HrefResolver(url, None, "utf-8"))
+def client_redirects(
+    url: str, refresh: str, tree: LexborHTMLParser, metas: list[LexborNode], resolver: HrefResolver
+) -> list[ClientRedirect]:
+    """Scripts come first: they run while the page loads, and a refresh waits until it has."""
+    return [
+        *islice(_by_script(tree, resolver), MAX_CLIENT_REDIRECTS),
+        *_by_refresh(_percent_encoded(refresh), HrefResolver(url, None, "utf-8")),
+        *islice(_by_meta(metas, resolver), MAX_CLIENT_REDIRECTS),
+    ]
 
 
-def by_meta(metas: Iterable[LexborNode], resolver: HrefResolver) -> Iterator[ClientRedirect]:
+def _percent_encoded(header: str) -> str:
+    """Percent-encode the undecodable bytes of a header, which come as surrogate escapes."""
+    return _ESCAPED_BYTES.sub(lambda found: quote(found[0], errors="surrogateescape"), header)
+
+
+def _by_meta(metas: Iterable[LexborNode], resolver: HrefResolver) -> Iterator[ClientRedirect]:
     for meta in metas:
         if (meta.attributes.get("http-equiv") or "").strip().lower() == "refresh":
             yield from _by_refresh(meta.attrs.get("content") or "", resolver)
@@ -72,7 +80,7 @@ def _by_refresh(content: str, resolver: HrefResolver) -> Iterator[ClientRedirect
         yield ClientRedirect(target, "refresh", float(found[1] or 0))
 
 
-def by_script(tree: LexborHTMLParser, resolver: HrefResolver) -> Iterator[ClientRedirect]:
+def _by_script(tree: LexborHTMLParser, resolver: HrefResolver) -> Iterator[ClientRedirect]:
     first_mention = tree.raw_html.find(b"location")  # quicker than the pattern's own search
     if first_mention < 0 or not _MAY_NAVIGATE.search(tree.raw_html, first_mention):
         return

@@ -4,11 +4,8 @@ from webcore.records import Outcome, Visit
 from webcore.urls import MAX_URL_LENGTH, is_document
 
 
-def archive_outcome(
-    url: str, visit: Visit | None, in_scope: bool, linked: bool
-) -> tuple[Outcome, str]:
-    """`visit` is its best capture, `in_scope` says that the archives have a page of its host, and
-    `linked` that a followed link leads to it."""
+def outcome_of(url: str, visit: Visit | None, in_scope: bool, linked: bool) -> tuple[Outcome, str]:
+    """`visit` is the best capture of `url`. `linked` says whether a followed link leads to it."""
     if visit and visit.outcome is not Outcome.DOCUMENT:
         return visit.outcome, visit.reason
     if not in_scope:

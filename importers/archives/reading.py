@@ -13,16 +13,14 @@ from multidict import CIMultiDict
 from importers.archives.captures import capture_of, has_content, timestamp_of, with_precedence
 from importers.archives.records import (
     KEPT_KINDS,
+    ArchivedResponse,
     ArchiveRecord,
     FramingError,
-    read_records,
-    record_at,
-)
-from importers.archives.responses import (
-    ArchivedResponse,
     digest_of,
     is_intact,
     plain_digest,
+    read_records,
+    record_at,
     response_in,
 )
 from importers.archives.stream import ArchiveStream, Position

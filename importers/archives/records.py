@@ -1,14 +1,19 @@
-"""Reads the records of a WARC or ARC file. A damaged one is skipped, and the next one found.
+"""Reads the records of a WARC or ARC file, with their HTTP responses, and verifies their digests.
 
-warcio's iterator is not used: it passes a truncated file silently, and cannot go on after damage.
+A damaged record is skipped, and the next one found. warcio's iterator is not used, because it
+cannot go on after damage, and passes a truncated file silently.
 """
 
+import base64
+import hashlib
 import re
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
 
+from multidict import CIMultiDict
+from warcio.bufferedreaders import ChunkedDataReader
 from warcio.statusandheaders import StatusAndHeadersParser
 
 from crawler.visitor import MAX_PAGE_BYTES
@@ -26,6 +31,10 @@ _ARC_LINE = re.compile(
     rb"([a-zA-Z][\w+.-]*:.*?) [\w.:-]+ (\d{14})\d{0,3} (?:.* )?(\d{1,15}) ?\r?\n"
 )
 _WARC_HEADS = StatusAndHeadersParser([], verify=False)
+
+_STATUS_LINE = re.compile(rb"\s{0,8}HTTP/[\d.]+ +(\d{3})\b")
+_HEAD_END = re.compile(rb"\r?\n\r?\n")
+_DIGEST = re.compile(r"(sha-?1|sha-?256|md5):([0-9a-z]+)=*", re.IGNORECASE)
 
 
 class FramingError(Exception):
@@ -143,3 +152,72 @@ def _arc_fields(line: re.Match[bytes]) -> dict[str, str]:
         "warc-date": date,
         "content-length": length,
     }
+
+
+@dataclass(frozen=True)
+class ArchivedResponse:
+    status: int
+    headers: CIMultiDict[str]  # bytes that are not UTF-8 are kept, as surrogates
+    payload: bytes  # as stored: perhaps in chunks, perhaps compressed
+
+    def unchunked(self) -> bytes:
+        """The payload without chunk framing. Many archives keep the header but drop the framing."""
+        if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():
+            return self.payload
+        return bytes(ChunkedDataReader(BytesIO(self.payload)).read())
+
+
+def response_in(record: ArchiveRecord) -> ArchivedResponse:
+    """A block with no HTTP header is a body, as in a resource record or in HTTP/0.9."""
+    block, start = record.block, 0
+    headers: CIMultiDict[str] = CIMultiDict()
+    status = 200
+    if record.field("type") == "resource":
+        return ArchivedResponse(
+            status, CIMultiDict({"Content-Type": record.fields.get("content-type", "")}), block
+        )
+    while line := _STATUS_LINE.match(block, start):
+        end = _HEAD_END.search(block, line.end(), start + MAX_HEAD_BYTES)
+        head = block[line.end() : end.start() if end else start + MAX_HEAD_BYTES]
+        status, headers, start = int(line[1]), _headers(head), end.end() if end else len(block)
+        if status >= 200:
+            break
+    return ArchivedResponse(status, headers, block[start:])
+
+
+def _headers(head: bytes) -> CIMultiDict[str]:
+    lines = re.sub(r"\r?\n[ \t]+", " ", head.decode(errors="surrogateescape")).split("\n")[1:]
+    parts = (line.partition(":") for line in lines)
+    return CIMultiDict(
+        (n.strip(), v.strip(" \t\r")) for n, colon, v in parts if colon and n.isascii()
+    )
+
+
+def plain_digest(stated: str) -> str:
+    """`algorithm:hex`, whether it was stated in hex or base 32; as it is if it is neither."""
+    if found := _DIGEST.fullmatch(stated):
+        algorithm, value = found[1].lower().replace("-", ""), found[2]
+        size = hashlib.new(algorithm, usedforsecurity=False).digest_size
+        if len(value) == 2 * size and re.fullmatch("[0-9a-fA-F]+", value):
+            return f"{algorithm}:{value.lower()}"
+        if len(value) == -(-size * 8 // 5) and re.fullmatch("[2-7a-zA-Z]+", value):
+            return f"{algorithm}:{base64.b32decode(value + '=' * (-len(value) % 8), True).hex()}"
+    return f"other:{stated}" if stated else ""
+
+
+def digest_of(data: bytes, algorithm: str = "sha1") -> str:
+    return f"{algorithm}:{hashlib.new(algorithm, data, usedforsecurity=False).hexdigest()}"
+
+
+def is_intact(record: ArchiveRecord, response: ArchivedResponse) -> bool:
+    """Verify the digest, except of an encoded or partial payload, on which writers disagree."""
+    if record.overflowed or record.field("type") == "revisit":
+        return True
+    stated, data = plain_digest(record.field("block-digest")), record.block
+    if not stated:
+        encoded = "Transfer-Encoding" in response.headers or "Content-Encoding" in response.headers
+        if encoded or record.field("truncated") or record.field("segment-number"):
+            return True
+        stated, data = plain_digest(record.field("payload-digest")), response.payload
+    algorithm = stated.partition(":")[0]
+    return algorithm in ("", "other") or digest_of(data, algorithm) == stated

@@ -52,7 +52,8 @@ class JournalRecord(NamedTuple):
     def of(cls, visit: Visit, page: Page | None) -> Self:
         if page is None:
             return cls(visit)
-        return cls(visit, _pack((page.text.title, page.links)), _pack(page.text), page)
+        outline, text = msgpack.encode((page.text.title, page.links)), msgpack.encode(page.text)
+        return cls(visit, _CODECS.compress(outline), _CODECS.compress(text), page)
 
     def outline(self) -> tuple[str, Links | None]:
         """The title and the links."""
@@ -64,10 +65,6 @@ class JournalRecord(NamedTuple):
 
     def text(self) -> Text:
         return _TEXTS.decode(_CODECS.decompress(self.packed_text))
-
-
-def _pack(value: object) -> bytes:
-    return _CODECS.compress(msgpack.encode(value))
 
 
 class JournalReader:

@@ -1,8 +1,7 @@
 """One shard's crawl loop: applies the coordinator's commands, visits URLs and reports status."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -37,21 +36,19 @@ _EXTRACTION_SLOTS = 2  # visits beyond a host's connections, so that fetching ov
 class CrawlSession:
     @classmethod
     async def open(cls, router: Router, shard: int, folder: Path, previous_folder: Path) -> Self:
-        previous_crawl = await asyncio.to_thread(PreviousCrawl, previous_folder)
-        return cls(
-            router, shard, await asyncio.to_thread(Journal, folder / "journal"), previous_crawl
-        )
+        previous = await asyncio.to_thread(PreviousCrawl, previous_folder)
+        return cls(router, shard, await asyncio.to_thread(Journal, folder / "journal"), previous)
 
     def __init__(
-        self, router: Router, shard: int, journal: Journal, previous_crawl: PreviousCrawl
+        self, router: Router, shard: int, journal: Journal, previous: PreviousCrawl
     ) -> None:
-        self._router, self._shard, self._previous = router, shard, previous_crawl
+        self._router, self._shard, self._previous = router, shard, previous
         plan = router.plan
         self._domain = self._router.domain_of[shard]
         owns = partial(router.scopes.owns, self._domain)  # credentials do not follow a moved root
         domain = plan.domains[self._domain]
         self._visitor = Visitor(plan.crawl, domain, plan.chosen_roots, owns, self._request_lease)
-        self._live = LiveSource(journal, previous_crawl, self._visitor)
+        self._live = LiveSource(journal, previous, self._visitor)
         self._source: LiveSource | ReplaySource = self._live
         self._frontier = Frontier(self._router, shard, plan.crawl, Traps(0))
         self._scheduler = Scheduler(0, None)
@@ -64,13 +61,18 @@ class CrawlSession:
         self._tasks: set[asyncio.Task[None]] = set()
         self._error: BaseException | None = None
 
-    @asynccontextmanager
-    async def running(self, commands: AsyncIterator[CrawlCommand]) -> AsyncIterator[None]:
+    async def run(
+        self, commands: AsyncIterator[CrawlCommand], send: Callable[[CrawlStatus], Awaitable[None]]
+    ) -> int:
+        """Crawl until the coordinator says to finish. Returns the number of pages."""
         async with self._visitor:
             listener = asyncio.create_task(self._listen(commands))
             listener.add_done_callback(self._task_done)
             try:
-                yield
+                while True:
+                    await send(status := await self._next_status())
+                    if status.summary:
+                        return self._scheduler.pages
             finally:
                 self._error = asyncio.CancelledError()
                 for task in (listener, *self._tasks):
@@ -98,7 +100,7 @@ class CrawlSession:
         if was_idle or not self._tasks:
             self._status_due.set()
 
-    async def next_status(self) -> CrawlStatus:
+    async def _next_status(self) -> CrawlStatus:
         """Raises whatever has stopped the crawl, such as a full disk."""
         pause = _STATUS_SECONDS if self._tasks else _IDLE_STATUS_SECONDS
         timer = asyncio.get_running_loop().call_later(pause, self._status_due.set)
@@ -174,16 +176,16 @@ class CrawlSession:
             self._status.cookie_redirects.append(visit.url)
 
     async def _run_probe(self, probe: Probe) -> None:
-        record: JournalRecord | None
+        record: JournalRecord | None = None
         match probe.kind:
             case ProbeKind.VISIT:
                 record = await self._source.record(probe.url, is_root=True)
             case ProbeKind.LOOK_UP:
                 record = self._source.journal.find(probe.url)
-            case ProbeKind.ROOT_COOKIE_LOOP:
-                record = await self._source.follow_cookie_loop(probe.url, lambda url: True)
-            case ProbeKind.COOKIE_LOOP:
-                if record := await self._source.follow_cookie_loop(probe.url, self._is_in_scope):
+            case ProbeKind.ROOT_COOKIE_LOOP if self._source is self._live:
+                record = await self._live.follow_cookie_loop(probe.url, lambda url: True)
+            case ProbeKind.COOKIE_LOOP if self._source is self._live:
+                if record := await self._live.follow_cookie_loop(probe.url, self._is_in_scope):
                     self._add_to_frontier(record)
             case ProbeKind.SITEMAPS:
                 self._add_sitemap_urls(record := await self._source.sitemaps(probe.url))

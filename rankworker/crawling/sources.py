@@ -19,11 +19,7 @@ from webcore.tables import CODE, OUTCOMES, UrlTable
 from webcore.urls import is_document
 
 _SUCCESSES = (Outcome.PAGE, Outcome.REDIRECT, Outcome.DOCUMENT)
-_FIXABLE_STATUSES = (
-    0,
-    401,
-    403,
-)  # 0: stopped by robots.txt or the address guard, before any answer
+_FIXABLE = (0, 401, 403)  # statuses; 0 is a refusal by robots.txt or the address guard
 
 
 class PreviousCrawl:
@@ -69,10 +65,10 @@ def _sitemaps_key(origin: str) -> str:
 class LiveSource:
     """Fetches whatever the journal lacks, with conditional requests against the previous crawl."""
 
-    def __init__(self, journal: Journal, previous_crawl: PreviousCrawl, visitor: Visitor) -> None:
+    def __init__(self, journal: Journal, previous: PreviousCrawl, visitor: Visitor) -> None:
         self.journal = journal
         self.keeps_last_good = True
-        self._previous = previous_crawl
+        self._previous = previous
         self._visitor = visitor
         self._just_failed: set[str] = set()
 
@@ -83,14 +79,13 @@ class LiveSource:
             return known
         old = self._previous.find(url)
         comparable = old and old.visit.fingerprint == self._visitor.fingerprint
-        previous = replace(old.visit, kept=False) if old and comparable else None
-        visit, page = await self._visitor.visit(url, previous)
+        visit, page = await self._visitor.visit(url, old.visit if old and comparable else None)
         if visit.outcome not in _SUCCESSES:
             self._just_failed.add(url)
         if old and visit.status == 304 and visit.outcome is old.visit.outcome:
-            reason = "" if old.visit.kept else visit.reason
-            return self._append(old._replace(visit=replace(visit, reason=reason)))
-        if old and visit.outcome is Outcome.FAILED and self._may_keep(old.visit):
+            return self._append(old._replace(visit=visit))
+        has_failed = visit.outcome is Outcome.FAILED
+        if has_failed and self.keeps_last_good and old and old.visit.outcome in _SUCCESSES:
             kept = replace(old.visit, kept=True, reason=visit.reason)
             return self._append(old._replace(visit=kept))
         return self._append(JournalRecord.of(visit, page))
@@ -114,16 +109,11 @@ class LiveSource:
 
     def _is_current(self, visit: Visit, is_root: bool) -> bool:
         is_final = visit.outcome in _SUCCESSES or (
-            visit.outcome is not Outcome.FAILED
-            and visit.status not in _FIXABLE_STATUSES
-            and not is_root
+            visit.outcome is not Outcome.FAILED and visit.status not in _FIXABLE and not is_root
         )
         if visit.kept or not is_final:
             return visit.url in self._just_failed and (self.keeps_last_good or not visit.kept)
         return visit.fingerprint == self._visitor.fingerprint
-
-    def _may_keep(self, visit: Visit) -> bool:
-        return self.keeps_last_good and visit.outcome in _SUCCESSES
 
     def _append(self, record: JournalRecord) -> JournalRecord:
         self.journal.append(record)
@@ -133,11 +123,11 @@ class LiveSource:
 class ReplaySource:
     """Answers from the previous crawl, for a domain that is down or was left out."""
 
-    def __init__(self, journal: Journal, previous_crawl: PreviousCrawl) -> None:
-        if previous_crawl.damage:
-            raise previous_crawl.damage
+    def __init__(self, journal: Journal, previous: PreviousCrawl) -> None:
+        if previous.damage:
+            raise previous.damage
         self.journal = journal
-        self._previous = previous_crawl
+        self._previous = previous
 
     async def record(self, url: str, is_root: bool = False) -> JournalRecord:
         if skipped := self._previous.skipped.get(url):
@@ -148,11 +138,6 @@ class ReplaySource:
 
     async def sitemaps(self, origin: str) -> JournalRecord:
         return self._copy(Visit(_sitemaps_key(origin), Outcome.UNVISITED))
-
-    async def follow_cookie_loop(
-        self, url: str, allowed: Callable[[str], bool]
-    ) -> JournalRecord | None:
-        return None
 
     def _copy(self, fallback: Visit) -> JournalRecord:
         if known := self.journal.find(fallback.url):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from importers.archives.outcomes import archive_outcome
+from importers.archives.outcomes import outcome_of
 from rankworker.crawling.journal import Journal, JournalRecord
 from rankworker.crawling.url_table import merge_duplicates, new_table, set_visit
 from webcore.arrays import Ints, Strings, starts_of
@@ -229,9 +229,7 @@ class ArchiveImport(ShardImport):
             url = names[row]
             best = self._best.get(url)
             in_scope, linked = table.domain[row] != NONE, self._hops[url] != UNLINKED
-            outcome, reasons[row] = archive_outcome(
-                url, best.visit if best else None, in_scope, linked
-            )
+            outcome, reasons[row] = outcome_of(url, best.visit if best else None, in_scope, linked)
             table.outcome[row] = CODE[outcome]
             if outcome is Outcome.OUT_OF_SCOPE:
                 table.owner[row] = NONE

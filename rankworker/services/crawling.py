@@ -11,7 +11,7 @@ from rankworker.layout import DataFolder
 from rankworker.lease import Lease
 from webcore.errors import UsageError
 from webcore.memory import release_memory
-from webcore.messages.crawl import CrawlCommand
+from webcore.messages.crawl import CrawlCommand, CrawlStatus
 from webcore.plan import router_for
 from webcore.stubs import crawling_pb2 as pb
 from webcore.stubs.crawling_pb2_grpc import CrawlingServicer
@@ -37,19 +37,15 @@ class CrawlingService(CrawlingServicer):
         name = router.shard_names[opening.shard]
         folders = self._data.crawl(name, opening.crawl), self._data.crawl(name, opening.previous)
 
+        async def send(status: CrawlStatus) -> None:
+            self._lease.check(opening.lease)
+            await context.write(pb.News(**to_fields(status)))
+
         async with self._journal_locks.setdefault(name, asyncio.Lock()):
             self._lease.check(opening.lease)
             _log.info("crawl opened", extra={"fields": {"shard": name, "crawl": opening.crawl}})
             session = await CrawlSession.open(router, opening.shard, *folders)
-            async with session.running(
-                from_message(command, CrawlCommand) async for command in commands
-            ):
-                session.apply(first)
-                while True:
-                    status = await session.next_status()
-                    self._lease.check(opening.lease)
-                    await context.write(pb.News(**to_fields(status)))
-                    if status.summary:
-                        break
+            session.apply(first)
+            pages = await session.run((from_message(c, CrawlCommand) async for c in commands), send)
             del session
-            release_memory(status.progress.pages if status.progress else 0)
+            release_memory(pages)
