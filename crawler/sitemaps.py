@@ -53,7 +53,7 @@ class Sitemap:
 
 
 class _PastLimit(Exception):
-    pass
+    """Stops the parsing of a sitemap."""
 
 
 def parse_sitemap(url: str, body: bytes) -> Sitemap:

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from daskjobs.archive_graph import link_splits
-from daskjobs.archive_splits import capture_splits
+from daskjobs.archives import capture_splits, link_splits
 from daskjobs.graph_splits import graph_splits
 from daskjobs.reductions import degree_census, filtered_splits, graph_of_sites, level_census
 from daskjobs.session import DaskSession

@@ -11,8 +11,7 @@ import pytest
 from distributed import WorkerPlugin
 from pyarrow import parquet
 
-from daskjobs.archive_graph import link_splits
-from daskjobs.archive_splits import capture_splits
+from daskjobs.archives import capture_splits, link_splits
 from daskjobs.graph_splits import graph_splits
 from daskjobs.reductions import degree_census, filtered_splits, graph_of_sites, level_census
 from daskjobs.session import connected

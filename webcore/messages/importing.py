@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple, Self
 
@@ -116,11 +116,9 @@ class Losses:
 
     KEPT = 100
 
-    def __init__(self, damage: Iterable[Damage] = ()) -> None:
+    def __init__(self) -> None:
         self.count = 0
         self._by_file: dict[str, list[Damage]] = {}
-        for each in damage:
-            self.add(each)
 
     def add(self, damage: Damage) -> None:
         self.count += 1

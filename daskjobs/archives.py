@@ -1,23 +1,90 @@
-"""Builds the link graph of archives on Dask, as an import does on the workers.
+"""Archives on Dask: reads their captures in splits, and builds their link graph.
 
-The rules are shared: `outcome_of` and `representatives`. Only the data flow differs. URLs are
+The rules are those of an import on the workers, `outcome_of` and `representatives`. URLs are
 partitioned by `twin_key`, and each link is shuffled to its target's partition, once per redirect.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import pandas as pd
 
-from daskjobs.splits import Split, Splits, contents
+from daskjobs.session import DaskSession
+from daskjobs.splits import SPLIT_BYTES, Split, Splits, check_visible, contents
 from daskjobs.tasks import hashes, packed, shuffle_packed, task, tree_reduce, unpacked
 from importers.archives.outcomes import outcome_of
+from importers.archives.reading import (
+    FileRange,
+    Original,
+    Revisit,
+    RevisitMatch,
+    match_revisits,
+    read_entries,
+    read_revisits,
+    records_of,
+)
+from importers.inputs import Input
 from webcore.messages.importing import Capture, LinkBatch, Losses, domain_name
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
 from webcore.urls import representatives, twin_key
 
 Sources = dict[str, list[str]]  # the pages that link to a URL
+
+
+def capture_splits(session: DaskSession, files: Sequence[Input], size: int = SPLIT_BYTES) -> Splits:
+    wholes = [FileRange(number, file) for number, file in enumerate(files)]
+    plans = session.compute("dividing files", [task(_plan, whole=w, size=size) for w in wholes])
+    parts = [part for each, _ in plans for part in each]
+    splits = [Split(partial(_captures, part)) for part in parts]
+    if any(has_revisits for _, has_revisits in plans):
+        indexes = [task(_revisit_index, part=part) for part in parts]
+        groups = shuffle_packed(indexes, len(parts))
+        inputs, matches = session.keep(
+            {
+                "listing files": [task(_same, value=files)],
+                "matching revisits": [task(_matches, group) for group in groups],
+            }
+        )
+        splits += [Split(read_revisits, (*inputs, each)) for each in matches]
+    return Splits(session, splits)
+
+
+def _plan(whole: FileRange, size: int) -> tuple[list[FileRange], bool]:
+    """Split a file at intact records, so that damage is reported as in a single pass."""
+    check_visible(whole.file)
+    cuts, has_revisits = [0], False
+    for record in records_of(whole, lambda offset, reason: None):
+        has_revisits |= record.field("type") == "revisit"
+        if not record.position.within and record.position.offset - cuts[-1] >= size:
+            cuts.append(record.position.offset)
+    bounds = pairwise([*cuts, None])
+    return [whole._replace(start=start or 0, stop=stop) for start, stop in bounds], has_revisits
+
+
+def _captures(part: FileRange, losses: Losses) -> Iterator[Capture]:
+    check_visible(part.file)
+    return (entry.capture() for entry in read_entries(part, losses) if not entry.revisit())
+
+
+def _revisit_index(part: FileRange) -> pd.DataFrame:
+    rows: list[Original | Revisit] = []
+    for entry in read_entries(part, Losses()):
+        rows += [revisit] if (revisit := entry.revisit()) else entry.originals()
+    return packed((row.key, row) for row in rows)
+
+
+def _matches(index: pd.DataFrame) -> list[RevisitMatch]:
+    rows = list(unpacked(index))
+    originals = [row for row in rows if isinstance(row, Original)]
+    return list(match_revisits(originals, [row for row in rows if isinstance(row, Revisit)]))
+
+
+def _same(value: object) -> object:
+    """As a task's result, a long list is sent once, and not with every task that needs it."""
+    return value
 
 
 class _Partition(NamedTuple):
@@ -34,9 +101,7 @@ def link_splits(captures: Splits) -> Splits:
         {
             "merging twins": [each[0] for each in deduplicated],
             "listing links": [each[1] for each in deduplicated],
-            "listing hosts": [
-                tree_reduce(_union, [each[2] for each in deduplicated])
-            ],
+            "listing hosts": [tree_reduce(_union, [each[2] for each in deduplicated])],
         },
     )
     resolved_by_hop, earlier = [], {0}
