@@ -17,7 +17,7 @@ from webcore.urls import MAX_URL_LENGTH, is_document
 
 
 def pinned(anchor: Domain) -> Domain:
-    """The anchor, with a scope that neighbours on its host cannot narrow."""
+    """The anchor with an explicit scope, which sites added on the same host cannot narrow."""
     return replace(anchor, scope=anchor.scope or (Scopes([anchor]).describe(0),))
 
 
@@ -41,22 +41,22 @@ def with_next_ring(
     home_of: Callable[[str], str],
     max_sites: int,
 ) -> tuple[tuple[Domain, ...], int]:
-    """`domains` and the most linked sites that fit, and how many others there were.
+    """`domains` plus the most linked new sites up to `max_sites`, and how many were left out.
 
     A new site is entered at its most linked page. It takes the anchor's page cap, and nothing
     else of it, so that no login leaves the anchor.
     """
     totals: Counter[str] = Counter()
-    entrances: dict[str, str] = {}
+    entry_pages: dict[str, str] = {}
     for url in sorted(links, key=lambda url: (-links[url], len(url), url)):
         if _can_start_at(url, home := home_of(url)):
             totals[home] += links[url]
-            entrances.setdefault(home, url)
+            entry_pages.setdefault(home, url)
     homes = sorted(totals, key=lambda home: (-totals[home], home))
     chosen = homes[: max(max_sites - len(domains), 0)]
     cap, distance = domains[0].max_pages, domains[-1].distance + 1
     ring = (
-        Domain(home.rstrip("/"), entrances[home], (home,), max_pages=cap, distance=distance)
+        Domain(home.rstrip("/"), entry_pages[home], (home,), max_pages=cap, distance=distance)
         for home in chosen
     )
     return named([*domains, *ring]), len(homes) - len(chosen)

@@ -26,7 +26,7 @@ CONNECT_SECONDS = 5
 
 _ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[0-9a-f:]+\]):(\d{1,5})/?", re.IGNORECASE)
 _POLL_SECONDS = 1.0
-_SAME_SOFTWARE = "install the same quadrank[dask] for the scheduler and every worker"
+_SAME_SOFTWARE = 'pip install ".[dask]" from the same source for the scheduler and every worker'
 
 
 class DaskSession:

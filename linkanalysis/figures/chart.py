@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 BLUE, ORANGE, GREEN, GREY, INK = "#2166ac", "#d95f02", "#1b9e77", "#9aa5b1", "#1f2933"
 PALETTE = (BLUE, ORANGE, GREEN, "#7b3294", "#e7298a", "#8c510a", "#17becf", "#b8a000")
-NEEDS_MATPLOTLIB = "plots need matplotlib; install it with: pip install 'quadrank[plots]'"
+NEEDS_MATPLOTLIB = 'plots need matplotlib; in the source folder, run: pip install ".[plots]"'
 
 _STYLE: Any = {
     "font.size": 10,

@@ -3,13 +3,9 @@
 from collections.abc import Sequence
 from random import Random
 
-from quadrank.demo.courses import write_courses
-from quadrank.demo.departments import DEPARTMENTS, HOST_COUNT
-from quadrank.demo.front_pages import write_front_pages
-from quadrank.demo.news import write_news
+from quadrank.demo.pages import write_courses, write_front_pages, write_news, write_research
 from quadrank.demo.quirks import add_quirks
-from quadrank.demo.research import write_research
-from quadrank.demo.website import Resource, Website
+from quadrank.demo.website import DEPARTMENTS, HOST_COUNT, Resource, Website
 from webcore.errors import UsageError
 from webcore.settings import Domain
 from webcore.urls import origin, typed_url

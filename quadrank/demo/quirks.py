@@ -1,10 +1,9 @@
-"""What real sites gather over the years, and a crawler has to get right."""
+"""The awkward cases that a crawler must handle: redirects, twins, broken links and the like."""
 
 from collections.abc import Mapping
 from html import escape
 
-from quadrank.demo.markup import bullets, link, paragraph, section
-from quadrank.demo.website import Resource, Website
+from quadrank.demo.website import Resource, Website, bullets, link, paragraph, section
 
 _HTTP_REDIRECTS = (
     (301, "classes/", "courses/", "Class schedule"),

@@ -12,8 +12,7 @@ from functools import partial
 from aiohttp import web
 
 from quadrank.demo.campus import build_campus, domains_at, origins_of, ports_from
-from quadrank.demo.departments import HOST_COUNT
-from quadrank.demo.website import Resource
+from quadrank.demo.website import HOST_COUNT, Resource
 from webcore.errors import QuadrankError
 from webcore.plaintext import printable
 from webcore.settings import Domain

@@ -17,7 +17,7 @@ from webcore.validators import shown
 
 Target = Literal["compose", "swarm", "kubernetes"]
 
-MOST_WORKERS_UNASKED = 32  # past this many shards, workers hold several each
+MAX_DEFAULT_WORKERS = 32  # past this many shards, workers hold several each
 WORKER_PORT = 7070
 ANYWHERE = ""
 
@@ -70,8 +70,8 @@ def check(deployment: Deployment) -> None:
 
 
 def placed(deployment: Deployment, shards: int) -> Deployment:
-    """With workers for this many shards. Unless asked, none is removed or moved."""
-    count = deployment.workers or max(len(deployment.placement), min(shards, MOST_WORKERS_UNASKED))
+    """`deployment` with workers for this many shards. Unless asked, none is removed or moved."""
+    count = deployment.workers or max(len(deployment.placement), min(shards, MAX_DEFAULT_WORKERS))
     nodes = deployment.nodes or (ANYWHERE,)
     staying = {n: node for n, node in enumerate(deployment.placement[:count]) if node in nodes}
     load = Counter(staying.values())
@@ -85,7 +85,7 @@ def placed(deployment: Deployment, shards: int) -> Deployment:
 
 
 def losses(old: Deployment, new: Deployment) -> list[str]:
-    """In words, the workers that the change parts from their data."""
+    """Warnings about the workers that the change separates from their data."""
     before, after = old.worker_nodes, new.worker_nodes
     if before and old.name != new.name:
         return [f"{new.name} is another cluster than {old.name}, and starts empty"]

@@ -12,10 +12,10 @@ from webcore.plaintext import spreadsheet_cell
 
 
 async def write_csv(file: BinaryIO, table: Table) -> None:
-    spellings = [_text_cell if kind is str else _number_cell for kind in table.columns.values()]
+    formatters = [_text_cell if kind is str else _number_cell for kind in table.columns.values()]
     file.write(",".join(table.columns).encode() + b"\n")
     async for batch in table.batches():
-        columns = map(map, spellings, batch)
+        columns = map(map, formatters, batch)
         file.write("\n".join(map(",".join, zip(*columns, strict=True))).encode() + b"\n")
 
 

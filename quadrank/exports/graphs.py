@@ -29,10 +29,10 @@ async def write_graphml(file: BinaryIO, nodes: Table, links: Table) -> None:
             _write(file, [f"<key {about}/>\n"])
     _write(file, ['<graph edgedefault="directed">\n'])
     async for columns in nodes.batches():
-        data = _spelled(datum, node_keys, columns)
+        data = _format_cells(datum, node_keys, columns)
         _write(file, map('<node id="{}">{}</node>\n'.format, map(_text, columns[0]), data))
     async for sources, targets, *rest in links.batches():
-        parts = map(_text, sources), map(_text, targets), _spelled(datum, link_keys, rest)
+        parts = map(_text, sources), map(_text, targets), _format_cells(datum, link_keys, rest)
         _write(file, map('<edge source="{}" target="{}">{}</edge>\n'.format, *parts))
     _write(file, ["</graph>\n</graphml>\n"])
 
@@ -42,8 +42,8 @@ async def write_gexf(file: BinaryIO, nodes: Table, links: Table) -> None:
     is_weighted = link_keys.pop("weight", None)  # the third column, which has a place of its own
 
     def values(keys: Iterable[str], columns: list[list[Cell]]) -> Iterator[str]:
-        spelled = _spelled('<attvalue for="{key}" value="{value}"/>', keys, columns)
-        return (each and f"<attvalues>{each}</attvalues>" for each in spelled)
+        cells = _format_cells('<attvalue for="{key}" value="{value}"/>', keys, columns)
+        return (each and f"<attvalues>{each}</attvalues>" for each in cells)
 
     _write(file, [_DECLARATION, '<gexf xmlns="http://www.gexf.net/1.2draft" version="1.2">\n'])
     _write(file, ['<graph defaultedgetype="directed" mode="static">\n'])
@@ -67,7 +67,7 @@ def _details(table: Table, skipped: int) -> dict[str, type]:
     return dict(list(table.columns.items())[skipped:])
 
 
-def _spelled(form: str, keys: Iterable[str], columns: list[list[Cell]]) -> Iterator[str]:
+def _format_cells(form: str, keys: Iterable[str], columns: list[list[Cell]]) -> Iterator[str]:
     """For each row, the values that it has, each in `form`. With no columns it never ends."""
     cells = [
         ["" if cell in (None, "") else form.format(key=key, value=_text(cell)) for cell in column]

@@ -62,7 +62,7 @@ def wait(work: Coroutine[Any, Any, Result]) -> Result:
         task.add_done_callback(lambda _: callbacks.put(None))
 
     loop.call_soon_threadsafe(start)
-    if threading.current_thread().name == __name__:  # the garbage collector closes an index
+    if threading.current_thread().name == __name__:  # a finalizer may run in any thread
         raise RuntimeError("the shared loop cannot wait for itself")
     try:
         while callback := callbacks.get():

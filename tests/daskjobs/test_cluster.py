@@ -225,4 +225,4 @@ def test_wrong_calls_and_a_scheduler_that_is_not_there(quadrank):
 
     (quadrank.folder / "sitecustomize.py").write_text("import sys; sys.modules['dask'] = None")
     quadrank.environment["PYTHONPATH"] = str(quadrank.folder)
-    assert "quadrank[dask]" in quadrank(*command, "--scheduler", "local", status=2).stderr
+    assert 'pip install ".[dask]"' in quadrank(*command, "--scheduler", "local", status=2).stderr

@@ -65,8 +65,8 @@ def write_html_report(snapshot: OpenSnapshot, path: Path, top: int, check_docume
 
 def _print(found: Audit, top: int, is_live: bool) -> None:
     by_name, most = {domain.name: domain for domain in found.domains}, max(top, _MAX_DOMAINS)
-    balances, streams = found.flow.domains[:most], found.flow.between
-    domains = [by_name[balance.domain] for balance in balances]
+    totals, flows = found.flow.domains[:most], found.flow.between
+    domains = [by_name[total.domain] for total in totals]
     print_table(
         ("Domain", "Pages", *_KINDS),
         ((d.name, d.pages, *map(len, astuple(d)[2:])) for d in domains),
@@ -81,16 +81,16 @@ def _print(found: Audit, top: int, is_live: bool) -> None:
                     for line in lines:
                         print_line(f"  {line}")
                 print_rest(len(entries), top, "  ")
-    if streams:
+    if flows:
         print_section(
             "Score, and what links carry of it in one step",
             ("Domain", "Score", "Kept", "Received", "Given"),
-            ((b.domain, *(formatted(share, ".3%") for share in astuple(b)[2:])) for b in balances),
+            ((b.domain, *(formatted(share, ".3%") for share in astuple(b)[2:])) for b in totals),
         )
-        rows = ((s.source, s.target, s.links, formatted(s.score, ".4%")) for s in streams[:top])
+        rows = ((s.source, s.target, s.links, formatted(s.score, ".4%")) for s in flows[:top])
         print_section("", ("From", "To", "Links", "Score"), rows)
-        print_rest(len(streams), top)
-        if found.flow.pairs > len(streams):
+        print_rest(len(flows), top)
+        if found.flow.pairs > len(flows):
             print_line(f"These are the largest of {found.flow.pairs:,} flows")
     checked, unchecked = found.documents_checked, found.documents_unchecked
     if checked or (unchecked and is_live):
