@@ -60,12 +60,15 @@ class Location:
     data: Data = DEFAULT_DATA
 
     def __post_init__(self) -> None:
-        for name, (kind, about) in ((f.name, get_args(f.type)[:2]) for f in fields(self)):
-            value = getattr(self, name)
+        """Does for a Python caller what the command line's parser does."""
+        for option in fields(self):
+            name, value = option.name, getattr(self, option.name)
+            kind, about = get_args(option.type)
             if kind == Sequence[str]:
                 setattr(self, name, as_list(value))
-            elif about.max and value is not None and not about.min <= value <= about.max:
-                raise UsageError(f"{name} must be {about.min} to {about.max}, not {value!r}")
+            low, high = (about.min or 0, about.max) if isinstance(about, About) else (0, None)
+            if high and value is not None and not low <= value <= high:
+                raise UsageError(f"{name} must be {low} to {high}, not {value!r}")
 
 
 @dataclass(kw_only=True)
