@@ -1,23 +1,21 @@
-"""`quadrank-health`: a container's health check, of a worker or of an HTTP server.
-
-It runs every few seconds in every container, and importing a gRPC or HTTP client would cost many
-times the check itself. So it sends each protocol's one fixed request over a bare socket.
-"""
+"""`quadrank-health`: a container's health check, of a worker or of an HTTP server."""
 
 import os
 import socket
+import ssl
 import sys
-from io import BufferedIOBase
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+
+import grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 TIMEOUT = 8.0
 USAGE = "usage: quadrank-health HOST:PORT | http://HOST:PORT/PATH"
-
-# HTTP/2 (RFC 9113), and the answer of grpc.health.v1.
-_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-_DATA, _HEADERS, _RESET, _SETTINGS, _GO_AWAY = 0, 1, 3, 4, 7
-_END_STREAM, _END_HEADERS = 1, 4
-_EMPTY_MESSAGE = bytes(5)
-_SERVING = b"\0\0\0\0\x02\x08\x01"
 
 
 def main() -> None:
@@ -28,71 +26,55 @@ def main() -> None:
         print(USAGE, file=sys.stderr)
         sys.exit(2)
     try:
-        with socket.create_connection((host.strip("[]"), int(port)), TIMEOUT) as connection:
-            if target.startswith("http://"):
-                healthy = _page_is_served(connection, address, path)
-            else:
-                healthy = _worker_is_serving(_secured(connection))
-    except (OSError, UnicodeError) as error:
+        if target.startswith("http://"):
+            with closing(HTTPConnection(address, timeout=TIMEOUT)) as connection:
+                connection.request("GET", f"/{path}")
+                healthy = connection.getresponse().status == 200
+        else:
+            healthy = _worker_is_serving(host.strip("[]"), int(port))
+    except (OSError, UnicodeError, HTTPException) as error:
         sys.exit(f"quadrank-health: {target} does not answer ({error})")
     if not healthy:
         sys.exit(f"quadrank-health: {target} is not healthy")
 
 
-def _page_is_served(connection: socket.socket, address: str, path: str) -> bool:
-    request = f"GET /{path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n"
-    connection.sendall(request.encode())
-    with connection.makefile("rb") as answer:
-        return answer.read(2**16).split(b" ", 2)[1:2] == [b"200"]
+def _worker_is_serving(host: str, port: int) -> bool:
+    target = f"dns:///[{host}]:{port}" if ":" in host else f"dns:///{host}:{port}"
+    options: list[tuple[str, Any]] = [("grpc.enable_http_proxy", 0)]
+    files = [os.getenv(f"QUADRANK_TLS_{name}", "") for name in ("CA", "KEY", "CERT")]
+    if files[0]:
+        options.append(("grpc.ssl_target_name_override", _certified_name(host, port, *files)))
+        tls = grpc.ssl_channel_credentials(*(Path(f or files[2]).read_bytes() for f in files))
+        channel = grpc.secure_channel(target, tls, options)
+    else:
+        channel = grpc.insecure_channel(target, options)
+    try:
+        with channel:
+            reply = HealthStub(channel).Check(HealthCheckRequest(), timeout=TIMEOUT)
+    except grpc.RpcError as error:
+        if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+            raise ConnectionError(error.details()) from None
+        return False
+    return reply.status == HealthCheckResponse.SERVING
 
 
-def _secured(connection: socket.socket) -> socket.socket:
-    """With the worker's own TLS files, which name it as others know it and not by its address."""
-    if not (authority := os.environ.get("QUADRANK_TLS_CA")):
-        return connection
-    import ssl
+def _certified_name(host: str, port: int, authority: str, key: str, certificate: str) -> str:
+    """A name in the worker's certificate, which seldom lists the address that is checked.
 
+    gRPC insists on matching a name, and cannot check the authority alone.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
     context.load_verify_locations(authority)
-    context.load_cert_chain(os.environ.get("QUADRANK_TLS_CERT", ""), os.getenv("QUADRANK_TLS_KEY"))
+    context.check_hostname = False
+    context.load_cert_chain(certificate, key or None)
     context.set_alpn_protocols(["h2"])
-    return context.wrap_socket(connection)
-
-
-def _worker_is_serving(connection: socket.socket) -> bool:
-    fields = {
-        b":method": b"POST",
-        b":scheme": b"http",
-        b":path": b"/grpc.health.v1.Health/Check",
-        b":authority": b"worker",
-        b"content-type": b"application/grpc",
-        b"te": b"trailers",
-    }
-    headers = b"".join(b"\0%c%s%c%s" % (len(k), k, len(v), v) for k, v in fields.items())
-    with connection, connection.makefile("rb") as answer:
-        connection.sendall(
-            _PREFACE
-            + _frame(_SETTINGS, 0, 0, b"")
-            + _frame(_HEADERS, _END_HEADERS, 1, headers)
-            + _frame(_DATA, _END_STREAM, 1, _EMPTY_MESSAGE)
-        )
-        return _message_in(answer) == _SERVING
-
-
-def _frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
-    return len(payload).to_bytes(3) + bytes((kind, flags)) + stream.to_bytes(4) + payload
-
-
-def _message_in(answer: BufferedIOBase) -> bytes:
-    message = b""
-    while len(head := answer.read(9)) == 9:
-        kind, flags, payload = head[3], head[4], answer.read(int.from_bytes(head[:3]))
-        if kind == _DATA:
-            message += payload
-        if kind in (_RESET, _GO_AWAY) or (kind == _HEADERS and flags & _END_STREAM):
-            break
-    return message
+    with context.wrap_socket(socket.create_connection((host, port), TIMEOUT)) as connection:
+        peer: Any = connection.getpeercert()
+    alternatives = peer.get("subjectAltName", ())
+    names = [name for kind, name in alternatives if kind == "DNS"]
+    names += [ip_address(name) for kind, name in alternatives if kind == "IP Address"]
+    names += [name for part in peer["subject"] for kind, name in part if kind == "commonName"]
+    return str(names[0]) if names else host
 
 
 if __name__ == "__main__":

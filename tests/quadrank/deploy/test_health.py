@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_health.v1.health import HealthServicer
 
@@ -52,6 +53,27 @@ def test_it_reads_the_standard_health_service(check, state):
     finally:
         server.stop(None).wait()
     assert verdict is None if state == "SERVING" else "is not healthy" in verdict
+
+
+@pytest.mark.parametrize("name", ["worker-1", "*.workers.test", "10.1.2.3", "fd00::1"])
+def test_tls_checks_the_authority_and_not_the_address(check, monkeypatch, tmp_path, name):
+    authority = trustme.CA()
+    own = authority.issue_cert(name).private_key_and_cert_chain_pem
+    own.write_to_path(tmp_path / "own.pem")
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    for variable, file in (("CA", "ca.pem"), ("CERT", "own.pem"), ("KEY", "own.pem")):
+        monkeypatch.setenv(f"QUADRANK_TLS_{variable}", str(tmp_path / file))
+    server = grpc.server(ThreadPoolExecutor(1))
+    health_pb2_grpc.add_HealthServicer_to_server(HealthServicer(), server)
+    tls = grpc.ssl_server_credentials([(own.bytes(),) * 2], authority.cert_pem.bytes(), True)
+    address = f"127.0.0.1:{server.add_secure_port('127.0.0.1:0', tls)}"
+    server.start()
+    try:
+        assert check(address) is None
+        trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+        assert "certificate verify failed" in check(address)
+    finally:
+        server.stop(None).wait()
 
 
 def test_a_page_must_be_200(check):
