@@ -34,6 +34,7 @@ def create_app(searcher: Searcher, settings: Callable[[], SearchSettings]) -> Fa
         routes=[*api.router.routes, *pages.router.routes, *assets.router.routes],
         docs_url=None,  # FastAPI's pages load scripts from other hosts, so /docs is our own
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # queries are not logged
         redirect_slashes=False,  # its redirect would lose a proxy's path prefix
         exception_handlers={404: _no_route, 405: _no_route},
     )
