@@ -10,10 +10,6 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
-import grpc
-from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
-from grpc_health.v1.health_pb2_grpc import HealthStub
-
 TIMEOUT = 8.0
 USAGE = "usage: quadrank-health HOST:PORT | http://HOST:PORT/PATH"
 
@@ -39,6 +35,10 @@ def main() -> None:
 
 
 def _worker_is_serving(host: str, port: int) -> bool:
+    import grpc  # here, because it is slow to import and an HTTP check runs every few seconds
+    from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+    from grpc_health.v1.health_pb2_grpc import HealthStub
+
     target = f"dns:///[{host}]:{port}" if ":" in host else f"dns:///{host}:{port}"
     options: list[tuple[str, Any]] = [("grpc.enable_http_proxy", 0)]
     files = [os.getenv(f"QUADRANK_TLS_{name}", "") for name in ("CA", "KEY", "CERT")]

@@ -35,10 +35,9 @@ class Backend:
         return await self._limited("suggest", call)
 
     async def top(self, params: schema.TopParameters) -> schema.Top:
-        call = partial(
-            self._searcher.top, params.limit, params.offset, params.domain, params.snapshot
-        )
-        return await self._limited("top", call, params.snapshot)
+        snapshot = params.snapshot
+        call = partial(self._searcher.top, params.limit, params.offset, params.domain, snapshot)
+        return await self._limited("top", call, snapshot)
 
     def manifest(self, snapshot: str | None = None) -> Manifest:
         try:

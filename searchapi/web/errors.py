@@ -12,8 +12,6 @@ from searchapi.schema import doc
 from webcore.errors import NoSnapshotError, QuadrankError, UnknownDomainError, UsageError
 from webcore.plaintext import printable
 
-RETRY_SECONDS = 1
-
 Code = Literal[
     "bad_request",
     "not_found",
@@ -32,6 +30,7 @@ _CODES: dict[int, Code] = {
     500: "internal",
     503: "unavailable",
 }
+_HEADERS = {405: {"Allow": "GET, HEAD"}, 503: {"Retry-After": "1"}}
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +44,7 @@ class HTTPError(Exception):
     def __init__(self, status: int, detail: str, code: Code | None = None) -> None:
         super().__init__(detail)
         self.status = status
+        self.headers = _HEADERS.get(status)
         self.problem = Problem(code or _CODES[status], printable(detail))
 
     @classmethod
@@ -67,12 +67,6 @@ class HTTPError(Exception):
             return cls(503, "the index did not answer; try again in a moment")
         log.error("a request failed", exc_info=error)
         return cls(500, "the request failed unexpectedly; the server's log has the cause")
-
-    @property
-    def headers(self) -> dict[str, str]:
-        if self.status == 405:
-            return {"Allow": "GET, HEAD"}
-        return {"Retry-After": str(RETRY_SECONDS)} if self.status == 503 else {}
 
     def response(self) -> Response:
         body = msgspec.json.encode(self.problem)

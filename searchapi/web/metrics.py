@@ -47,23 +47,19 @@ class Metrics(Collector):
         )
         for limiter in limiters:
             self.partial_answers.labels(limiter.work)
-        self._series: dict[tuple[str, int], tuple[Counter, Histogram]] = {}  # `labels` is slow
         ProcessCollector(registry=registry)
         registry.register(self)
 
     def observe(self, route: str, status: int, seconds: float) -> None:
-        if (key := (route, status)) not in self._series:
-            self._series[key] = self._requests.labels(route, status), self._seconds.labels(route)
-        requests, durations = self._series[key]
-        requests.inc()
-        durations.observe(seconds)
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
         in_flight = {each.work: each.in_flight for each in self._limiters}
-        yield _gauges("requests_in_flight", "Requests waiting for workers.", "work", in_flight)
+        yield _gauges("requests_in_flight", "Requests waiting for workers.", in_flight, "work")
         refused = CounterMetricFamily(
             "quadrank_overload_refusals", "Requests refused for overload.", labels=["work"]
         )
@@ -88,22 +84,14 @@ def _snapshot_metrics(manifest: Manifest, missing: set[str]) -> Iterator[Metric]
     yield _gauge("links", "Links in the published snapshot.", manifest.links)
     yield _gauge("ranking_converged", "1 if its ranking converged.", manifest.ranking.converged)
     domains = manifest.corpus.domains
-    for name, meaning, values in (
-        ("pages", "Pages.", {d.name: d.pages for d in domains}),
-        ("documents", "Documents.", {d.name: d.documents for d in domains}),
-        ("up", "1 if its workers answer.", {d.name: d.name not in missing for d in domains}),
-        (
-            "stale",
-            "1 if its latest crawl failed.",
-            {d.name: d.state in ("stale", "failed") for d in domains},
-        ),
-        (
-            "crawl_age_seconds",
-            "Time since its pages were fetched.",
-            {d.name: _age(d.crawled) for d in domains if d.crawled},
-        ),
-    ):
-        yield _gauges(f"domain_{name}", meaning, "domain", values)
+    up = {d.name: d.name not in missing for d in domains}
+    stale = {d.name: d.state in ("stale", "failed") for d in domains}
+    ages = {d.name: _age(d.crawled) for d in domains if d.crawled}
+    yield _gauges("domain_pages", "Pages.", {d.name: d.pages for d in domains})
+    yield _gauges("domain_documents", "Documents.", {d.name: d.documents for d in domains})
+    yield _gauges("domain_up", "1 if its workers answer.", up)
+    yield _gauges("domain_stale", "1 if its latest crawl failed.", stale)
+    yield _gauges("domain_crawl_age_seconds", "Time since its pages were fetched.", ages)
 
 
 def _age(moment: str) -> float:
@@ -114,7 +102,7 @@ def _gauge(name: str, meaning: str, value: float) -> Metric:
     return GaugeMetricFamily(f"quadrank_{name}", meaning, value)
 
 
-def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+def _gauges(name: str, meaning: str, values: Mapping[str, float], label: str = "domain") -> Metric:
     family = GaugeMetricFamily(f"quadrank_{name}", meaning, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)

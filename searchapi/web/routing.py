@@ -25,9 +25,8 @@ class _Request(Request):
         try:
             pairs = parse_qsl(text, max_num_fields=MAX_PARAMETERS)
         except ValueError:
-            raise HTTPError(
-                400, f"there are over {MAX_PARAMETERS} parameters; send fewer"
-            ) from None
+            detail = f"there are over {MAX_PARAMETERS} parameters; send fewer"
+            raise HTTPError(400, detail) from None
         return QueryParams([(name, value) for name, value in pairs if not value.isspace()])
 
 
@@ -69,10 +68,8 @@ def _model_field(field: msgspec.structs.FieldInfo) -> Any:
     kind, *metas = get_args(field.type) if get_origin(field.type) is Annotated else [field.type]
     if field.default is None:
         kind = get_args(kind)[0]  # a URL cannot say None, only leave the parameter out
-    options = {
-        key: v for meta in metas for key in _OPTIONS if (v := getattr(meta, key)) is not None
-    }
-    extra = {key: v for meta in metas for key, v in (meta.extra_json_schema or {}).items()}
+    options = {k: v for meta in metas for k in _OPTIONS if (v := getattr(meta, k)) is not None}
+    extra = {k: v for meta in metas for k, v in (meta.extra_json_schema or {}).items()}
 
     def validate(value: object, handler: Callable[[object], object]) -> object:
         try:

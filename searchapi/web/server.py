@@ -17,7 +17,6 @@ from searchapi.web.connection import LimitedHttpProtocol
 from searchapi.web.errors import HTTPError
 from searchapi.web.listener import BACKLOG
 from searchapi.web.middleware import CommonMiddleware, cors_middleware
-from searchapi.web.openapi import DocumentedAPI
 from webcore.files import allow_many_open_files
 from webcore.settings import SearchSettings
 from webcore.wire.cluster import Endpoints
@@ -30,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def create_app(searcher: Searcher, settings: Callable[[], SearchSettings]) -> FastAPI:
-    app = DocumentedAPI(
+    app = api.DocumentedAPI(
         routes=[*api.router.routes, *pages.router.routes, *assets.router.routes],
         docs_url=None,  # FastAPI's pages load scripts from other hosts, so /docs is our own
         redoc_url=None,
