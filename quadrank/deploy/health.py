@@ -50,7 +50,8 @@ def _worker_is_serving(host: str, port: int) -> bool:
         channel = grpc.insecure_channel(target, options)
     try:
         with channel:
-            reply = HealthStub(channel).Check(HealthCheckRequest(), timeout=TIMEOUT)
+            stub: Any = HealthStub(channel)  # its type stubs lack the methods
+            reply: HealthCheckResponse = stub.Check(HealthCheckRequest(), timeout=TIMEOUT)
     except grpc.RpcError as error:
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
             raise ConnectionError(error.details()) from None
