@@ -84,7 +84,7 @@ def degrees_of(graph):
 def test_edge_lists(session, edge_lists):
     files, graph, damage = edge_lists
     links = graph_splits(session, files, None, SPLIT_BYTES)
-    assert len(links.shares) > len(files)
+    assert len(links.splits) > len(files)
     assert analyze_degrees(degree_census(links, 9, (), ())) == degrees_of(graph)
     assert links.losses.listed() == damage
     assert analyze_levels(level_census(links)) == analyze_levels(LevelCensus.of_graph(graph))
@@ -134,7 +134,7 @@ def test_archives_give_the_graph_of_an_import_though_a_worker_is_killed(cluster,
     with cluster.get_client() as client:
         client.register_plugin(Killer("land", quadrank.folder / "killed"), name="killer")
     captures = capture_splits(session, find_inputs([str(quadrank.folder)]), 3 * SPLIT_BYTES)
-    assert len(captures.shares) > 4
+    assert len(captures.splits) > 4
     graph = graph_of_sites(links := link_splits(captures), Clustering.NONE)
     assert (quadrank.folder / "killed").exists()
     assert sorted(graph.names) == sorted(node["url"] for node in quadrank.table("nodes"))
@@ -200,7 +200,7 @@ def test_parquet_is_divided_between_row_groups(session, edge_lists, tmp_path):
     table = pyarrow.table({"source": sources, "target": targets})
     parquet.write_table(table, tmp_path / "links.parquet", row_group_size=1000)
     links = graph_splits(session, find_inputs([str(tmp_path)]), None, SPLIT_BYTES)
-    assert len(links.shares) > 2
+    assert len(links.splits) > 2
     assert analyze_degrees(degree_census(links, 9, (), ())) == degrees_of(graph)
     assert [damage.line for damage in links.losses.listed()] == [len(sources)]
 
