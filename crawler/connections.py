@@ -6,7 +6,6 @@ here has a session of its own, which is closed before one to another origin take
 
 import asyncio
 import ssl
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import aiohttp
@@ -30,8 +29,7 @@ class HungUp(aiohttp.ClientConnectionError):
 
 
 async def _without_hidden_retry(
-    request: aiohttp.ClientRequest,
-    send: Callable[[aiohttp.ClientRequest], Awaitable[aiohttp.ClientResponse]],
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
     """Disable the immediate retry that aiohttp makes on these errors: it would bypass the pacer."""
     try:

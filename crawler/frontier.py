@@ -135,25 +135,19 @@ class Frontier:
         if number in self._admitted or number in self._declined:
             return
         url, depth = self.urls[number], self.depths[number]
-        is_root = depth == 0 and self._hops[number] == 0
+        is_root, is_page = depth == 0 and self._hops[number] == 0, not is_document(url)
         domain = self._router.domain_of[self._shard]
         if not is_root and (pattern := self._router.scopes.excluded(url, domain)):
             self.decline(number, Outcome.EXCLUDED, f"matches the excluded pattern {pattern}")
         elif len(url) > MAX_URL_LENGTH:
             self.decline(number, Outcome.REFUSED, f"longer than {MAX_URL_LENGTH} characters")
-        elif self._hops[number] > MAX_REDIRECTS:
-            return
-        elif is_document(url):
-            self._admit(number)
-        elif depth <= self._max_depth:
-            if not is_root and (trap := self._traps.admit(url)):
-                self.decline(number, Outcome.TRAP, trap)
-            else:
-                self._admit(number)
-
-    def _admit(self, number: int) -> None:
-        self._admitted.add(number)
-        self._ready.append(number)
+        elif self._hops[number] > MAX_REDIRECTS or (is_page and depth > self._max_depth):
+            return  # a shorter path to it may still be found
+        elif is_page and not is_root and (trap := self._traps.admit(url)):
+            self.decline(number, Outcome.TRAP, trap)
+        else:
+            self._admitted.add(number)
+            self._ready.append(number)
 
 
 def _first_targets(links: Links, limit: int) -> Links:

@@ -61,6 +61,8 @@ class CrawlPass:
                     self._relay.forward(DiscoveredUrl(shard, root, depth=0))
         await self._read_sitemaps()
         await self._finish_with_cookie_loops()
+        for stream in self._relay.streams:
+            stream.command().finish = True
 
     async def _find_roots(self) -> None:
         domains, scopes = self._plan.domains, self._router.scopes

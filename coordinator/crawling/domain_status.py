@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 from msgspec.structs import replace
 
@@ -104,7 +103,4 @@ def summarise(status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: st
 
 
 def _totals(counts: Iterable[list[Count]]) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    for each in chain.from_iterable(counts):
-        totals[each.name] += each.count
-    return totals
+    return sum((Counter({each.name: each.count for each in shard}) for shard in counts), Counter())

@@ -1,7 +1,7 @@
 """The coordinator's crawl streams, one to each shard, and the relay between them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -93,16 +93,10 @@ class Relay:
         self._pending_probes: dict[int, asyncio.Future[ProbeResult]] = {}
         self._received = asyncio.Event()
 
-    async def run(self, control: Coroutine[None, None, None]) -> list[CrawlSummary]:
-        """Keep the streams open while `control` directs the crawl, and then finish it."""
-
-        async def control_and_finish() -> None:
-            await control
-            for stream in self.streams:
-                stream.command().finish = True
-
+    async def run(self, control: Awaitable[None]) -> list[CrawlSummary]:
+        """Keep the streams open while `control` directs the crawl and tells them to finish."""
         readers = [stream.run(partial(self._receive, n)) for n, stream in enumerate(self.streams)]
-        await together([control_and_finish(), *readers])
+        await together([control, *readers])
         return [stream.status.summary for stream in self.streams if stream.status.summary]
 
     def forward(self, url: DiscoveredUrl) -> None:

@@ -100,7 +100,7 @@ def read_links(
     if len(elements) > MAX_LINKS:
         raise LimitExceeded(f"more than {MAX_LINKS:,} links")
     budget = MAX_LINK_CHARACTERS - len(elements) * len(resolver.base or "")
-    _check(budget)
+    _check_budget(budget)
     pairs: dict[tuple[str, str], None] = {}
     unfollowed: dict[str, None] = {}
     cached = resolver.cached
@@ -119,7 +119,7 @@ def read_links(
         anchor = _anchors.get(text)
         if anchor is None:
             budget -= len(text)  # links inside links repeat their text
-            _check(budget)
+            _check_budget(budget)
             anchor = _cache_anchor(text)
         pairs[target, anchor or _label(element)] = None
     pairs.update({(target, ""): None for target in others if target != url})
@@ -131,7 +131,7 @@ def read_links(
     return Links(urls, [anchor for _, anchor in pairs], only_unfollowed)
 
 
-def _check(budget: int) -> None:
+def _check_budget(budget: int) -> None:
     if budget < 0:
         raise LimitExceeded(f"its links hold more than {MAX_LINK_CHARACTERS:,} characters")
 

@@ -19,6 +19,7 @@ from webcore.tables import CODE, OUTCOMES, UrlTable
 from webcore.urls import is_document
 
 _SUCCESSES = (Outcome.PAGE, Outcome.REDIRECT, Outcome.DOCUMENT)
+_SITEMAPS_KEY = "sitemaps of "  # with an origin after it, the journal key of its sitemap URLs
 _FIXABLE = (0, 401, 403)  # statuses; 0 is a refusal by robots.txt or the address guard
 
 
@@ -58,10 +59,6 @@ class PreviousCrawl:
             self._journal.close()
 
 
-def _sitemaps_key(origin: str) -> str:
-    return f"sitemaps of {origin}"
-
-
 class LiveSource:
     """Fetches whatever the journal lacks, with conditional requests against the previous crawl."""
 
@@ -92,7 +89,7 @@ class LiveSource:
 
     async def sitemaps(self, origin: str) -> JournalRecord:
         """A record whose links are the sitemaps' URLs, and whose reason lists their problems."""
-        key = _sitemaps_key(origin)
+        key = _SITEMAPS_KEY + origin
         if known := self.journal.find(key):
             return known
         urls, problems = await self._visitor.sitemap_urls(origin)
@@ -137,7 +134,7 @@ class ReplaySource:
         return self._copy(Visit(url, Outcome.UNVISITED, "its domain was not crawled this time"))
 
     async def sitemaps(self, origin: str) -> JournalRecord:
-        return self._copy(Visit(_sitemaps_key(origin), Outcome.UNVISITED))
+        return self._copy(Visit(_SITEMAPS_KEY + origin, Outcome.UNVISITED))
 
     def _copy(self, fallback: Visit) -> JournalRecord:
         if known := self.journal.find(fallback.url):
