@@ -132,7 +132,7 @@ def test_a_killed_worker_changes_nothing(cluster, session, edge_lists, tmp_path,
 def test_archives_give_the_graph_of_an_import_though_a_worker_is_killed(cluster, session, archives):
     quadrank, report = archives
     with cluster.get_client() as client:
-        client.register_plugin(Killer("land", quadrank.folder / "killed"), name="killer")
+        client.register_plugin(Killer("resolve_hop", quadrank.folder / "killed"), name="killer")
     captures = capture_splits(session, find_inputs([str(quadrank.folder)]), 3 * SPLIT_BYTES)
     assert len(captures.splits) > 4
     graph = graph_of_sites(links := link_splits(captures), Clustering.NONE)
