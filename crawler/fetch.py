@@ -74,7 +74,8 @@ class Fetcher:
         return self._hosts[name]
 
     async def close(self) -> None:
-        await asyncio.gather(*(host.close() for host in self._hosts.values()))
+        # The end of a crawl may cancel its caller, which would leave the sessions unclosed.
+        await asyncio.shield(asyncio.gather(*(host.close() for host in self._hosts.values())))
 
     async def fetch(self, request: Request) -> Result:
         return await self.fetch_unless(lambda: None, request, FIRST_BACKOFF)
