@@ -46,7 +46,7 @@ class Order(_message.Message):
     def grants(self) -> _containers.RepeatedCompositeFieldContainer[Global___Baton]: ...
     @_builtins.property
     def recalls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """hosts whose baton another shard waits for"""
+        """hosts whose lease another shard waits for"""
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class News(_message.Message):
     def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]: ...
     @_builtins.property
     def wanted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """hosts whose baton this shard waits for"""
+        """hosts whose lease this shard waits for"""
 
     @_builtins.property
     def returned(self) -> _containers.RepeatedCompositeFieldContainer[Global___Baton]: ...

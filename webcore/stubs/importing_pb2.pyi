@@ -113,7 +113,7 @@ class AddRequest(_message.Message):
     LINKS_FIELD_NUMBER: _builtins.int
     CAPTURES_FIELD_NUMBER: _builtins.int
     captures: _builtins.bytes
-    """MessagePack: a list of webcore.import_talk.Capture"""
+    """MessagePack: a list of webcore.messages.importing.Capture"""
     @_builtins.property
     def intake(self) -> Global___Intake: ...
     @_builtins.property

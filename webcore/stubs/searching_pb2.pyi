@@ -22,7 +22,7 @@ class Calls(_message.Message):
 
     PACKED_FIELD_NUMBER: _builtins.int
     packed: _builtins.bytes
-    """MessagePack: a list of webcore.query.messages.Call"""
+    """MessagePack: a list of webcore.messages.search.Call"""
     def __init__(
         self,
         *,
