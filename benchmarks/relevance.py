@@ -109,7 +109,7 @@ def quadrank(indexes: list[Index], manifest: Manifest, order: Order) -> Engine:
         parsed = parse(text, stop_list(manifest.stop_words))
         task = QueryPhase(parsed.query, order, 0, 0 if parsed.is_empty else CUTOFF)
         hits = [hit for index in indexes for hit in query_phase(index, task, ()).hits]
-        hits.sort(key=lambda hit: (-hit.relevance, -hit.score, hit.url))
+        hits.sort(key=lambda hit: (-hit.sort_key, -hit.score, hit.url))
         return [hit.url for hit in hits[:CUTOFF]]
 
     return lambda text: search(text) or search(by_parts(text))

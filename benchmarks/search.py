@@ -22,10 +22,19 @@ _MEILI_SNIPPETS = {"attributesToCrop": "text", "cropLength": 30, "attributesToHi
 
 
 @contextmanager
-def serving(data):
-    command = (*QUADRANK, "serve", "--port", 0, "--data", data)
+def serving(data, *options):
+    command = (*QUADRANK, "serve", "--port", 0, "--data", data, *options)
     with running(*command, ready=r"Search is at http://[\d.]+:(\d+)/") as (process, found):
         yield process, int(found[1])
+
+
+def ask(port, query, **options):
+    url = f"http://127.0.0.1:{port}/search?{urlencode({'q': query, **options})}"
+    with build_opener(ProxyHandler({})).open(url) as response:
+        answer = json.load(response)
+    if answer["partial"]:
+        raise RuntimeError(f"the answer to {query!r} is partial")
+    return answer
 
 
 def paths_of(route, queries, **options):

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from searchapi.snapshot import ServedShard, ServedSnapshot
@@ -12,6 +13,7 @@ from webcore.errors import QuadrankError, UsageError, WorkerLostError
 from webcore.messages.search import (
     Candidates,
     FetchResult,
+    PageCounts,
     QueryResult,
     ShardFailure,
     ShardRequest,
@@ -20,7 +22,7 @@ from webcore.messages.search import (
 from webcore.query.parser import ParsedQuery, parse
 from webcore.settings import SearchSettings
 
-Expected = TypeVar("Expected", QueryResult, FetchResult, Candidates)
+Expected = TypeVar("Expected", QueryResult, FetchResult, Candidates, PageCounts)
 
 # One round trip may use this share of the time left, so a silent worker starves no later step.
 _SHARE_OF_TIME_LEFT = 0.7
@@ -43,6 +45,13 @@ class ScatterGather:
     def timeout(self) -> float:
         """The seconds that the next round trip may take."""
         return max(self._end - time.monotonic(), 0.0) * _SHARE_OF_TIME_LEFT
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The time spent inside does not count against the workers."""
+        began = time.monotonic()
+        yield
+        self._end += time.monotonic() - began
 
     def parse(self, text: str) -> ParsedQuery:
         return parse(text, self.served.stop, self.settings.synonyms, self.served.domain_names)

@@ -4,13 +4,16 @@ Validation, the OpenAPI document and the reference page all follow from these de
 use msgspec so that the command line need not import pydantic.
 """
 
+import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from webcore.catalog import DomainState, Ranking
-from webcore.query.syntax import MAX_QUERY_LENGTH
-from webcore.settings import Order
+from webcore.messages.search import Sort
+from webcore.query.syntax import MAX_PROSE_LENGTH
+from webcore.records import FileType
+from webcore.settings import Match
 
 MAX_LIMIT = 100
 MAX_OFFSET = 10_000
@@ -23,11 +26,10 @@ def doc(description: str) -> Meta:
 
 
 _SYNTAX = (
-    'Words that must all occur. Also `"a phrase"`, `-word`, `one OR other`, `prefix*` and '
-    "`site:name`."
+    'The words to look for. Also `"a phrase"`, `-word`, `one OR other`, `prefix*` and `site:name`.'
 )
 # Only documented here: the query parser enforces the length, and words the error.
-QueryText = Annotated[str, Meta(extra_json_schema={"maxLength": MAX_QUERY_LENGTH})]
+QueryText = Annotated[str, Meta(extra_json_schema={"maxLength": MAX_PROSE_LENGTH})]
 Limit = Annotated[int, Meta(ge=1), doc("How many to return.")]
 Offset = Annotated[int, Meta(ge=0, le=MAX_OFFSET), doc("How many to skip.")]
 DomainFilter = Annotated[
@@ -38,9 +40,12 @@ SnapshotChoice = Annotated[
 ]
 
 
-class SearchRequest(Struct, frozen=True, rename={"query": "q", "domains": "domain"}):
+_PARAMETERS = {"query": "q", "domains": "domain", "types": "type", "languages": "lang"}
+
+
+class SearchRequest(Struct, frozen=True, rename=_PARAMETERS):
     query: Annotated[QueryText, Meta(min_length=1, examples=["research"]), doc(_SYNTAX)]
-    order: Annotated[Order, doc("By descending PageRank, or by text match blended with it.")] = (
+    order: Annotated[Sort, doc("By descending PageRank, by relevance, or latest first.")] = (
         "pagerank"
     )
     limit: Annotated[Limit, Meta(le=MAX_LIMIT)] = 10
@@ -48,6 +53,17 @@ class SearchRequest(Struct, frozen=True, rename={"query": "q", "domains": "domai
     domains: DomainFilter = ()
     explain: Annotated[bool, doc("Add what each result's place is made of.")] = False
     snapshot: SnapshotChoice = None
+    match: Annotated[
+        Match | None, doc("Every word as typed, or any form of any. The config sets the default.")
+    ] = None
+    correct: Annotated[bool, doc("Let the forgiving match correct typos.")] = True
+    types: Annotated[tuple[FileType, ...], doc("Only this type. Repeat it for several.")] = ()
+    languages: Annotated[
+        tuple[str, ...], doc("Only this language, such as `en`. Repeat it for several.")
+    ] = ()
+    after: Annotated[datetime.date | None, doc("Only pages dated on or after this day.")] = None
+    before: Annotated[datetime.date | None, doc("Only pages dated on or before this day.")] = None
+    prefer: Annotated[str | None, doc("A domain whose pages gain in relevance order.")] = None
 
 
 class SuggestParameters(Struct, frozen=True):
@@ -83,12 +99,17 @@ Spans = list[tuple[int, int]]
 
 class Result(Struct, frozen=True, omit_defaults=True):
     url: Url
+    link: Annotated[str, doc("`url`, with the fragment of the matching section or PDF page.")]
     title: Title
     domain: DomainName
     score: Score
+    type: Annotated[FileType, doc("The kind of file.")]
+    date: Annotated[str | None, doc("Its date as YYYY-MM-DD, if it states one.")]
+    lang: Annotated[str | None, doc("Its language, if it states one.")]
     snippet: Annotated[str, doc("Plain text around the matches. Escape it before use in HTML.")]
     matches: Annotated[Spans, doc("Each match in `snippet` as `[start, end)`, in code points.")]
     title_matches: Annotated[Spans, doc("The same, in `title`.")]
+    missing_words: Annotated[list[str], doc("The words of a forgiving query that it lacks.")]
     explanation: Annotated[
         dict[str, float] | None, doc("With `explain`: parts that add up to what is sorted by.")
     ] = None
@@ -96,15 +117,21 @@ class Result(Struct, frozen=True, omit_defaults=True):
 
 class SearchResponse(Struct, frozen=True):
     query: QueryEcho
-    order: Annotated[Order, doc("The order of the results.")]
+    order: Annotated[Sort, doc("The order of the results.")]
+    match: Annotated[Match, doc("How the words were matched.")]
     total: Annotated[int, doc("The exact number of matching pages.")]
     offset: Annotated[int, doc("How many results were skipped.")]
     limit: Annotated[int, doc("How many results were asked for.")]
     snapshot: SnapshotNumber
     partial: Partial
     missing: Missing
-    ignored: Annotated[list[str], doc("Stop words that were dropped from the query.")]
+    ignored: Annotated[list[str], doc("Stop words, which a page need not have.")]
     counts: Annotated[dict[str, int], doc("Matches by domain, before the `domain` filter.")]
+    facets: Annotated[
+        dict[str, dict[str, int]],
+        doc("Matches by `type`, `year` and `lang`, each before its own filter."),
+    ]
+    corrected: Annotated[str | None, doc("The query that was searched instead of one with typos.")]
     did_you_mean: Annotated[str | None, doc("The query respelled with the index's own words.")]
     notice: Annotated[str | None, doc("A remark for the visitor, as when all are stop words.")]
     results: Annotated[list[Result], doc("The matching pages, best first.")]

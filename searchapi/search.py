@@ -1,75 +1,181 @@
 """A search: every shard's best pages, merged, and then snippets for those that are shown."""
 
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from searchapi import forgiving
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import Result, SearchRequest, SearchResponse
 from searchapi.snapshot import ServedShard
 from searchapi.spelling import did_you_mean
-from webcore.messages.search import Excerpt, FetchPhase, FetchResult, Hit, QueryPhase, QueryResult
+from webcore.messages.search import (
+    FACETS,
+    Excerpt,
+    FetchPhase,
+    FetchResult,
+    Hit,
+    QueryPhase,
+    QueryResult,
+)
 from webcore.query.parser import EVERY_PAGE, ParsedQuery
 from webcore.query.syntax import by_parts
-from webcore.query.tree import Query
+from webcore.query.tree import Filters, Query, coverage
 
 
 class _RankedHit(NamedTuple):
     """A hit, with the key by which results are sorted. URLs are distinct."""
 
-    negated_relevance: float
+    negated_key: float
     negated_score: float
     url: str
     shard: ServedShard
     hit: Hit
 
 
+@dataclass
+class _Found:
+    """What one kind of match made of a request."""
+
+    by_shard: dict[ServedShard, QueryResult] = field(default_factory=dict)
+    hits: list[tuple[Hit, Excerpt]] = field(default_factory=list)
+    query: Query | None = None  # that was run, if any
+    ignored: list[str] = field(default_factory=list)
+    notice: str | None = None
+    corrected: str | None = None
+    did_you_mean: str | None = None
+    missing_words: Callable[[int], list[str]] = lambda _: []
+
+    def counts(self) -> Counter[int]:
+        counts: Counter[int] = Counter()
+        for each in self.by_shard.values():
+            for domain, count in each.counts.items():
+                counts[domain] += count
+        return counts
+
+    def total(self, filters: Filters) -> int:
+        counts = self.counts()
+        return sum(counts[each] for each in filters.domains) if filters.domains else counts.total()
+
+    def facets(self) -> dict[str, dict[str, int]]:
+        """The latest year, or the commonest value, comes first."""
+        facets = {}
+        for facet in FACETS:
+            counts: dict[str, int] = {}
+            for each in self.by_shard.values():
+                for value, count in each.facets.get(facet, {}).items():
+                    if value and count:
+                        counts[value] = counts.get(value, 0) + count
+            rows = sorted(counts.items(), reverse=facet == "year")
+            facets[facet] = dict(rows if facet == "year" else sorted(rows, key=lambda r: -r[1]))
+        return facets
+
+
 async def search(scatter: ScatterGather, request: SearchRequest) -> SearchResponse:
-    served, parsed = scatter.served, scatter.parse(request.query)
-    domains = served.numbers_of(request.domains)
-    counts: Counter[int] = Counter()
-    results: list[Result] = []
-    notice = _notice(parsed)
-    if not parsed.is_empty:
-        counts, results = await _run(scatter, request, parsed.query, domains)
-    if not (counts or parsed.is_empty or scatter.lost) and (
-        (parts := by_parts(request.query)) != request.query
-    ):
-        loosened = scatter.parse(parts)
-        if not loosened.is_empty:
-            counts, results = await _run(scatter, request, loosened.query, domains)
-        if counts:
-            parsed, notice = loosened, "No page has the whole name. These have all of its parts."
-    if not (counts or parsed.is_empty) and await _site_is_empty(scatter, parsed.query):
-        notice = "No page is in that site. After site: comes a domain's name, a host or a folder."
-    total = sum(counts[domain] for domain in domains) if domains else counts.total()
-    # A word may be unknown only because its worker is silent.
-    misspelt = not (counts or parsed.is_empty or scatter.lost)
+    served, match = scatter.served, request.match or scatter.settings.match
+    task = QueryPhase(
+        Query(EVERY_PAGE),
+        request.order,
+        request.offset,
+        request.offset + request.limit,
+        Filters(
+            served.numbers_of(request.domains),
+            request.types,
+            tuple(tag.lower().replace("_", "-").partition("-")[0] for tag in request.languages),
+            _date_number(request.after),
+            _date_number(request.before),
+        ),
+        request.explain,
+        prefer=served.domain_names.number(request.prefer) if request.prefer else None,
+    )
+    found = await _forgiving(scatter, request, task) if match == "forgiving" else None
+    found = found or await _exact(scatter, request.query, task)
+    counts = found.counts()
+    if not counts and found.query and await _site_is_empty(scatter, found.query):
+        found.notice = (
+            "No page is in that site. After site: comes a domain's name, a host or a folder."
+        )
     return SearchResponse(
         query=request.query,
         order=request.order,
-        total=total,
+        match=match,
+        total=found.total(task.filters),
         offset=request.offset,
         limit=request.limit,
         snapshot=served.number,
         partial=bool(scatter.lost),
         missing=scatter.missing,
-        ignored=parsed.ignored,
+        ignored=found.ignored,
         counts={served.domains[domain]: counts[domain] for domain in sorted(counts)},
-        did_you_mean=await did_you_mean(scatter, request.query) if misspelt else None,
-        notice=notice,
-        results=results,
+        facets=found.facets(),
+        corrected=found.corrected,
+        did_you_mean=found.did_you_mean,
+        notice=found.notice,
+        results=[_result(scatter, found, *each) for each in found.hits],
     )
 
 
+async def _exact(scatter: ScatterGather, text: str, task: QueryPhase) -> _Found:
+    parsed = scatter.parse(text)
+    if parsed.is_empty:
+        return _Found(ignored=parsed.ignored, notice=_notice(parsed))
+
+    async def run(parsed: ParsedQuery) -> _Found:
+        found = await _run(scatter, scatter.served.candidates(parsed.query), task, parsed.query)
+        found.ignored = parsed.ignored
+        return found
+
+    found = await run(parsed)
+    # A word may be unknown only because its worker is silent.
+    if _is_matched(found) or scatter.lost:
+        return found
+    if (parts := by_parts(text)) != text and not (loosened := scatter.parse(parts)).is_empty:  # noqa: SIM102
+        if _is_matched(again := await run(loosened)):
+            again.notice = "No page has the whole name. These have all of its parts."
+            return again
+    found.did_you_mean = None if scatter.lost else await did_you_mean(scatter, text)
+    return found
+
+
+async def _forgiving(
+    scatter: ScatterGather, request: SearchRequest, task: QueryPhase
+) -> _Found | None:
+    """None if there is no word to look for, which the exact match explains."""
+    if (typed := await forgiving.plan(scatter, request.query)) is None:
+        return None
+    corrected = await forgiving.correction(scatter, typed) if request.correct else None
+    plan = corrected or typed
+    query = plan.query
+    if request.order != "relevance":  # nothing would put the pages with every word first
+        query = replace(query, min_coverage=coverage(query.words))
+    found = await _run(scatter, plan.shards, task, query)
+    best = max((each.best_coverage for each in found.by_shard.values()), default=0.0)
+    if best and not found.total(task.filters):
+        found = await _run(scatter, plan.shards, task, replace(query, min_coverage=best))
+    found.ignored, found.missing_words = plan.ignored, plan.missing
+    found.corrected = corrected.text if corrected else None
+    if not _is_matched(found) and (hint := await forgiving.correction(scatter, plan, eager=True)):
+        found.did_you_mean = hint.text if hint.shards else None
+    return found
+
+
+def _is_matched(found: _Found) -> bool:
+    """Whether any page matched, filters aside."""
+    return any(each.facets for each in found.by_shard.values())
+
+
 async def _run(
-    scatter: ScatterGather, request: SearchRequest, query: Query, domains: tuple[int, ...]
-) -> tuple[Counter[int], list[Result]]:
-    shards = scatter.served.candidates(query)
-    skipped = request.offset if len(shards) == 1 else 0
-    stop = request.offset + request.limit
+    scatter: ScatterGather, shards: list[ServedShard], task: QueryPhase, query: Query
+) -> _Found:
+    offset, stop = task.start, task.stop
+    skipped = offset if len(shards) == 1 else 0
     # A few hits are likely winners, and fetching them at once costs less than a second round trip.
-    few = request.limit // max(len(shards), 1) if skipped == request.offset else 0
-    task = QueryPhase(query, request.order, skipped, stop, domains, request.explain, few)
+    few = (stop - offset) // max(len(shards), 1) if skipped == offset else 0
+    task = replace(task, query=query, start=skipped, fetch_up_to=few)
     found = await scatter.ask(shards, task, QueryResult)
     excerpts = {
         hit.url: excerpt
@@ -77,32 +183,27 @@ async def _run(
         for hit, excerpt in zip(each.hits, each.excerpts, strict=False)
     }
     while True:
-        winners = _merged(found)[request.offset - skipped : stop - skipped]
+        winners = _merged(found)[offset - skipped : stop - skipped]
         excerpts |= await _fetch_phase(
             scatter, query, [w for w in winners if w.url not in excerpts]
         )
         if scatter.lost.isdisjoint(found):
-            break
+            return _Found(found, [(each.hit, excerpts[each.url]) for each in winners], query)
         found = {shard: each for shard, each in found.items() if shard not in scatter.lost}
-    counts: Counter[int] = Counter()
-    for each in found.values():
-        for domain, count in each.counts.items():
-            counts[domain] += count
-    return counts, [_result(scatter, each.hit, excerpts[each.url]) for each in winners]
 
 
 async def _site_is_empty(scatter: ScatterGather, query: Query) -> bool:
     if not query.within:
         return False
     listing = Query(EVERY_PAGE, within=query.within)
-    task = QueryPhase(listing, "pagerank", 0, 1, (), False, 0)
+    task = QueryPhase(listing, "pagerank", 0, 0)
     found = await scatter.ask(scatter.served.candidates(listing), task, QueryResult)
-    return not (scatter.lost or any(each.hits for each in found.values()))
+    return not (scatter.lost or any(each.counts for each in found.values()))
 
 
 def _merged(found: dict[ServedShard, QueryResult]) -> list[_RankedHit]:
     return sorted(
-        _RankedHit(-hit.relevance, -hit.score, hit.url, shard, hit)
+        _RankedHit(-hit.sort_key, -hit.score, hit.url, shard, hit)
         for shard, each in found.items()
         for hit in each.hits
     )
@@ -128,22 +229,30 @@ async def _fetch_phase(
     }
 
 
-def _result(scatter: ScatterGather, hit: Hit, excerpt: Excerpt) -> Result:
+def _result(scatter: ScatterGather, found: _Found, hit: Hit, excerpt: Excerpt) -> Result:
+    day = str(hit.date)
     return Result(
-        hit.url,
-        hit.title,
-        scatter.served.domains[hit.domain],
-        hit.score,
-        excerpt.snippet,
-        excerpt.matches,
-        excerpt.title_matches,
-        hit.explanation,
+        url=hit.url,
+        link=f"{hit.url}#{excerpt.fragment}" if excerpt.fragment else hit.url,
+        title=hit.title,
+        domain=scatter.served.domains[hit.domain],
+        score=hit.score,
+        type=hit.type,
+        date=f"{day[:-4]:0>4}-{day[-4:-2]}-{day[-2:]}" if hit.date else None,
+        lang=hit.language or None,
+        snippet=excerpt.snippet,
+        matches=excerpt.matches,
+        title_matches=excerpt.title_matches,
+        missing_words=found.missing_words(hit.present),
+        explanation=hit.explanation,
     )
 
 
-def _notice(parsed: ParsedQuery) -> str | None:
-    if not parsed.is_empty:
-        return None
+def _date_number(day: date | None) -> int:
+    return day.year * 10_000 + day.month * 100 + day.day if day else 0
+
+
+def _notice(parsed: ParsedQuery) -> str:
     if parsed.ignored:
         return "The query has only stop words, which are too common to search for. Add another."
     if parsed.query.excluded or parsed.query.outside:

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from searchapi.stream import SearchStream
+from searchapi.vocabulary import ClusterVocabulary
 from webcore.catalog import DomainNames, Manifest
+from webcore.messages.search import IndexSummary
 from webcore.query.term_filter import filter_test
-from webcore.query.tree import Query
+from webcore.query.tree import Query, Sites
 from webcore.terms.tokeniser import stop_list
 
 
@@ -15,7 +17,7 @@ class ServedShard:
     name: str
     domains: tuple[int, ...]
     stream: SearchStream | None = None  # None while no worker is known to hold it
-    term_filter: bytes = b""  # empty until its index has been opened
+    summary: IndexSummary | None = None  # None until its index has been opened
     broken_since: float | None = None  # when its index last failed to open
     problem: str = ""  # and why
 
@@ -32,6 +34,12 @@ class ServedSnapshot:
         self.domains = tuple(domain.name for domain in manifest.corpus.domains)
         self.shards = [ServedShard(shard.name, shard.domains) for shard in manifest.corpus.shards]
         self.domain_names = DomainNames(self.domains)
+        self.vocabulary = ClusterVocabulary(manifest.stop_words, ())
+
+    def set_summary(self, shard: ServedShard, summary: IndexSummary) -> None:
+        shard.summary, shard.broken_since = summary, None
+        summaries = (each.summary for each in self.shards if each.summary)
+        self.vocabulary = ClusterVocabulary(self.manifest.stop_words, summaries)
 
     def numbers_of(self, names: Iterable[str]) -> tuple[int, ...]:
         return tuple(dict.fromkeys(map(self.domain_names.number, names)))
@@ -47,8 +55,10 @@ class ServedSnapshot:
         wanted = set(domains)
         return [each for each in self.shards if not wanted or not wanted.isdisjoint(each.domains)]
 
+    def within(self, sites: Sites | None) -> list[ServedShard]:
+        return self.holding(sites.domains) if sites and not sites.addresses else self.shards
+
     def candidates(self, query: Query) -> list[ServedShard]:
         """The shards that may have a match."""
-        sites, passes = query.within, filter_test(query.required)
-        shards = self.holding(sites.domains) if sites and not sites.addresses else self.shards
-        return [shard for shard in shards if not shard.term_filter or passes(shard.term_filter)]
+        passes, shards = filter_test(query.required), self.within(query.within)
+        return [each for each in shards if not each.summary or passes(each.summary.term_filter)]

@@ -13,7 +13,7 @@ from webcore.query.tree import Phrase, Query
 from webcore.terms.folding import fold
 from webcore.terms.tokeniser import split_words
 
-_CORRECTABLE = re.compile(r"(?=[^\W\d])\w{3,40}")
+CORRECTABLE = re.compile(r"(?=[^\W\d])\w{3,40}")
 _SHORTEST = 3
 _MAX_WORDS = 8
 _CHOICES_PER_WORD = 3
@@ -28,7 +28,7 @@ async def did_you_mean(scatter: ScatterGather, text: str) -> str | None:
         if item.kind in ("word", "phrase") and not item.negated and "*" not in item.text
     ]
     typed = dict.fromkeys(word for item in items for word in split_words(fold(item.text))[0])
-    words = [w for w in typed if w not in scatter.served.stop and _CORRECTABLE.fullmatch(w)]
+    words = [w for w in typed if w not in scatter.served.stop and CORRECTABLE.fullmatch(w)]
     if not 0 < len(words) <= _MAX_WORDS:
         return None
     replies = (await scatter.ask(scatter.served.shards, Correct(words), Candidates)).values()
@@ -40,7 +40,7 @@ async def did_you_mean(scatter: ScatterGather, text: str) -> str | None:
     ]
     for chosen in islice(product(*choices), _MAX_TRIALS):
         changes = {old: new for old, new in zip(words, chosen, strict=True) if old != new}
-        if changes and await _finds_something(scatter, trial := _rewritten(text, items, changes)):
+        if changes and await _finds_something(scatter, trial := rewritten(text, items, changes)):
             return trial
     return None
 
@@ -62,7 +62,8 @@ def _splits(scatter: ScatterGather, word: str) -> list[str]:
     return [f"{word[:cut]} {word[cut:]}" for cut, shards in likely if shards][:_CHOICES_PER_WORD]
 
 
-def _rewritten(text: str, items: list[Token], changes: dict[str, str]) -> str:
+def rewritten(text: str, items: list[Token], changes: dict[str, str]) -> str:
+    """`text`, with the words of these of its tokens replaced."""
     for item in reversed(items):
         words, gaps = split_words(fold(item.text))
         if not changes.keys().isdisjoint(words):

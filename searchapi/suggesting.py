@@ -3,12 +3,16 @@
 import re
 from collections import Counter
 
+from msgspec.structs import replace
+
+from searchapi import forgiving
 from searchapi.scatter_gather import ScatterGather
 from webcore.messages.search import Candidates, Complete
 from webcore.query.phrases import phrase_of, word_sequence
 from webcore.query.syntax import lex
+from webcore.query.tree import coverage
 from webcore.terms.folding import fold
-from webcore.terms.tokeniser import joins, split_words
+from webcore.terms.tokeniser import AUXILIARY, joins, split_words
 
 _SITE = "site:"
 _COMPOUND = re.compile(r"\w[\W_]+\w")
@@ -20,7 +24,8 @@ async def suggestions(
 ) -> list[str]:
     served = scatter.served
     domains = served.numbers_of(names)
-    last = next(reversed(lex(text)), None)
+    is_forgiving = scatter.settings.match == "forgiving"
+    last = next(reversed(lex(text, is_forgiving)), None)
     if last is None or last.start + len(last.text) < len(text) or last.kind == "or":
         return []
     before, folded = text[: last.start], fold(last.text)
@@ -31,16 +36,28 @@ async def suggestions(
     if not (prefix := _last_term(folded)):
         return []
     before += folded.removesuffix(prefix)
-    context = scatter.parse(before).query
-    shards = set(served.candidates(context)).intersection(served.holding(domains))
-    task = Complete(prefix, context, domains, *_term_before(before + prefix, served.stop))
+    plan = await forgiving.plan(scatter, before) if is_forgiving else None
+    if plan and not set(split_words(fold(before))[0]) <= served.vocabulary.optional:
+        context, candidates = (
+            replace(plan.query, min_coverage=coverage(plan.query.words)),
+            plan.shards,
+        )
+    else:
+        context = scatter.parse(before).query
+        candidates = served.candidates(context)
+    shards = set(candidates).intersection(served.holding(domains))
+    skipped = served.vocabulary.optional if is_forgiving else served.stop
+    task = Complete(prefix, context, domains, *_term_before(before + prefix, skipped), is_forgiving)
     pages: Counter[str] = Counter()
     following: Counter[str] = Counter()
     for reply in (await scatter.ask(shards, task, Candidates)).values():
-        pages.update({each.term: each.pages for each in reply.lists[0]})
-        following.update({each.term: each.following for each in reply.lists[0]})
+        for each in reply.lists[0]:
+            term = each.term.removeprefix(AUXILIARY)
+            if term == each.term or term in served.stop:
+                pages[term] += each.pages
+                following[term] += each.following
     terms = sorted(
-        pages.keys() - split_words(fold(text[: last.start]))[0],
+        pages.keys() - split_words(fold(text[: last.start]))[0] - skipped,
         key=lambda term: (-_weight(term, following[term]), -_weight(term, pages[term]), term),
     )
     return [before + term for term in terms[:limit]]

@@ -9,7 +9,7 @@ from searchapi.snapshot import ServedShard, ServedSnapshot
 from searchapi.stream import SearchStream
 from webcore.catalog import Manifest
 from webcore.errors import QuadrankError
-from webcore.messages.search import OpenIndex, ShardFailure, ShardRequest, TermFilter
+from webcore.messages.search import IndexSummary, OpenIndex, ShardFailure, ShardRequest
 from webcore.settings import SearchSettings
 from webcore.wire.cluster import Cluster
 
@@ -94,7 +94,7 @@ class ClusterWatcher:
             *(
                 self._open(served, shard, shard.stream)
                 for shard in served.shards
-                if shard.stream and shard.stream.up and not shard.term_filter
+                if shard.stream and shard.stream.up and not shard.summary
                 if shard.broken_since is None or now - shard.broken_since > _RETRY_SECONDS
             )
         )
@@ -107,8 +107,8 @@ class ClusterWatcher:
         except QuadrankError as error:
             stream.set_failure(error)
             return
-        if isinstance(outcome, TermFilter):
-            shard.term_filter, shard.broken_since = outcome.bits, None
+        if isinstance(outcome, IndexSummary):
+            served.set_summary(shard, outcome)
         elif isinstance(outcome, ShardFailure) and not outcome.gone:
             if shard.broken_since is None:
                 log.warning("an index does not open", extra={"fields": {"cause": outcome.message}})

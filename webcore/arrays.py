@@ -14,7 +14,7 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 
-def starts_of(lengths: Ints | Sequence[int]) -> Ints:
+def starts_of(lengths: Ints | Mask | Sequence[int]) -> Ints:
     """Where each run begins when the runs are laid end to end, and then where the last ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from webcore.errors import StorageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _OPEN_FILES = 10_240  # the most that macOS grants, though it claims to have no limit
 

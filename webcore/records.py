@@ -1,10 +1,15 @@
 """What a crawl learns about a URL. These values are stored: add fields only with a default."""
 
 from enum import StrEnum
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 MAX_REDIRECTS = 20
+
+# Indexes store a member's position, so new members go last.
+FileType = Literal["html", "pdf", "word", "slides", "sheet", "text"]
+FILE_TYPES: tuple[FileType, ...] = get_args(FileType)
 
 
 class Outcome(StrEnum):
@@ -53,11 +58,17 @@ class Links(Struct, frozen=True, omit_defaults=True):
 
 
 class Text(Struct, frozen=True, omit_defaults=True):
-    """A page's visible text. Blocks are not empty, and their white space is single spaces."""
+    """What search knows of a page. Blocks are not empty, and their white space is single spaces."""
 
     title: str = ""
     blocks: list[str] = []
     headings: list[int] = []  # positions in `blocks`
+    descriptions: list[str] = []  # text that is not shown, such as an image's `alt`
+    # From each position in `blocks` on, the URL fragment that leads there, such as `page=3`.
+    sections: list[tuple[int, str]] = []
+    type: FileType = "html"
+    date: str = ""  # YYYY-MM-DD
+    language: str = ""  # a primary subtag in lower case, such as `en`
 
 
 class Page(Struct, frozen=True):

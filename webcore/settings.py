@@ -16,6 +16,7 @@ from webcore.scope import parse_scope
 from webcore.validators import boolean, list_of, number, one_of, seconds, text, whole_number
 
 Order = Literal["pagerank", "relevance"]
+Match = Literal["exact", "forgiving"]
 Strings = tuple[str, ...]
 
 MAX_ROUNDS = 25
@@ -89,6 +90,7 @@ class SearchSettings(Struct, frozen=True, omit_defaults=True):
     synonyms: Annotated[tuple[Strings, ...], Key(check.synonym_groups)] = ()
     deadline: Annotated[float, Key(seconds(0.01, 60))] = 2.0
     cors_origins: Annotated[Strings, Key(list_of(check.origin), aka="cors")] = ()
+    match: Annotated[Match, Key(one_of(*get_args(Match)))] = "exact"
     page_order: Annotated[Order, Key(one_of(*get_args(Order)), aka="order")] = "pagerank"
     name: Annotated[str, Key(check.display_name)] = "Quadrank"
     logo: Annotated[str, Key(check.logo, file=True)] = ""  # an absolute path

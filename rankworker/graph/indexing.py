@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import Stemmer
 from msgspec import msgpack
 
 import rankworker.index
@@ -70,7 +71,7 @@ def update_index(
     stop_words: tuple[str, ...] | None,
     blocks: KeyCounts | None,
 ) -> None:
-    inputs = hashlib.sha256(msgpack.encode((_index_code(), stop_words)))
+    inputs = hashlib.sha256(msgpack.encode((_index_code(), Stemmer.version(), stop_words)))
     for column in blocks or ():
         inputs.update(column.tobytes())
     for page, text in zip(pages, packed_texts, strict=True):

@@ -12,6 +12,7 @@ from itertools import count
 
 import numpy as np
 
+from rankworker.index.metadata import Metadata
 from rankworker.index.pages import IndexPage
 from webcore.arrays import Array, Ints, starts_of
 from webcore.tally import KeyCounts
@@ -19,6 +20,7 @@ from webcore.terms.tokeniser import term_key
 
 BODY, HEADING, TITLE = range(3)
 _EVERY_PAGE = 3  # the kind of an empty block that all pages have, so that it counts them
+DESCRIPTION = 4  # text that is not shown
 
 FULL_WEIGHT = 64  # of a block that only one page has
 TEMPLATE_WEIGHT = 4  # a block that weighs no more than this is part of the template
@@ -29,14 +31,14 @@ _Key = str | tuple[int, str]  # the text of a body block, or another kind and it
 
 @dataclass
 class Blocks:
-    """Every distinct block of a shard, and which pages have it."""
+    """Every distinct block of a shard, and which pages have it. Descriptions come last."""
 
     texts: list[str]
     kinds: Array
     domains: Ints
     of_pages: Ints  # each page's distinct blocks, in reading order, after its title
     page_starts: Ints
-    titles: list[str]
+    metadata: Metadata
 
     @property
     def pages(self) -> int:
@@ -72,16 +74,18 @@ class Blocks:
 def gather_blocks(pages: Sequence[IndexPage]) -> Blocks:
     numbers = count()
     by_domain: dict[int, dict[_Key, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
-    of_pages, lengths, titles = array("i"), [], []
+    of_pages, lengths, metadata = array("i"), [], Metadata()
     for page in pages:
         text = page.text()
         keys: list[_Key] = [(TITLE, text.title), *text.blocks, (_EVERY_PAGE, "")]
         for heading in text.headings:
             keys[heading + 1] = (HEADING, text.blocks[heading])
-        distinct = dict.fromkeys(map(by_domain[page.domain].__getitem__, keys))
+        keys += [(DESCRIPTION, each) for each in text.descriptions]
+        numbered = list(map(by_domain[page.domain].__getitem__, keys))
+        distinct = dict.fromkeys(numbered)
+        metadata.add(text, numbered[1:], distinct)
         of_pages.extend(distinct)
         lengths.append(len(distinct))
-        titles.append(text.title or next((text.blocks[each] for each in text.headings), ""))
     size = next(numbers)
     texts, kinds, domains = [""] * size, np.zeros(size, np.uint8), np.zeros(size, np.int32)
     for domain, known in by_domain.items():
@@ -91,7 +95,10 @@ def gather_blocks(pages: Sequence[IndexPage]) -> Blocks:
                 texts[number] = key
             else:
                 kinds[number], texts[number] = key
-    return Blocks(texts, kinds, domains, np.asarray(of_pages), starts_of(lengths), titles)
+    order = np.argsort(kinds == DESCRIPTION, kind="stable")
+    renumbered = np.argsort(order).astype(np.int32)[np.asarray(of_pages)]
+    texts = [texts[number] for number in order.tolist()]
+    return Blocks(texts, kinds[order], domains[order], renumbered, starts_of(lengths), metadata)
 
 
 def count_blocks(pages: Sequence[IndexPage]) -> KeyCounts:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webcore.arrays import Ints, Strings, spans, starts_of
-from webcore.terms.tokeniser import chunks, read_chunk
+from webcore.terms.tokeniser import AUXILIARY, chunks, read_chunk
 
 _BATCH_CHARACTERS = 1 << 20
 _DIVIDER, _DIVIDER_NUMBER = "\0", 0  # the chunk between two texts
@@ -65,6 +65,27 @@ class ChunkTable(NamedTuple):
         return Tokens(terms, positions, np.concatenate(term_ends), np.concatenate(word_ends))
 
 
+class Dictionary(NamedTuple):
+    """The sorted terms, and the tables that number tokens by them."""
+
+    terms: Strings
+    visible: ChunkTable
+    unseen: ChunkTable  # gives auxiliary terms only
+    regular_of: Ints  # for an auxiliary term, the same word as a regular term, or -1
+
+
+def concatenated(first: Tokens, second: Tokens) -> Tokens:
+    if len(second.starts) == 1:
+        return first
+    words = first.word_starts[-1]
+    return Tokens(
+        np.concatenate([first.terms, second.terms]),
+        np.concatenate([first.positions, second.positions + np.int32(words)]),
+        np.concatenate([first.starts, second.starts[1:] + first.starts[-1]]),
+        np.concatenate([first.word_starts, second.word_starts[1:] + words]),
+    )
+
+
 class Lexicon:
     """Numbers chunks and terms in the order in which they are first met."""
 
@@ -82,22 +103,33 @@ class Lexicon:
             for first, last in batches(sizes, _BATCH_CHARACTERS)
         ]
 
-    def vocabulary(self) -> Strings:
-        """The terms of all texts so far, sorted."""
+    def dictionary(self, visible: Chunked, unseen: Chunked) -> Dictionary:
+        """Numbers the terms of the `visible` texts, and the auxiliary ones of the `unseen`."""
         self._read_new_chunks()
-        return Strings.of(sorted(self._numbers))
+        met = list(self._numbers)
+        starts, terms = np.array(self._starts), np.array(self._terms)
 
-    def table(self, vocabulary: Strings) -> ChunkTable:
-        """With terms numbered by their place in `vocabulary`, or -1."""
-        self._read_new_chunks()
-        places = np.full(len(self._numbers), -1, np.int32)
-        first_met = np.fromiter(
-            map(self._numbers.__getitem__, vocabulary), np.int32, len(vocabulary)
-        )
-        places[first_met] = np.arange(len(vocabulary))
-        terms = places[np.asarray(self._terms)]
-        return ChunkTable(
-            np.array(self._widths), np.array(self._starts), terms, np.array(self._offsets)
+        def terms_in(chunked: Chunked) -> Ints:
+            used = np.zeros(len(self._widths), np.bool_)
+            for numbers in chunked:
+                used[numbers] = True
+            return np.flatnonzero(np.bincount(terms[used.repeat(np.diff(starts))]))
+
+        shown, hidden = terms_in(visible), terms_in(unseen)
+        shown_names = [met[n] for n in shown.tolist()]
+        hidden_names = [AUXILIARY + met[n].removeprefix(AUXILIARY) for n in hidden.tolist()]
+        vocabulary = sorted({*shown_names, *hidden_names})
+        place_of = dict(zip(vocabulary, count())).__getitem__
+        as_shown, as_hidden = np.full((2, len(met)), -1, np.int32)
+        as_shown[shown] = np.fromiter(map(place_of, shown_names), np.int32, len(shown))
+        as_hidden[hidden] = np.fromiter(map(place_of, hidden_names), np.int32, len(hidden))
+        regular_of = np.full(len(vocabulary), -1, np.int32)
+        distinct = hidden[as_shown[hidden] != as_hidden[hidden]]
+        distinct = distinct[as_shown[distinct] >= 0]
+        regular_of[as_hidden[distinct]] = as_shown[distinct]
+        table = ChunkTable(np.array(self._widths), starts, as_shown[terms], np.array(self._offsets))
+        return Dictionary(
+            Strings.of(vocabulary), table, table._replace(terms=as_hidden[terms]), regular_of
         )
 
     def _chunk_numbers(self, texts: Sequence[str]) -> Ints:

@@ -1,5 +1,6 @@
 """Which pages match a query. Every list of pages is ascending, and so in PageRank order."""
 
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from rankworker.index.reader import Index
 from webcore.arrays import Array, Ints, Mask, spans
 from webcore.errors import UsageError
-from webcore.query.tree import AllOf, Clause, Phrase, Query
+from webcore.query.tree import AllOf, Clause, Lookup, Phrase, Query
+from webcore.terms.tokeniser import AUXILIARY
 
 MAX_EXPANSION = 5000  # terms of one shard that a query's prefixes may stand for
 
@@ -24,6 +26,15 @@ def _intersection(lists: list[Ints]) -> Ints:
     return reduce(lambda kept, other: kept[among(kept, other)], sorted(lists, key=len))
 
 
+def _merged(lists: list[Array]) -> Array:
+    """Distinct and ascending. A word and the pair that it begins share a position."""
+    positions = np.concatenate(lists)
+    positions.sort()
+    distinct = np.ones(len(positions), np.bool_)
+    np.not_equal(positions[1:], positions[:-1], out=distinct[1:])
+    return positions[distinct]
+
+
 class Matcher:
     """Evaluates one query on one index, and caches its look-ups for scoring and snippets."""
 
@@ -31,10 +42,13 @@ class Matcher:
         self.index = index
         self._expansion = 0
         self._ranges: dict[Phrase, list[range]] = {}
-        self._occurrences: dict[Phrase, Ints] = {}
+        self._occurrences: dict[tuple[Phrase, int], Ints] = {}
 
     def matches(self, query: Query, hidden: tuple[str, ...]) -> Ints:
-        pages = self._pages(query.required)
+        return self.restrict(self._pages(query.required), query, hidden)
+
+    def restrict(self, pages: Ints, query: Query, hidden: tuple[str, ...]) -> Ints:
+        """Those of `pages` that are neither hidden nor ruled out by `-word` and `site:`."""
         if not len(pages):
             return pages
         for node in query.excluded:
@@ -62,19 +76,44 @@ class Matcher:
             self._ranges[phrase] = ranges
         return self._ranges[phrase]
 
-    def occurrences(self, phrase: Phrase) -> Ints:
-        """The positions at which `phrase` begins, ascending."""
-        if phrase not in self._occurrences:
-            lists = zip(map(self._positions, self.term_ranges(phrase)), phrase.offsets, strict=True)
-            (found, shift), *others = sorted(lists, key=lambda each: len(each[0]))
-            for positions, offset in others:
-                found = found[among(found + (offset - shift), positions)]
-            if others:
+    def languages_of(self, phrase: Phrase) -> Sequence[int | None]:
+        """Each language in which the phrase must be looked up, or None for all pages at once."""
+        languages = len(self.index.languages)
+        return range(languages) if phrase.lookup == Lookup.FORMS and languages > 1 else (None,)
+
+    def alternatives(self, phrase: Phrase, language: int) -> list[list[range]]:
+        """For each of the phrase's terms, all that it stands for in that language."""
+        if phrase.lookup == Lookup.FORMS:
+            forms = (self.index.forms_of(term, language) for term in phrase.terms)
+            return [[range(term, term + 1) for term in each] for each in forms]
+        regular = self.term_ranges(phrase)
+        if phrase.lookup == Lookup.EXACT:
+            return [[each] for each in regular]
+        terms = tuple(AUXILIARY + term for term in phrase.terms)
+        auxiliary = self.term_ranges(Phrase(terms, prefix=phrase.prefix))
+        return [[each for each in both if each] for both in zip(regular, auxiliary, strict=True)]
+
+    def occurrences(self, phrase: Phrase, language: int = 0) -> Ints:
+        """The positions at which `phrase` begins, ascending. Only forms depend on `language`."""
+        key = phrase, language if phrase.lookup == Lookup.FORMS else 0
+        if key not in self._occurrences:
+            slots = (
+                list(map(self._positions, each)) for each in self.alternatives(phrase, language)
+            )
+            (rarest, shift), *others = sorted(
+                zip(slots, phrase.offsets, strict=True), key=lambda each: sum(map(len, each[0]))
+            )
+            found = rarest[0] if len(rarest) == 1 else _merged([self.index.positions[:0], *rarest])
+            for lists, offset in others:
+                if len(found):
+                    wanted = found + (offset - shift)
+                    found = found[reduce(np.logical_or, (among(wanted, each) for each in lists))]
+            if others and len(found):
                 found = found - shift
                 ends = self.index.block_positions[self.blocks_at(found) + 1]
                 found = found[found + phrase.offsets[-1] < ends]
-            self._occurrences[phrase] = found
-        return self._occurrences[phrase]
+            self._occurrences[key] = found
+        return self._occurrences[key]
 
     def blocks_at(self, positions: Ints) -> Ints:
         blocks: Ints = self.index.block_positions.searchsorted(positions, "right") - 1
@@ -114,10 +153,7 @@ class Matcher:
     def _positions(self, terms: range) -> Array:
         starts = self.index.position_starts
         positions = self.index.positions[starts[terms.start] : starts[terms.stop]]
-        if len(terms) <= 1:
-            return positions
-        positions = np.sort(positions)  # a word and the pair that it begins share a position
-        return positions[np.diff(positions, prepend=-1) > 0]
+        return positions if len(terms) <= 1 else _merged([positions])
 
     def _union(self, lists: list[Ints]) -> Ints:
         chosen = np.zeros(len(self.index.all_pages), np.bool_)

@@ -11,14 +11,14 @@ import numpy as np
 from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, TITLE, Blocks
 from rankworker.index.lexicon import Tokens, batches
 from webcore.arrays import Array, Ints, owners_of, spans, starts_of
-from webcore.columns import Column
 
 _BATCH_ROWS = 1 << 18
 
-# A posting's `fields` byte.
+# The bits of a posting's `fields`.
 IN_TITLE, IN_URL = 1, 2
 HEADINGS_SHIFT, MAX_HEADINGS = 2, 3
 ANCHORS_SHIFT, MAX_ANCHORS = 4, 15  # twice the binary logarithm of the linking pages
+TEMPLATE_ONLY = 1 << 8  # the page has the term only in its site's template
 
 # Its `frequency` byte is a place in this table of weighted occurrences.
 _STEPS_PER_DOUBLING = 12
@@ -26,12 +26,14 @@ FREQUENCIES = 2 ** (np.arange(256) / _STEPS_PER_DOUBLING) / FULL_WEIGHT
 
 # What one occurrence adds to the sum for its term and page. Each field has bits of its own.
 _HEADING_UNIT, _TITLE_UNIT = 1 << 32, 1 << 52
+_URL_UNIT = 1 << 40  # beside the count of linking pages
+_FIELD_BITS, _VALUE_BITS = 9, 17  # of a packed row: the fields, and those with the frequency
 
 
 class FieldTokens(NamedTuple):
     """The tokens of a field outside the body, in page order: URLs, or the anchors of in-links."""
 
-    tokens: Tokens  # a term that no page has is numbered -1
+    tokens: Tokens  # auxiliary terms
     pages: Ints
     counts: Ints
 
@@ -55,42 +57,55 @@ def log_count(counts: Array) -> Array:
     return steps.astype(np.uint8)
 
 
+def frequency_steps(weighted: Ints) -> Ints:
+    """Sums of block weights, as places in FREQUENCIES."""
+    steps: Ints = np.rint(np.log2(weighted) * _STEPS_PER_DOUBLING).astype(np.int64)
+    return np.minimum(steps, 255)
+
+
 def posting_columns(
     blocks: Blocks,
     weights: Array,
     tokens: Tokens,
     urls: FieldTokens,
     anchors: FieldTokens,
-    size: int,
-) -> Iterator[Column]:
+    regular_of: Ints,
+) -> Iterator[tuple[str, Array]]:
+    """A word of a URL or anchor marks the page's regular posting, where there is one.
+
+    Unless the page's own text has the word, it also gets an auxiliary posting.
+    """
     page_bits = blocks.pages.bit_length()
     increments = weights.astype(np.int64)
     increments[(blocks.kinds == HEADING) & (weights > TEMPLATE_WEIGHT)] += _HEADING_UNIT
     increments[(blocks.kinds == TITLE) & (weights > TEMPLATE_WEIGHT)] += _TITLE_UNIT
     lengths, owners = np.diff(tokens.starts), owners_of(blocks.page_starts)
     page_rows = starts_of(lengths[blocks.of_pages])[blocks.page_starts]
-    rows, filled = np.empty(page_rows[-1], np.int64), 0  # memory that is never touched is free
+    most = page_rows[-1] + len(urls.tokens.terms) + len(anchors.tokens.terms)
+    rows, filled = np.empty(most, np.int64), 0  # memory that is never touched is free
     for first, last in batches(page_rows, _BATCH_ROWS):
         held = slice(blocks.page_starts[first], blocks.page_starts[last])
         numbers = blocks.of_pages[held]
         counts = lengths[numbers]
         keys = tokens.terms[spans(tokens.starts[numbers], counts)].astype(np.int64) << page_bits
         keys |= np.repeat(owners[held], counts)
-        keys, sums = _sum_by_key(keys, np.repeat(increments[numbers], counts))
+        keys, values, firsts = _group(keys, np.repeat(increments[numbers], counts))
+        sums = np.add.reduceat(values, firsts)
         fields = (sums >= _TITLE_UNIT) * IN_TITLE
         fields |= np.minimum(sums % _TITLE_UNIT // _HEADING_UNIT, MAX_HEADINGS) << HEADINGS_SHIFT
-        places, _ = _in_field(urls, first, last, keys, page_bits)
-        fields[places] |= IN_URL
-        places, linking = _in_field(anchors, first, last, keys, page_bits)
-        fields[places] |= log_count(linking) << ANCHORS_SHIFT
-        steps = np.rint(np.log2(sums % _HEADING_UNIT) * _STEPS_PER_DOUBLING).astype(np.int64)
-        rows[filled : filled + len(keys)] = keys << 16 | np.minimum(steps, 255) << 8 | fields
-        filled += len(keys)
+        fields |= (np.maximum.reduceat(values, firsts) <= TEMPLATE_WEIGHT) * TEMPLATE_ONLY
+        outside = _outside_body(urls, anchors, first, last, page_bits)
+        added = _mark(keys, fields, *outside, regular_of, page_bits)
+        steps = frequency_steps(sums % _HEADING_UNIT)
+        for batch in (keys << _VALUE_BITS | steps << _FIELD_BITS | fields, added):
+            rows[filled : filled + len(batch)] = batch
+            filled += len(batch)
     rows = rows[:filled]
     rows.sort()
-    yield "posting_starts", narrow(np.searchsorted(rows, np.arange(size + 1) << (page_bits + 16)))
-    yield "posting_fields", rows.astype(np.uint8)
-    rows >>= 8
+    terms = np.arange(len(regular_of) + 1)
+    yield "posting_starts", narrow(np.searchsorted(rows, terms << (page_bits + _VALUE_BITS)))
+    yield "posting_fields", rows.astype(np.uint16) & (1 << _FIELD_BITS) - 1
+    rows >>= _FIELD_BITS
     yield "posting_frequencies", rows.astype(np.uint8)
     rows >>= 8
     rows &= (1 << page_bits) - 1
@@ -105,7 +120,8 @@ def narrow(starts: Ints) -> Ints:
     return starts.astype(np.int32) if starts[-1] < 2**31 else starts
 
 
-def _sum_by_key(keys: Ints, values: Ints) -> tuple[Array, Array]:
+def _group(keys: Ints, values: Ints) -> tuple[Array, Array, Ints]:
+    """The distinct keys in order, the values in that order, and where each key's values begin."""
     row_bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + row_bits < 64:
         order = np.sort(keys << row_bits | np.arange(len(keys))) & ((1 << row_bits) - 1)
@@ -113,20 +129,40 @@ def _sum_by_key(keys: Ints, values: Ints) -> tuple[Array, Array]:
         order = np.argsort(keys)
     keys = keys[order]
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
-    return keys[firsts], np.add.reduceat(values[order], firsts)
+    return keys[firsts], values[order], firsts
 
 
-def _in_field(
-    field: FieldTokens, first: int, last: int, keys: Ints, page_bits: int
+def _outside_body(
+    urls: FieldTokens, anchors: FieldTokens, first: int, last: int, page_bits: int
 ) -> tuple[Array, Array]:
-    """Which of the postings `keys` are also in the field, and how often. It adds no posting."""
-    begin, end = np.searchsorted(field.pages, np.array([first, last], field.pages.dtype))
-    starts = field.tokens.starts[begin : end + 1]
-    terms = field.tokens.terms[starts[0] : starts[-1]].astype(np.int64)
-    texts = (owners_of(starts) + begin)[terms >= 0]
-    found, counts = _sum_by_key(
-        terms[terms >= 0] << page_bits | field.pages[texts], field.counts[texts]
-    )
+    """The keys and field bits of the URL and anchor terms of the pages from `first` to `last`."""
+    keys, values = [], []
+    for field, unit in ((urls, _URL_UNIT), (anchors, 1)):
+        begin, end = np.searchsorted(field.pages, np.array([first, last], field.pages.dtype))
+        starts = field.tokens.starts[begin : end + 1]
+        terms = field.tokens.terms[starts[0] : starts[-1]].astype(np.int64)
+        texts = owners_of(starts) + begin
+        keys.append(terms << page_bits | field.pages[texts])
+        values.append(field.counts[texts] * unit)
+    found, grouped, firsts = _group(np.concatenate(keys), np.concatenate(values))
+    sums = np.add.reduceat(grouped, firsts)
+    return found, (sums >= _URL_UNIT) * IN_URL | log_count(sums % _URL_UNIT) << ANCHORS_SHIFT
+
+
+def _mark(
+    keys: Ints, fields: Array, found: Ints, bits: Array, regular_of: Ints, page_bits: int
+) -> Ints:
+    """Sets `bits` in the postings that exist, and returns the rows of those that must be added."""
+    padded = np.append(keys, np.iinfo(np.int64).max)
+    pages = found & (1 << page_bits) - 1
+    regular = regular_of[found >> page_bits].astype(np.int64) << page_bits | pages
+    places = np.searchsorted(keys, regular)
+    present = padded[places] == regular
+    fields[places[present]] |= bits[present]
+    present[present] = fields[places[present]] < TEMPLATE_ONLY
+    found, bits = found[~present], bits[~present]
     places = np.searchsorted(keys, found)
-    present = np.append(keys, -1)[places] == found
-    return places[present], counts[present]
+    present = padded[places] == found
+    fields[places[present]] = fields[places[present]] & ~TEMPLATE_ONLY | bits[present]
+    added: Ints = found[~present] << _VALUE_BITS | bits[~present]
+    return added

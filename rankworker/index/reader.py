@@ -7,6 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from rankworker.index.blocks import FULL_WEIGHT, TEMPLATE_WEIGHT
+from rankworker.index.forms import WordForms, form_columns, page_languages
+from rankworker.index.metadata import StoredMetadata
+from rankworker.index.postings import FREQUENCIES, TEMPLATE_ONLY
 from rankworker.index.statistics import Statistics
 from rankworker.index.text_store import TextStore
 from webcore.arrays import Array, Floats, Ints, Mask
@@ -14,9 +18,11 @@ from webcore.columns import Columns
 from webcore.files import damaged
 from webcore.patterns import UrlPatterns
 from webcore.query.tree import Sites, address_key
+from webcore.terms.tokeniser import AUXILIARY
 
 _LAST_CHARACTER = "\U0010ffff"
 _SPARSE_INDEX_STEP = 64
+_CACHED_WORDS = 10_000
 _HIDDEN_LISTS = 4  # remembered, since searchers with different configs may share a worker
 
 
@@ -62,6 +68,31 @@ class Index:
         self._term_data, self._term_starts = self.terms.data.data, self.terms.starts.data
         self._sparse_index = [term.encode() for term in self.terms[::_SPARSE_INDEX_STEP]]
         self._visible: dict[tuple[str, ...], Mask | None] = {}
+
+        self.metadata = metadata = StoredMetadata(columns, len(scores))
+        self.languages, self.page_languages = page_languages(metadata.tags, metadata.languages)
+        self.has_stop_words = "stem_keys" in columns
+        self.forms = WordForms(columns if self.has_stop_words else self._upgrade(), self.terms)
+        self.first_regular_term = self.term_range(AUXILIARY, prefix=True).stop
+        self._forms: dict[tuple[str, int], dict[int, str]] = {}
+
+    def _upgrade(self) -> dict[str, Array]:
+        """Derives what an index of format 1 does not store."""
+        faint = FREQUENCIES * FULL_WEIGHT < TEMPLATE_WEIGHT + 0.5
+        flags = (faint * TEMPLATE_ONLY).astype(np.uint16)
+        self.posting_fields = self.posting_fields | flags[self.posting_frequencies]
+        postings, metadata = (self.posting_starts, self.posting_pages), self.metadata
+        return form_columns(self.terms, *postings, metadata.tags, metadata.languages)
+
+    def forms_of(self, word: str, language: int) -> dict[int, str]:
+        """The terms that spell `word` or, in that one of `languages`, have its stem."""
+        if (found := self._forms.get((word, language))) is None:
+            literal = (*self.term_range(word), *self.term_range(AUXILIARY + word))
+            found = self.forms.of(word, self.languages[language]) | dict.fromkeys(literal, word)
+            if len(self._forms) >= _CACHED_WORDS:
+                self._forms = {}
+            self._forms[word, language] = found
+        return found
 
     def term_range(self, text: str, prefix: bool = False) -> range:
         """The number of the term `text`, or those of all terms that begin with it."""
@@ -135,5 +166,6 @@ class Index:
     def term_letters(self) -> Array:
         """For each term, 32 bits that tell roughly which bytes it has."""
         bits = np.uint32(1) << (self.terms.data & 31)
+        bits[self.terms.starts[: self.first_regular_term]] = 0
         letters: Array = np.bitwise_or.reduceat(bits, self.terms.starts[:-1])
         return letters

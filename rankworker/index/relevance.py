@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rankworker.index import labels, postings
-from rankworker.index.blocks import BODY, FULL_WEIGHT, TEMPLATE_WEIGHT
+from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, TITLE
 from rankworker.index.matching import Matcher
 from rankworker.index.reader import Index
 from webcore.arrays import Array, Floats, Ints
-from webcore.query.tree import Phrase, Query, phrases_of
+from webcore.query.tree import Lookup, Phrase, Query, phrases_of
 from webcore.terms.labels import other_number
 
 K1 = 5.0  # BM25's saturation: the weighted frequency at which a term scores half its idf
@@ -31,17 +31,18 @@ KEY_SHARES = (0.4, 0.6)  # of the strict and the loose key of a name
 IN_A_ROW, LEADING, PROMINENT = 0.1, 0.1, 0.1
 MAX_PROXIMITY_PAGES = 20_000  # words on more pages than this say too little to be worth the time
 PAGERANK_SHARE = 0.04
+PREFERRED_SHARE = 0.5  # of all else, for a page of the preferred domain
 ENTRY_SHARE = 0.3  # of its words' score, for a home page; less for a folder's
 
 
 def _field_frequencies() -> Array:
-    fields = np.arange(256)
+    fields = np.arange(2 * postings.TEMPLATE_ONLY)
     headings = fields >> postings.HEADINGS_SHIFT & postings.MAX_HEADINGS
     frequencies: Array = (
         IN_TITLE * (fields & postings.IN_TITLE > 0)
         + IN_URL * (fields & postings.IN_URL > 0)
         + IN_HEADING * headings
-        + IN_ANCHORS * (fields >> postings.ANCHORS_SHIFT)
+        + IN_ANCHORS * (fields >> postings.ANCHORS_SHIFT & postings.MAX_ANCHORS)
     )
     return frequencies
 
@@ -57,7 +58,7 @@ def _label_shares() -> Array:
     return shares
 
 
-_FIELD_FREQUENCIES = _field_frequencies()
+FIELD_FREQUENCIES = _field_frequencies()
 _LABEL_SHARES = _label_shares()
 _ENTRY_LEVELS = np.append(0, 1 / np.arange(1, 256))
 
@@ -70,8 +71,15 @@ class _Word(NamedTuple):
 
 def relevance_parts(matcher: Matcher, query: Query, pages: Ints) -> dict[str, Floats]:
     """For each of the matching `pages`, parts that add up to its relevance."""
-    index = matcher.index
     words, ceiling = _text_score(matcher, query, pages)
+    return score_parts(matcher, query, pages, words, ceiling)
+
+
+def score_parts(
+    matcher: Matcher, query: Query, pages: Ints, words: Floats, ceiling: Floats
+) -> dict[str, Floats]:
+    """The BM25F score `words`, and the parts that both kinds of match add to it."""
+    index = matcher.index
     popularity = np.log1p(index.scores.take(pages) * index.statistics.pages)
     return {
         "words": words,
@@ -137,7 +145,7 @@ def _frequencies(index: Index, terms: range, pages: Ints, norms: Floats) -> Floa
 
 
 def _weighted(body: Array, fields: Array, norms: Floats) -> Floats:
-    frequencies: Floats = postings.FREQUENCIES.take(body) / norms + _FIELD_FREQUENCIES.take(fields)
+    frequencies: Floats = postings.FREQUENCIES.take(body) / norms + FIELD_FREQUENCIES.take(fields)
     return frequencies
 
 
@@ -157,22 +165,29 @@ def _named(index: Index, keys: tuple[int, ...], pages: Ints) -> Floats | float:
 
 def _proximity(matcher: Matcher, phrase: Phrase | None, pages: Ints) -> Floats | float:
     index = matcher.index
-    if phrase is None or not all(ranges := matcher.term_ranges(phrase)):
+    if phrase is None:
         return 0.0
-    if min(index.statistics.pages_with[terms[0]] for terms in ranges) > MAX_PROXIMITY_PAGES:
+    if phrase.lookup == Lookup.EXACT and (
+        not all(ranges := matcher.term_ranges(phrase))
+        or min(index.statistics.pages_with[terms[0]] for terms in ranges) > MAX_PROXIMITY_PAGES
+    ):
         return 0.0
-    positions = matcher.occurrences(phrase)
-    if not len(positions):
-        return 0.0
-    blocks = matcher.blocks_at(positions)
-    own = index.block_weights[blocks] > TEMPLATE_WEIGHT
-    positions, blocks = positions[own], blocks[own]
-    begins = index.block_positions[blocks]
-    prominent = PROMINENT * (index.block_kinds[blocks] != BODY)
-    shares = IN_A_ROW + LEADING * (positions - begins <= 1) + prominent
-    shares *= index.block_weights[blocks] / FULL_WEIGHT
-    owners, counts = matcher.block_postings(blocks)
-    places = pages[:-1].searchsorted(owners)
     best = np.zeros(len(pages))
-    np.maximum.at(best, places, shares.repeat(counts) * (pages[places] == owners))
+    for language in matcher.languages_of(phrase):
+        positions = matcher.occurrences(phrase, language or 0)
+        if not len(positions):
+            continue
+        blocks = matcher.blocks_at(positions)
+        own = index.block_weights[blocks] > TEMPLATE_WEIGHT
+        positions, blocks = positions[own], blocks[own]
+        begins, kinds = index.block_positions[blocks], index.block_kinds[blocks]
+        prominent = PROMINENT * ((kinds == HEADING) | (kinds == TITLE))
+        shares = IN_A_ROW + LEADING * (positions - begins <= 1) + prominent
+        shares *= index.block_weights[blocks] / FULL_WEIGHT
+        owners, counts = matcher.block_postings(blocks)
+        places = pages[:-1].searchsorted(owners)
+        counted = pages[places] == owners
+        if language is not None:
+            counted &= index.page_languages[owners] == language
+        np.maximum.at(best, places, shares.repeat(counts) * counted)
     return best

@@ -1,5 +1,6 @@
 """Snippets and highlights. A snippet comes from the page's own text, not from its menus."""
 
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 from unicodedata import normalize
 
@@ -9,8 +10,8 @@ from rankworker.index.blocks import FULL_WEIGHT, TEMPLATE_WEIGHT
 from rankworker.index.matching import Matcher
 from webcore.arrays import Ints
 from webcore.messages.search import Excerpt, Span
-from webcore.query.tree import Phrase, Query, phrases_of
-from webcore.terms.folding import fold_with_origins
+from webcore.query.tree import Lookup, Query, phrases_of
+from webcore.terms.folding import fold, fold_with_origins
 from webcore.terms.tokeniser import is_letter
 
 SNIPPET_LENGTH = 220  # characters, and an ellipsis at either end
@@ -30,16 +31,12 @@ _OWN_MATCH, _PER_PHRASE, _OWN, _PROSE, _UNSHARED = 128, 8, 4, 2, 1
 class Highlighter:
     """Finds the query's words in a piece of text."""
 
-    def __init__(self, query: Query) -> None:
-        marks = {
-            (mark, phrase.prefix and mark is phrase.highlights[-1]): None
-            for phrase in phrases_of(query.required)
-            for mark in phrase.highlights
-        }
+    def __init__(self, marks: Iterable[tuple[str, bool]]) -> None:
+        """Each mark is a folded word, and whether it is only the beginning of one."""
         # Words of scripts without spaces may begin and end anywhere.
         self._marks = [
             (mark, starred, bool(is_letter(mark)), bool(is_letter(mark[-1])))
-            for mark, starred in marks
+            for mark, starred in dict.fromkeys(marks)
         ]
 
     def spans(self, text: str) -> list[Span]:
@@ -72,25 +69,55 @@ def _merged(spans: list[Span]) -> list[Span]:
 
 
 def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
-    if not pages:
-        return []
-    index, highlighter = matcher.index, Highlighter(query)
-    phrases = dict.fromkeys(islice(phrases_of(query.required), _MAX_PHRASES))
-    if query.phrase:
-        phrases[query.phrase] = None
+    by_language: dict[int, list[int]] = {}
+    for page in pages:
+        language = matcher.index.page_languages.item(page) if query.words else 0
+        by_language.setdefault(language, []).append(page)
+    made: dict[int, Excerpt] = {}
+    for language, some in by_language.items():
+        made.update(zip(some, _excerpts(matcher, query, language, some), strict=True))
+    return [made[page] for page in pages]
+
+
+def _excerpts(matcher: Matcher, query: Query, language: int, pages: list[int]) -> Iterator[Excerpt]:
+    index, highlighter = matcher.index, Highlighter(_marks(matcher, query, language))
+    phrases = _positions(matcher, query, language)
     bounds = index.page_block_starts.data
     lists = [index.page_blocks[bounds[page] : bounds[page + 1]] for page in pages]
-    made = []
-    for page, blocks, place in zip(
-        pages, lists, _best_places(matcher, phrases, lists), strict=True
-    ):
+    places = _best_places(matcher, phrases, lists)
+    for page, blocks, place in zip(pages, lists, places, strict=True):
         following = blocks[place : place + _MAX_FOLLOWING].tolist()
         snippet = _passage(matcher, phrases, following, highlighter)
-        made.append(Excerpt(snippet, *map(highlighter.spans, (snippet, index.titles[page]))))
-    return made
+        spans, title_spans = highlighter.spans(snippet), highlighter.spans(index.titles[page])
+        fragment = index.metadata.fragment(page, place) if spans else ""
+        yield Excerpt(snippet, spans, title_spans, fragment)
 
 
-def _best_places(matcher: Matcher, phrases: dict[Phrase, None], lists: list[Ints]) -> list[int]:
+def _positions(matcher: Matcher, query: Query, language: int) -> list[Ints]:
+    """Where each of the query's main words occurs, and then where all do in a row."""
+    phrases = dict.fromkeys(islice(phrases_of(query.required), _MAX_PHRASES))
+    found = [matcher.occurrences(phrase) for phrase in phrases]
+    words = sorted((word for word in query.words if word.role), key=lambda word: -word.weight)
+    for word in reversed(words[:_MAX_PHRASES]):
+        lists = [matcher.occurrences(variant, language) for variant in word.variants]
+        found.append(lists[0] if len(lists) == 1 else np.sort(np.concatenate(lists)))
+    if query.phrase and query.phrase not in phrases:
+        found.append(matcher.occurrences(query.phrase, language))
+    return found
+
+
+def _marks(matcher: Matcher, query: Query, language: int) -> Iterator[tuple[str, bool]]:
+    variants = (variant for word in query.words if word.role for variant in word.variants)
+    for phrase in (*phrases_of(query.required), *variants):
+        for mark in phrase.highlights:
+            yield mark, phrase.prefix and mark is phrase.highlights[-1]
+        if phrase.lookup == Lookup.FORMS:
+            for term in phrase.terms:
+                forms = matcher.index.forms_of(term, language).values()
+                yield from ((fold(form), False) for form in forms)
+
+
+def _best_places(matcher: Matcher, phrases: list[Ints], lists: list[Ints]) -> list[int]:
     """In each list of blocks, the place of the first with the highest score."""
     index = matcher.index
     blocks = np.concatenate(lists, dtype=np.intp)
@@ -99,7 +126,7 @@ def _best_places(matcher: Matcher, phrases: dict[Phrase, None], lists: list[Ints
     own = weights > TEMPLATE_WEIGHT
     scores = own * _OWN + (weights == FULL_WEIGHT) * _UNSHARED
     scores += (ends - begins >= _PROSE_WORDS) * _PROSE
-    for positions in map(matcher.occurrences, phrases):
+    for positions in phrases:
         if len(positions):
             following = positions[positions[:-1].searchsorted(begins)]
             scores += ((begins <= following) & (following < ends)) * _PER_PHRASE
@@ -112,7 +139,7 @@ def _best_places(matcher: Matcher, phrases: dict[Phrase, None], lists: list[Ints
 
 
 def _passage(
-    matcher: Matcher, phrases: dict[Phrase, None], blocks: list[int], highlighter: Highlighter
+    matcher: Matcher, phrases: list[Ints], blocks: list[int], highlighter: Highlighter
 ) -> str:
     """The first block from near its first match, and as much as fits of what follows it."""
     texts, weights = matcher.index.texts, matcher.index.block_weights.data
@@ -132,7 +159,7 @@ def _passage(
 
 
 def _around_match(
-    matcher: Matcher, phrases: dict[Phrase, None], block: int, highlighter: Highlighter
+    matcher: Matcher, phrases: list[Ints], block: int, highlighter: Highlighter
 ) -> str:
     texts = matcher.index.texts
     size = texts.size(block)
@@ -158,10 +185,10 @@ def _around_match(
     return "…" + text[start : start + SNIPPET_LENGTH]
 
 
-def _share_before_match(matcher: Matcher, phrases: dict[Phrase, None], block: int) -> float:
+def _share_before_match(matcher: Matcher, phrases: list[Ints], block: int) -> float:
     """How far into the block the last of the phrases that it has first occurs."""
     begin, end = matcher.index.block_positions[block : block + 2]
-    for positions in map(matcher.occurrences, reversed(phrases)):
+    for positions in reversed(phrases):
         place = positions.searchsorted(begin)
         if place < len(positions) and positions[place] < end:
             return float((positions[place] - begin) / (end - begin))

@@ -1,6 +1,5 @@
 """Cluster-wide term statistics, stored with each shard so that sharding changes no score."""
 
-import math
 from itertools import chain
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from webcore.arrays import Array
 from webcore.columns import Columns, write_columns
 from webcore.files import damaged
 from webcore.query.term_filter import BITS_PER_TERM, PROBE_SHIFTS
+from webcore.query.tree import idf
 from webcore.tally import KeyCounts
 from webcore.terms.tokeniser import term_key
 
@@ -30,12 +30,12 @@ def write_statistics(path: Path, totals: KeyCounts) -> None:
     columns = {
         "pages_with": totals.counts[terms].astype(np.uint32),
         "totals": totals.counts[terms.stop :],
-        "filter": _term_filter(totals.keys[terms]),
+        "filter": bloom_filter(totals.keys[terms]),
     }
     write_columns(path, columns)
 
 
-def _term_filter(keys: Array) -> Array:
+def bloom_filter(keys: Array) -> Array:
     bits = np.zeros((len(keys) * BITS_PER_TERM // 8 + 1) * 8, np.bool_)
     for shift in PROBE_SHIFTS:
         bits[(keys >> shift) % len(bits)] = True
@@ -53,6 +53,4 @@ class Statistics:
         self.mean_length: float = max(int(columns["totals"][1]) / max(self.pages, 1), 1.0)
 
     def idf(self, term: int) -> float:
-        """BM25's inverse document frequency."""
-        having = self.pages_with[term]
-        return math.log(1 + (self.pages - having + 0.5) / (having + 0.5))
+        return idf(self.pages_with[term], self.pages)

@@ -8,14 +8,16 @@ from urllib.parse import unquote
 import numpy as np
 
 from rankworker.index.blocks import (
+    DESCRIPTION,
     FULL_WEIGHT,
     TEMPLATE_WEIGHT,
     TITLE,
     Blocks,
     gather_blocks,
 )
+from rankworker.index.forms import form_columns
 from rankworker.index.labels import MAX_PAGES, label_columns
-from rankworker.index.lexicon import Lexicon, Tokens
+from rankworker.index.lexicon import Lexicon, Tokens, concatenated
 from rankworker.index.pages import AnchorTexts, IndexPage, gather_anchors
 from rankworker.index.postings import (
     FieldTokens,
@@ -26,7 +28,7 @@ from rankworker.index.postings import (
     posting_columns,
 )
 from rankworker.index.text_store import text_columns
-from webcore.arrays import Array, Strings, owners_of, starts_of
+from webcore.arrays import Array, Ints, Mask, Strings, owners_of, starts_of
 from webcore.columns import Column, write_columns
 from webcore.errors import UsageError
 from webcore.memory import release_memory
@@ -61,11 +63,11 @@ def _columns(
     weights = blocks.weights(block_totals)
     yield from text_columns(blocks.texts).items()
     yield from label_columns(pages, links, blocks, weights, stop).items()
-    yield from _page_columns(pages, blocks.titles).items()
-    blocks.titles.clear()  # they lie among the texts, whose memory they would keep from being freed
+    yield from _page_columns(pages, blocks.metadata.titles).items()
+    blocks.metadata.titles.clear()  # they would keep the texts' memory from being freed
     yield from _block_columns(blocks, weights).items()
 
-    vocabulary, tokens, urls, anchors = _tokenise(blocks.texts, pages, links, stop)
+    vocabulary, regular_of, tokens, urls, anchors = _tokenise(blocks, pages, links, stop)
     del links
     if tokens.word_starts[-1] > MAX_SHARD_WORDS:
         raise UsageError(
@@ -73,7 +75,8 @@ def _columns(
         )
     yield "terms", Strings(vocabulary.data, narrow(vocabulary.starts))
     yield "block_positions", tokens.word_starts.astype(np.int32)
-    words = starts_of((np.diff(tokens.word_starts) * weights)[blocks.of_pages])[blocks.page_starts]
+    shown = np.diff(tokens.word_starts) * weights * (blocks.kinds != DESCRIPTION)
+    words = starts_of(shown[blocks.of_pages])[blocks.page_starts]
     yield "lengths", (np.diff(words) // FULL_WEIGHT).astype(np.uint32)
     release_memory(len(pages))
     rows = packed(tokens.terms, tokens.positions)
@@ -81,33 +84,38 @@ def _columns(
     yield from zip(("position_starts", "positions"), invert(rows, len(vocabulary)), strict=True)
     del rows
     release_memory(len(pages))
-    yield from posting_columns(blocks, weights, tokens, urls, anchors, len(vocabulary))
+    postings = dict(posting_columns(blocks, weights, tokens, urls, anchors, regular_of))
+    del tokens, urls, anchors
+    yield from postings.items()
+    pages_of_terms = postings["posting_starts"], postings["posting_pages"]
+    yield from form_columns(vocabulary, *pages_of_terms, *blocks.metadata.languages()).items()
 
 
-def _block_columns(blocks: Blocks, weights: Array) -> dict[str, Array]:
+def _block_columns(blocks: Blocks, weights: Array) -> dict[str, Array | Strings]:
     starts, holders = invert(packed(blocks.of_pages, owners_of(blocks.page_starts)), len(weights))
+    quotable = _quotable(blocks, weights)
     return {
         "block_kinds": blocks.kinds,
         "block_weights": weights,
         "holder_starts": starts,
         "holders": holders.astype(page_type(blocks.pages)),
-        **_snippet_blocks(blocks, weights),
+        "page_block_starts": starts_of(quotable)[blocks.page_starts],
+        "page_blocks": blocks.of_pages[quotable],
+        **blocks.metadata.columns(blocks.page_starts, quotable),
     }
 
 
-def _snippet_blocks(blocks: Blocks, weights: Array) -> dict[str, Array]:
-    """Each page's title and its blocks less the menus; or all, if it has nothing else."""
+def _quotable(blocks: Blocks, weights: Array) -> Mask:
+    """For snippets: each page's title and its blocks less the menus, or all if it has no other."""
     usable, shared = weights >= TEMPLATE_WEIGHT, np.flatnonzero(weights < TEMPLATE_WEIGHT)
     usable[shared] = [blocks.texts[block].endswith(_SENTENCE_ENDS) for block in shared.tolist()]
-    kept = (usable & (blocks.kinds != TITLE))[blocks.of_pages]
-    kept |= np.repeat(
-        np.diff(starts_of(kept)[blocks.page_starts]) == 0, np.diff(blocks.page_starts)
+    visible = (blocks.kinds != DESCRIPTION)[blocks.of_pages]
+    kept: Mask = (usable & (blocks.kinds != TITLE))[blocks.of_pages] & visible
+    kept |= visible & np.repeat(
+        ~np.logical_or.reduceat(kept, blocks.page_starts[:-1]), np.diff(blocks.page_starts)
     )
     kept[blocks.page_starts[:-1]] = True
-    return {
-        "page_block_starts": starts_of(kept)[blocks.page_starts],
-        "page_blocks": blocks.of_pages[kept],
-    }
+    return kept
 
 
 def _page_columns(pages: Sequence[IndexPage], titles: list[str]) -> dict[str, Array | Strings]:
@@ -137,26 +145,27 @@ def _shortened(title: str) -> str:
 
 
 def _tokenise(
-    texts: list[str], pages: Sequence[IndexPage], links: AnchorTexts, stop: frozenset[str]
-) -> tuple[Strings, Tokens, FieldTokens, FieldTokens]:
-    """The terms of the texts in sorted order, and all tokens numbered by that order.
+    blocks: Blocks, pages: Sequence[IndexPage], links: AnchorTexts, stop: frozenset[str]
+) -> tuple[Strings, Ints, Tokens, FieldTokens, FieldTokens]:
+    """The sorted terms, their `regular_of`, and the tokens of blocks, URLs and anchors.
 
-    Empties `texts`.
+    Empties `blocks.texts`.
     """
-    lexicon = Lexicon(stop)
-    chunked = lexicon.chunked(texts)
-    texts.clear()
-    vocabulary = lexicon.vocabulary()
+    lexicon, shown = Lexicon(stop), np.count_nonzero(blocks.kinds != DESCRIPTION)
+    visible = lexicon.chunked(blocks.texts[:shown])
+    descriptions = lexicon.chunked(blocks.texts[shown:])
+    blocks.texts.clear()
     # Cut at slashes, since folder names repeat and whole URLs do not.
     urls = lexicon.chunked([unquote(document_key(page.url)).replace("/", " ") for page in pages])
     anchors = lexicon.chunked(links.texts)
-    table = lexicon.table(vocabulary)
+    dictionary = lexicon.dictionary(visible, [*descriptions, *urls, *anchors])
     del lexicon  # its objects go before the tokens come
     release_memory(len(pages))
-    numbers = np.arange(len(pages))
+    numbers, unseen = np.arange(len(pages)), dictionary.unseen
     return (
-        vocabulary,
-        table.tokens(chunked),
-        FieldTokens(table.tokens(urls), numbers, np.ones_like(numbers)),
-        FieldTokens(table.tokens(anchors), links.pages, links.counts),
+        dictionary.terms,
+        dictionary.regular_of,
+        concatenated(dictionary.visible.tokens(visible), unseen.tokens(descriptions)),
+        FieldTokens(unseen.tokens(urls), numbers, np.ones_like(numbers)),
+        FieldTokens(unseen.tokens(anchors), links.pages, links.counts),
     )

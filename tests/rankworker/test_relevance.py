@@ -36,8 +36,8 @@ def test_a_name_counts_in_any_word_order_and_number(tmp_path):
 def test_pagerank_decides_between_equals(tmp_path):
     shard = Shard(tmp_path, [page("a", TEXT), page("b", TEXT)], scores=[0.9, 0.1])
     first, second = shard.find("admissions", "relevance").hits
-    assert first.relevance > second.relevance
-    assert sum(first.explanation.values()) == pytest.approx(first.relevance)
+    assert first.sort_key > second.sort_key
+    assert sum(first.explanation.values()) == pytest.approx(first.sort_key)
 
 
 def test_a_menu_counts_for_little(tmp_path):

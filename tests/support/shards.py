@@ -1,18 +1,47 @@
-"""Indexes built straight from texts, and a search over them with no network between."""
+"""Indexes built straight from texts, and the searcher's own code over them with no network."""
+
+import asyncio
+from types import SimpleNamespace
 
 import numpy as np
 
-from rankworker.index import Index, IndexPage, index_tally, write_index, write_statistics
-from rankworker.index.search import query_phase
-from webcore.messages.search import QueryPhase
+from rankworker.index import (
+    Index,
+    IndexPage,
+    count_blocks,
+    index_tally,
+    write_index,
+    write_statistics,
+)
+from rankworker.index.search import execute, query_phase
+from searchapi.scatter_gather import ScatterGather
+from searchapi.schema import SearchRequest
+from searchapi.search import search
+from searchapi.snapshot import ServedSnapshot
+from searchapi.suggesting import suggestions
+from webcore.catalog import Corpus, DomainSummary, Manifest, ShardSummary
+from webcore.messages.search import (
+    OpenIndex,
+    QueryPhase,
+    ShardRequest,
+    decode_calls,
+    decode_outcomes,
+    encode,
+)
 from webcore.query.parser import parse
 from webcore.records import Text
+from webcore.settings import SearchSettings
+from webcore.tally import pool
 from webcore.terms.tokeniser import stop_list
 
 
-def page(name, *blocks, title="", headings=(), anchors=()):
-    text = Text(title, list(blocks), list(headings))
-    return IndexPage(f"http://example.edu/{name}", 0, lambda: text, lambda: list(anchors))
+def page(name, *blocks, title="", headings=(), anchors=(), domain=0, **fields):
+    text = Text(title, list(blocks), list(headings), **fields)
+    return IndexPage(f"http://example.edu/{name}", domain, lambda: text, lambda: list(anchors))
+
+
+def name_of(result):
+    return result.url.split("/", 3)[3]
 
 
 class Shard:
@@ -29,8 +58,70 @@ class Shard:
         parsed = parse(text, self.stop, synonyms)
         if parsed.is_empty:
             return None
-        return query_phase(self.index, QueryPhase(parsed.query, order, 0, 100, (), True, 100), ())
+        task = QueryPhase(parsed.query, order, 0, 100, explain=True, fetch_up_to=100)
+        return query_phase(self.index, task, ())
 
     def names(self, text, order="pagerank", synonyms=()):
         found = self.find(text, order, synonyms)
-        return [hit.url.split("/", 3)[3] for hit in found.hits] if found else []
+        return list(map(name_of, found.hits)) if found else []
+
+
+class DirectStream:
+    """Stands for the stream to a worker, and sends the same bytes."""
+
+    up = True
+
+    def __init__(self, indexes):
+        self.indexes = indexes
+
+    def execute(self, request):
+        (call,) = decode_calls(encode([request]))
+        results = [execute(self.indexes[shard], shard, call) for shard in call.shards]
+        return decode_outcomes(encode([results]))[0]
+
+    def ask(self, request):
+        reply = asyncio.get_running_loop().create_future()
+        reply.set_result(self.execute(request))
+        return reply
+
+
+class Engine:
+    def __init__(self, manifest, indexes, **settings):
+        self.settings = {"match": "forgiving", "deadline": 60} | settings
+        self.served, stream = ServedSnapshot(manifest), DirectStream(indexes)
+        for shard in self.served.shards:
+            shard.stream = stream
+            (summary,) = stream.execute(ShardRequest(1, [shard.name], (), OpenIndex()))
+            self.served.set_summary(shard, summary)
+
+    @classmethod
+    def of(cls, folder, pages, shards=1, stop_words=None, **settings):
+        """`pages` come best first, and are dealt out to the shards in turn."""
+        scores = np.linspace(1.1, 1, len(pages)) / len(pages)
+        dealt = [pages[n::shards] for n in range(shards)]
+        paths = [folder / f"{shards}-{n}" for n in range(shards)]
+        for path, some, blocks in zip(paths, dealt, pool([*map(count_blocks, dealt)]), strict=True):
+            write_index(path / "index", some, stop_words, blocks)
+        indexes, tallies = {}, pool([index_tally(path / "index") for path in paths])
+        for n, path in enumerate(paths):
+            write_statistics(path / "statistics", tallies[n])
+            indexes[path.name] = Index(
+                path / "index", path / "statistics", scores[n::shards].copy()
+            )
+        numbers = tuple(range(max(each.domain for each in pages) + 1))
+        domains = tuple(DomainSummary(f"d{n}", "") for n in numbers)
+        corpus = Corpus(1, domains, tuple(ShardSummary(name, numbers) for name in indexes))
+        manifest = Manifest(1, "", corpus, 0, 0, SimpleNamespace(), stop_words)
+        return cls(manifest, indexes, **settings)
+
+    def scatter(self):
+        return ScatterGather(self.served, SearchSettings(**self.settings))
+
+    def search(self, text, order="pagerank", limit=100, **options):
+        return asyncio.run(search(self.scatter(), SearchRequest(text, order, limit, **options)))
+
+    def names(self, text, order="pagerank", **options):
+        return list(map(name_of, self.search(text, order, **options).results))
+
+    def suggest(self, text):
+        return asyncio.run(suggestions(self.scatter(), text, 8, ()))

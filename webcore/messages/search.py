@@ -1,26 +1,31 @@
 """What the searcher asks of shards and what they reply. These travel as MessagePack."""
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
 
-from webcore.query.tree import Query
+from webcore.query.tree import Filters, Phrase, Query
+from webcore.records import FileType
 from webcore.settings import Order
 
 Span: TypeAlias = tuple[int, int]
+Sort: TypeAlias = Literal[Order, "date"]
+
+FACETS = ("type", "year", "lang")
 
 
 class QueryPhase(Struct, frozen=True, array_like=True, tag=0):
     """Counts the matches, and returns those ranked from `start` to before `stop`."""
 
     query: Query
-    order: Order
+    order: Sort
     start: int
     stop: int
-    domains: tuple[int, ...] = ()  # limits the hits, but not the counts
+    filters: Filters = Filters()
     explain: bool = False
     fetch_up_to: int = 0  # with no more hits than this, make their excerpts too
+    prefer: int | None = None  # a domain whose pages gain in relevance
 
 
 class FetchPhase(Struct, frozen=True, array_like=True, tag=1):
@@ -38,12 +43,20 @@ class Complete(Struct, frozen=True, array_like=True, tag=2):
     domains: tuple[int, ...]
     after: str = ""  # the term that was typed before, and how many words before
     distance: int = 0
+    forgiving: bool = False  # also auxiliary terms
 
 
 class Correct(Struct, frozen=True, array_like=True, tag=3):
     """Returns the terms that are spelt most like each of these words."""
 
     words: list[str]
+    forgiving: bool = False  # also auxiliary terms, and terms that are further away
+
+
+class CountPages(Struct, frozen=True, array_like=True, tag=6):
+    """Returns how many pages have each phrase, for a forgiving query's statistics."""
+
+    phrases: list[Phrase]
 
 
 class DistinctiveTerms(Struct, frozen=True, array_like=True, tag=4):
@@ -53,7 +66,7 @@ class DistinctiveTerms(Struct, frozen=True, array_like=True, tag=4):
 
 
 class OpenIndex(Struct, frozen=True, array_like=True, tag=5):
-    """Opens the shard's index, and returns its term filter."""
+    """Opens the shard's index, and returns its summary."""
 
 
 class Hit(Struct, frozen=True, array_like=True):
@@ -62,20 +75,27 @@ class Hit(Struct, frozen=True, array_like=True):
     title: str
     domain: int
     score: float
-    relevance: float  # 0 in PageRank order
+    sort_key: float  # the relevance, the date as YYYYMMDD, or 0 in PageRank order
     explanation: dict[str, float] | None
+    type: FileType
+    date: int
+    language: str
+    present: int  # a bit for each of a forgiving query's words that the page has
 
 
 class Excerpt(Struct, frozen=True, array_like=True):
     snippet: str
     matches: list[Span]
     title_matches: list[Span]
+    fragment: str  # leads to the snippet's section or page
 
 
 class QueryResult(Struct, frozen=True, array_like=True, tag=0):
-    counts: dict[int, int]  # by domain
-    hits: list[Hit]
-    excerpts: list[Excerpt]
+    counts: dict[int, int] = {}  # by domain
+    facets: dict[str, dict[str, int]] = {}
+    hits: list[Hit] = []
+    excerpts: list[Excerpt] = []
+    best_coverage: float = 0.0  # of any page that passes the filters, if none has enough
 
 
 class FetchResult(Struct, frozen=True, array_like=True, tag=1):
@@ -93,8 +113,16 @@ class Candidates(Struct, frozen=True, array_like=True, tag=2):
     lists: list[list[Candidate]]  # one for each prefix, word or group
 
 
-class TermFilter(Struct, frozen=True, array_like=True, tag=3):
-    bits: bytes
+class IndexSummary(Struct, frozen=True, array_like=True, tag=3):
+    term_filter: bytes
+    stem_filter: bytes
+    languages: list[str]  # of its stems
+    pages: int  # in the whole cluster
+    has_stop_words: bool  # an index of format 1 has none
+
+
+class PageCounts(Struct, frozen=True, array_like=True, tag=5):
+    counts: list[tuple[int, int]]  # for each phrase: outside templates, and anywhere
 
 
 class ShardFailure(Struct, frozen=True, array_like=True, tag=4):
@@ -103,8 +131,12 @@ class ShardFailure(Struct, frozen=True, array_like=True, tag=4):
     refused: bool = False  # the query is past a limit
 
 
-Task: TypeAlias = QueryPhase | FetchPhase | Complete | Correct | DistinctiveTerms | OpenIndex
-ShardResult: TypeAlias = QueryResult | FetchResult | Candidates | TermFilter | ShardFailure
+Task: TypeAlias = (
+    QueryPhase | FetchPhase | Complete | Correct | CountPages | DistinctiveTerms | OpenIndex
+)
+ShardResult: TypeAlias = (
+    QueryResult | FetchResult | Candidates | IndexSummary | PageCounts | ShardFailure
+)
 
 
 class ShardRequest(Struct, frozen=True, array_like=True):

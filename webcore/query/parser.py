@@ -36,7 +36,7 @@ def parse(
     """Parses a query. `domains` are the names that `site:` may use."""
     items = lex(text)
     reader = _TreeBuilder(stop, _synonym_table(synonyms))
-    clauses = _clauses(items)
+    clauses = clauses_of(items)
     wanted = reader.all_of(clauses)
     searched = [item for item in items if item.kind in ("word", "phrase")]
     unwanted = [reader.literal(item) for item in searched if item.negated]
@@ -47,16 +47,23 @@ def parse(
     query = Query(
         wanted or EVERY_PAGE,
         tuple(node for node in unwanted if node),
-        _sites(items, False, domains),
-        _sites(items, True, domains),
+        sites_of(items, False, domains),
+        sites_of(items, True, domains),
         phrase_of(sequence, stop) if in_a_row else None,
         label_keys(typed, stop),
-        tuple(dict.fromkeys(word for word in parts if word not in stop and is_letter(word))),
+        compound_parts=tuple(
+            dict.fromkeys(word for word in parts if word not in stop and is_letter(word))
+        ),
     )
     return ParsedQuery(query, list(dict.fromkeys(reader.ignored)))
 
 
-def _clauses(items: list[Token]) -> list[list[Token]]:
+def exclusion(token: Token, stop: frozenset[str]) -> Clause | None:
+    """What a page must not have, for `-word`. None for a stop word."""
+    return _TreeBuilder(stop, {}).literal(token)
+
+
+def clauses_of(items: list[Token]) -> list[list[Token]]:
     """A page must match one item of each. `OR` binds its two neighbours, if it has them."""
     clauses: list[list[Token]] = []
     after_wanted = joining = False
@@ -73,7 +80,7 @@ def _clauses(items: list[Token]) -> list[list[Token]]:
     return clauses
 
 
-def _sites(items: list[Token], negated: bool, domains: DomainNames) -> Sites | None:
+def sites_of(items: list[Token], negated: bool, domains: DomainNames) -> Sites | None:
     named = [item.text for item in items if item.kind == "site" and item.negated == negated]
     if not named:
         return None

@@ -7,6 +7,7 @@ from webcore.errors import UsageError
 
 MAX_QUERY_LENGTH = 500
 MAX_QUERY_ITEMS = 32
+MAX_PROSE_LENGTH = 5000  # of a forgiving query, which may have any number of plain words
 
 _QUOTES = re.compile('["“”„‟«»＂「」]')
 _QUALIFIED_NAME = re.compile(r"[^\W\d]\w+(?:\.[^\W\d]\w+){2,}")
@@ -25,15 +26,19 @@ class Token(NamedTuple):
     negated: bool = False
 
 
-def lex(query: str) -> list[Token]:
-    if len(query) > MAX_QUERY_LENGTH:
-        raise UsageError(f"the query is longer than {MAX_QUERY_LENGTH} characters; shorten it")
+def lex(query: str, prose: bool = False) -> list[Token]:
+    if len(query) > (most := MAX_PROSE_LENGTH if prose else MAX_QUERY_LENGTH):
+        raise UsageError(f"the query is longer than {most:,} characters; shorten it")
     query, quotes = _QUOTES.subn('"', query)
     if quotes % 2:
         query = " ".join(query.rsplit('"', 1))
     items = [_item(found) for found in _ITEM.finditer(query)]
-    if sum(item.kind != "or" for item in items) > MAX_QUERY_ITEMS:
-        raise UsageError(f"the query has more than {MAX_QUERY_ITEMS} words and phrases; use fewer")
+    if prose:
+        counted, what = sum(item.kind != "word" or item.negated for item in items), "operators"
+    else:
+        counted, what = sum(item.kind != "or" for item in items), "words"
+    if counted > MAX_QUERY_ITEMS:
+        raise UsageError(f"the query has more than {MAX_QUERY_ITEMS} {what} and phrases; use fewer")
     return items
 
 

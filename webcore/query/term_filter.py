@@ -1,4 +1,4 @@
-"""A Bloom filter of a shard's terms, by which the searcher skips shards that cannot match."""
+"""Bloom filters of a shard's terms and stems, by which the searcher skips hopeless requests."""
 
 from collections.abc import Callable, Iterable
 
@@ -18,6 +18,11 @@ def filter_test(node: Clause) -> Callable[[bytes], bool]:
     tests = [filter_test(part) for part in node.parts]
     combine = all if isinstance(node, AllOf) else any
     return lambda bits: combine(test(bits) for test in tests)
+
+
+def may_hold(filters: Iterable[bytes], key: int) -> bool:
+    probes = [key >> shift for shift in PROBE_SHIFTS]
+    return any(_all_set(bits, probes) for bits in filters)
 
 
 def _all_set(bits: bytes, probes: Iterable[int]) -> bool:

@@ -1,10 +1,20 @@
 """The parsed query: a boolean tree over phrases of index terms."""
 
+import math
 from collections.abc import Iterator
+from enum import IntEnum
 from typing import TypeAlias
 from urllib.parse import unquote
 
 from msgspec import Struct
+
+
+class Lookup(IntEnum):
+    """Which terms of the index a term of a phrase stands for."""
+
+    EXACT = 0  # itself
+    LITERAL = 1  # and its auxiliary term
+    FORMS = 2  # and all that have its stem
 
 
 class Phrase(Struct, frozen=True, array_like=True, tag=0):
@@ -14,6 +24,7 @@ class Phrase(Struct, frozen=True, array_like=True, tag=0):
     offsets: tuple[int, ...] = (0,)  # in words; the first is 0
     prefix: bool = False  # the last term stands for all that begin with it
     highlights: tuple[str, ...] = ()  # the words and compounds to highlight
+    lookup: Lookup = Lookup.EXACT
 
 
 class AllOf(Struct, frozen=True, array_like=True, tag=1):
@@ -36,15 +47,63 @@ class Sites(Struct, frozen=True, array_like=True):
     addresses: tuple[str, ...] = ()
 
 
+class Role(IntEnum):
+    OPTIONAL = 0  # only adds to the relevance, as a function word does
+    WANTED = 1  # makes a page match, and may be given up
+    STRICT = 2  # every match has it
+
+
+class Word(Struct, frozen=True, array_like=True):
+    """A word of a forgiving query. A page has it if it has any of the variants."""
+
+    variants: tuple[Phrase, ...]
+    boosts: tuple[float, ...]  # what an occurrence of each variant counts for
+    role: Role
+    weight: float  # its idf in the whole cluster, scaled
+    in_template: bool = False  # no page's own text has it, so templates count
+
+
+class Filters(Struct, frozen=True, array_like=True):
+    """Limits on the hits. Each facet is counted before its own filter, and after the others."""
+
+    domains: tuple[int, ...] = ()
+    types: tuple[str, ...] = ()
+    languages: tuple[str, ...] = ()
+    after: int = 0  # the first date that passes, as YYYYMMDD
+    before: int = 0  # and the last
+
+
 class Query(Struct, frozen=True, array_like=True):
+    """An exact query has `required`; a forgiving one has `words`."""
+
     required: Clause
     excluded: tuple[Clause, ...] = ()
     within: Sites | None = None
     outside: Sites | None = None
-    # The rest order the matches and choose snippets; they never decide what matches.
+    # The next four order the matches and choose snippets; they never decide what matches.
     phrase: Phrase | None = None  # all the words, in the order typed
     labels: tuple[int, ...] = ()  # their `label_keys`
     compound_parts: tuple[str, ...] = ()
+    pairs: tuple[Word, ...] = ()  # neighbouring words, as phrases
+    words: tuple[Word, ...] = ()
+    min_coverage: float = 0.0  # of the words, that a match needs; see `coverage`
+
+
+MAX_WORDS = 32  # of a forgiving query, so that a page's set of them is one integer
+
+
+def idf(having: int, pages: int) -> float:
+    """BM25's inverse document frequency."""
+    return math.log(1 + (pages - having + 0.5) / (having + 0.5))
+
+
+def coverage(words: tuple[Word, ...], present: int = -1) -> float:
+    """How much of the query a page has, given a bit for each word: by default, all of it.
+
+    The whole part counts the words that are not optional. The fraction grows with their weight.
+    """
+    weights = [each.weight for n, each in enumerate(words) if each.role and present >> n & 1]
+    return len(weights) + sum(weights) / (sum(weights) + 1)
 
 
 def phrases_of(node: Clause) -> Iterator[Phrase]:

@@ -21,6 +21,7 @@ _RESPELLINGS = {
     **dict.fromkeys("‘’ʼʻ′´", "'"),
     **dict.fromkeys("‐‑‒–−", "-"),
 }
+_UMLAUTS = str.maketrans(dict(zip("äöüåøÄÖÜÅØ", ["ae", "oe", "ue", "aa", "oe"] * 2, strict=True)))
 
 
 def _fold_character(character: str) -> str:
@@ -70,6 +71,11 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     return unicodedata.normalize("NFC", _fold_each(unicodedata.normalize("NFC", text))[0])
+
+
+def transliterate_umlauts(text: str) -> str:
+    """The spelling used on a keyboard without them: `Müller` is `Mueller`."""
+    return unicodedata.normalize("NFC", text).translate(_UMLAUTS)
 
 
 def fold_with_origins(text: str) -> tuple[str, Sequence[int]]:

@@ -3,6 +3,9 @@
 A term is a word, or a pair of neighbouring words with what joins them: `os.path.join` has the
 terms `os`, `os.path`, `path`, `path.join` and `join`. In scripts written without spaces each
 character is a word, joined to the next by nothing, so that any substring is a run of pairs.
+
+Auxiliary terms are those that only the forgiving match sees, such as stop words. Each begins with
+a control character, which keeps them out of the exact match, its prefixes and its suggestions.
 """
 
 import re
@@ -10,15 +13,18 @@ from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
 
-from webcore.terms.folding import fold
+from webcore.terms.folding import fold, transliterate_umlauts
+from webcore.terms.function_words import FUNCTION_WORDS
 from webcore.terms.smart import SMART
 
+AUXILIARY = "\x01"
+
 # Thai, Lao, Burmese, Khmer, kana, Han, and Hangul, whose particles cling to their nouns.
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
     "\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
 )
-_LETTER = f"[^\\x00-/:-`{{-\\x7f{_UNSPACED}]"
+_LETTER = f"[^\\x00-/:-`{{-\\x7f{UNSPACED}]"
 _WORD = re.compile(
     rf"""(
         [a-z] (?: \+\+ | \#(?![a-z]) )
@@ -30,7 +36,7 @@ _WORD = re.compile(
 _JOINERS = frozenset([*".-_@/:&+'", "::", "://", "__", "._", ".__", "_.", "__."])
 _SPACE_BEFORE_NUMBER = re.compile(r" (?=\d)(?<=[^\W\d_] )")
 _BREAKS = b'!"$%()*,;<=>?[\\]^`{|}~'  # neither in a word nor between the parts of a compound
-_PLAINER = bytes.maketrans(_BREAKS, b" " * len(_BREAKS)).lower()
+_PLAINER = bytes.maketrans(_BREAKS, b" " * len(_BREAKS))
 
 # A course or room number, in its three spellings.
 CODE = re.compile(r"([a-z]{1,8})[- ]?([0-9]{1,5}[a-z]?)")
@@ -67,15 +73,27 @@ def stop_list(words: tuple[str, ...] | None) -> frozenset[str]:
 
 def read_chunk(chunk: bytes, stop: frozenset[str]) -> tuple[int, Iterable[tuple[int, str]]]:
     """The number of words in a chunk, and its terms with their positions."""
-    if chunk.isalnum():
-        word = chunk.decode().lower()
-        return 1, () if word in stop else ((0, word),)
-    words, gaps = split_words(fold(chunk.decode()))
-    terms = [each for each in enumerate(words) if each[1] not in stop]
+    text = chunk.decode()
+    if chunk.isalnum() and (word := text.lower()) not in FUNCTION_WORDS:
+        return 1, ((0, AUXILIARY + word if word in stop else word),)
+    words, gaps = split_words(fold(text))
+    terms = list(enumerate(words))
     for position in range(len(words) - 1):
         left, between, right = words[position], gaps[position + 1], words[position + 1]
         pair = left + between + right
         joined = CODE.fullmatch(pair) if between == " " else joins(left, between, right)
-        if joined and pair not in stop:
+        if joined:
             terms.append((position, pair))
+    terms = [(position, visible_term(term, stop)) for position, term in terms]
+    if not text.islower():  # `IT` and `WHO` are not the words that they fold to
+        acronyms = ((n, word.upper()) for n, word in enumerate(words) if word in FUNCTION_WORDS)
+        terms += [(n, AUXILIARY + each) for n, each in acronyms if each[1:] and each in text]
+    if not text.isascii() and (spelt_out := transliterate_umlauts(text)) != text:
+        others = enumerate(zip(words, split_words(fold(spelt_out))[0], strict=False))
+        terms += [(n, AUXILIARY + other) for n, (word, other) in others if other != word]
     return len(words), terms
+
+
+def visible_term(term: str, stop: frozenset[str]) -> str:
+    """The term under which a word or pair of a page's visible text is indexed."""
+    return AUXILIARY + term if term in stop else term

@@ -12,7 +12,7 @@ from webcore.errors import (
     WorkerLostError,
 )
 
-PROTOCOL_VERSION = "1"
+PROTOCOL_VERSION = "2"
 PROTOCOL_KEY = "quadrank-protocol"
 SECRET_KEY = "authorization"
 MIN_SECRET_LENGTH = 16
