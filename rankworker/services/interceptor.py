@@ -10,9 +10,16 @@ from typing import Any
 import grpc
 
 from webcore.errors import QuadrankError, StorageError
-from webcore.wire.protocol import PROTOCOL_KEY, PROTOCOL_VERSION, SECRET_KEY, status_of
+from webcore.wire.protocol import (
+    EARLIER_PROTOCOLS,
+    PROTOCOL_KEY,
+    PROTOCOL_VERSION,
+    SECRET_KEY,
+    status_of,
+)
 
 _log = logging.getLogger("quadrank.worker")
+_SEARCHING = "/quadrank.v1.Searching/"
 _HEALTH = "/grpc.health.v1.Health/"
 _KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
 
@@ -32,17 +39,21 @@ class AuthInterceptor(grpc.aio.ServerInterceptor):
         if handler is None or handler_call_details.method.startswith(_HEALTH):
             return handler
         kind = next(kind for kind in _KINDS if getattr(handler, kind))
-        if refusal := self._refusal(dict(handler_call_details.invocation_metadata)):
+        metadata = dict(handler_call_details.invocation_metadata)
+        if refusal := self._refusal(metadata, handler_call_details.method):
             return handler._replace(**{kind: _refusing(*refusal)}, request_deserializer=None)
         return handler._replace(**{kind: _translating(getattr(handler, kind))})
 
-    def _refusal(self, metadata: dict[str, str]) -> tuple[grpc.StatusCode, str] | None:
+    def _refusal(self, metadata: dict[str, str], method: str) -> tuple[grpc.StatusCode, str] | None:
         offered = metadata.get(SECRET_KEY, "").encode()
         if self._authorization and not hmac.compare_digest(offered, self._authorization):
             problem = "a different" if offered else "no"
             advice = "set secret_file in [cluster] to a copy of the worker's"
             return grpc.StatusCode.UNAUTHENTICATED, f"it was given {problem} secret; {advice}"
-        if (version := metadata.get(PROTOCOL_KEY, "none")) != PROTOCOL_VERSION:
+        version = metadata.get(PROTOCOL_KEY, "none")
+        # Protobuf messages only gain fields. What search packs inside its own has changed.
+        is_served = version in EARLIER_PROTOCOLS and not method.startswith(_SEARCHING)
+        if version != PROTOCOL_VERSION and not is_served:
             return grpc.StatusCode.FAILED_PRECONDITION, (
                 f"it speaks protocol {PROTOCOL_VERSION}, and this command protocol "
                 f"{version[:20]}; run the same version of Quadrank everywhere"

@@ -31,8 +31,9 @@ def test_a_worker_demands_its_secret_and_its_protocol(quadrank):
             health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
             newer = (("authorization", f"Bearer {secret}"), ("quadrank-protocol", "99"))
             describe = custody_pb2_grpc.CustodyStub(channel).Describe
-            with pytest.raises(grpc.RpcError, match="protocol 1, and this command protocol 99"):
+            with pytest.raises(grpc.RpcError, match="protocol 2, and this command protocol 99"):
                 describe(custody_pb2.DescribeRequest(), metadata=newer)
+            describe(custody_pb2.DescribeRequest(), metadata=(newer[0], ("quadrank-protocol", "1")))
         assert health.status == health.SERVING
 
         worker = workers.processes[0]

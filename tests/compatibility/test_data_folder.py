@@ -11,11 +11,12 @@ import pytest
 from tests.compatibility.data_folder import PORTS, change_again, later_answers, stored_answers
 from tests.compatibility.sample_web import revise, sample_web
 from tests.support.cli import eventually
-from webcore.files import FORMAT_VERSION
+
+RELEASED_FORMATS = [1]
 
 pytestmark = [
     pytest.mark.timeout(900),
-    pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1)),
+    pytest.mark.parametrize("version", RELEASED_FORMATS),
 ]
 
 

@@ -13,6 +13,7 @@ from webcore.errors import (
 )
 
 PROTOCOL_VERSION = "2"
+EARLIER_PROTOCOLS = ("1",)
 PROTOCOL_KEY = "quadrank-protocol"
 SECRET_KEY = "authorization"
 MIN_SECRET_LENGTH = 16
