@@ -58,7 +58,8 @@ class CrawlStream:
         try:
             while not self.status.summary:
                 with worker.translating_errors():
-                    message = await asyncio.wait_for(call.read(), SILENCE_SECONDS)
+                    async with asyncio.timeout(SILENCE_SECONDS):
+                        message = await call.read()
                 if not isinstance(message, pb.News):
                     raise WorkerLostError(f"worker {worker.address} ended its crawl early")
                 self.status = from_message(message, CrawlStatus)
