@@ -1,0 +1,61 @@
+"""Dates and language tags as pages, headers and documents write them, in the form of `Text`.
+
+A value that is ambiguous or implausible gives "": no date is better than a wrong one.
+"""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+
+_EARLIEST = date(1990, 1, 1)  # earlier ones are defaults, such as 1970-01-01 and 1601-01-01
+_MAX_LENGTH = 100
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelling: number
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for spelling in (name, name[:3])
+} | {"sept": 9}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>[a-z]{3,9})\.?", r"(?P<year>\d{4})(?!\d)"
+_FORMS = [
+    re.compile(form, re.ASCII)
+    for form in (
+        rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}(?!\d)",
+        r"(?:d:)?(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)(?:\d{4}|\d{6})?(?!\d)",
+        rf"{_WEEKDAY}{_DAY}(?:st|nd|rd|th)?[ -]{_MONTH},?[ -]{_YEAR}",
+        rf"{_WEEKDAY}{_MONTH} {_DAY}(?:st|nd|rd|th)?,? (?:[\d:]{{8}} )?{_YEAR}",
+    )
+]
+_LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z0-9]{1,8})*", re.ASCII)
+_NO_LANGUAGE = frozenset({"und", "mul", "mis", "zxx", "xx"})
+# Withdrawn codes, and the ISO 639-2 codes of common languages, which Dublin Core uses.
+_PREFERRED = dict(
+    pair.split(":")
+    for pair in ["iw:he", "in:id", "ji:yi", "ara:ar", "chi:zh", "zho:zh", "dut:nl", "nld:nl", "eng:en", "fre:fr", "fra:fr", "ger:de", "deu:de", "ita:it", "jpn:ja", "kor:ko", "pol:pl", "por:pt", "rus:ru", "spa:es", "swe:sv", "tur:tr"]
+)
+
+
+def parse_date(written: str, today: date | None = None) -> str:
+    """The day that `written` starts with as YYYY-MM-DD, in the writer's own time zone, or "".
+
+    It reads ISO 8601, PDF's `D:20240305...`, HTTP dates and English month names, but not
+    `03/05/2024`. A day before 1990, or after tomorrow, is no date of publication.
+    """
+    text = " ".join(written[:_MAX_LENGTH].lower().split())
+    found = next(filter(None, (form.match(text) for form in _FORMS)), None)
+    if found is None:
+        return ""
+    month = int(found["month"]) if found["month"].isdigit() else _MONTH_NUMBERS.get(found["month"])
+    try:
+        day = date(int(found["year"]), month or 0, int(found["day"]))
+    except ValueError:
+        return ""
+    tomorrow = (today or datetime.now(UTC).date()) + timedelta(days=1)
+    return day.isoformat() if _EARLIEST <= day <= tomorrow else ""
+
+
+def parse_language(tag: str) -> str:
+    """The primary subtag of one language tag: `en` for `en-US` or `en_GB`. A list gives ""."""
+    found = _LANGUAGE_TAG.fullmatch(tag[:_MAX_LENGTH].strip().lower())
+    if found is None or found[1] in _NO_LANGUAGE:
+        return ""
+    return _PREFERRED.get(found[1], found[1])
