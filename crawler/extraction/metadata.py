@@ -28,10 +28,11 @@ _FORMS = [
 _LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z0-9]{1,8})*", re.ASCII)
 _NO_LANGUAGE = frozenset({"und", "mul", "mis", "zxx", "xx"})
 # Withdrawn codes, and the ISO 639-2 codes of common languages, which Dublin Core uses.
-_PREFERRED = dict(
-    pair.split(":")
-    for pair in ["iw:he", "in:id", "ji:yi", "ara:ar", "chi:zh", "zho:zh", "dut:nl", "nld:nl", "eng:en", "fre:fr", "fra:fr", "ger:de", "deu:de", "ita:it", "jpn:ja", "kor:ko", "pol:pl", "por:pt", "rus:ru", "spa:es", "swe:sv", "tur:tr"]
+_ALIASES = (
+    "iw:he in:id ji:yi ara:ar chi:zh zho:zh dut:nl nld:nl eng:en fre:fr fra:fr ger:de deu:de "
+    "ita:it jpn:ja kor:ko pol:pl por:pt rus:ru spa:es swe:sv tur:tr"
 )
+_PREFERRED = dict(pair.split(":") for pair in _ALIASES.split())
 
 
 def parse_date(written: str, today: date | None = None) -> str:

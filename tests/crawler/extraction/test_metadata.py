@@ -27,8 +27,21 @@ def test_the_spellings_of_one_day(written):
 
 @pytest.mark.parametrize(
     "written",
-    ["", "2024", "2024-03", "03/05/2024", "2024-02-30", "5 Marchen 2024", "1970-01-01T00:00:00Z"]
-    + ["1601-01-01", "0000-00-00", "2003120300", "PT5M", "٢٠٢٤-٠٣-٠٥", "2024-03-051"],
+    [
+        "",
+        "2024",
+        "2024-03",
+        "03/05/2024",
+        "2024-02-30",
+        "5 Marchen 2024",
+        "1970-01-01T00:00:00Z",
+        "1601-01-01",
+        "0000-00-00",
+        "2003120300",
+        "PT5M",
+        "٢٠٢٤-٠٣-٠٥",
+        "2024-03-051",
+    ],
 )
 def test_what_is_no_whole_plausible_day_gives_none(written):
     assert parse_date(written) == ""
@@ -41,8 +54,19 @@ def test_tomorrow_is_today_somewhere_but_no_later_day_is():
 
 @pytest.mark.parametrize(
     ("tag", "language"),
-    [("en", "en"), (" EN-us ", "en"), ("pt_BR", "pt"), ("zh-Hant-TW", "zh"), ("haw", "haw")]
-    + [("eng", "en"), ("iw", "he"), ("en, de", ""), ("und", ""), ("x-none", ""), ("{{lang}}", "")],
+    [
+        ("en", "en"),
+        (" EN-us ", "en"),
+        ("pt_BR", "pt"),
+        ("zh-Hant-TW", "zh"),
+        ("haw", "haw"),
+        ("eng", "en"),
+        ("iw", "he"),
+        ("en, de", ""),
+        ("und", ""),
+        ("x-none", ""),
+        ("{{lang}}", ""),
+    ],
 )
 def test_language_tags(tag, language):
     assert parse_language(tag) == language
