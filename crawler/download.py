@@ -18,6 +18,7 @@ from crawler.compression import BadCompression, BodyDecoder
 from crawler.connections import MAX_HEADER_BYTES, MAX_HEADERS, ConnectionPool, HungUp
 from crawler.dns import AddressRefused
 from crawler.extraction import location_target
+from crawler.extraction.headers import content_type
 from crawler.pacing import DEFAULT_PAUSE, retry_after
 from webcore.plaintext import printable
 from webcore.records import Outcome
@@ -109,11 +110,6 @@ async def _receive(request: Request, response: aiohttp.ClientResponse) -> Result
             return Reply(status, headers)
     await _read(response, body, request.limit + 1)
     return Reply(status, headers, body.content(), body.overflowed)
-
-
-def content_type(headers: CIMultiDictProxy[str]) -> str:
-    """The last Content-Type header, which is the one that a browser uses."""
-    return headers.getall("Content-Type", [""])[-1]
 
 
 async def _read(response: aiohttp.ClientResponse, body: BodyDecoder, enough: int) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
@@ -11,8 +10,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from crawler.auth import DomainAuth
-from crawler.download import Failure, Reply, Request, Result, content_type, status_line
-from crawler.extraction import LimitExceeded, is_html, read_page
+from crawler.download import Failure, Reply, Request, Result, status_line
+from crawler.extraction import is_html
+from crawler.extraction.content import Content, extract
+from crawler.extraction.headers import content_type, has_robots_directive
+from crawler.extraction.options import DEFAULT_OPTIONS, EXTRACTOR_VERSION, ExtractOptions
 from crawler.fetch import Fetcher
 from crawler.robots import RobotsCache, product_token
 from webcore.plaintext import printable
@@ -21,15 +23,11 @@ from webcore.settings import CrawlSettings, Domain
 from webcore.urls import MAX_URL_LENGTH, is_document
 
 MAX_PAGE_BYTES = 32 << 20
-MAX_VALIDATOR_LENGTH = 1024
-# Increase it when extraction changes, so that a recrawl extracts every page again.
-EXTRACTOR_VERSION = 1
 
 _HEAD_UNSUPPORTED = (400, 403, 405, 501)  # how servers reject the method, and not the URL
 # A thread costs more than it saves, but keeps a huge page from stalling the event loop.
 _MAX_INLINE_BYTES = 1 << 20
 _EXTRACTOR = ThreadPoolExecutor(1, thread_name_prefix="reader")
-_RESTRICTION = re.compile("noindex|nofollow|none", re.IGNORECASE)
 
 
 class Visitor(AbstractAsyncContextManager["Visitor"]):
@@ -47,14 +45,16 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         owns: Callable[[str], bool],
         request_lease: Callable[[str], None],
     ) -> None:
-        self._selectors = domain.ignore_selectors
-        self._token = product_token(crawl.user_agent)
+        self._options = ExtractOptions(
+            agent=product_token(crawl.user_agent),
+            ignore_selectors=tuple(domain.ignore_selectors),
+        )
         self._fetcher = Fetcher(crawl, domain, roots, request_lease)
         self._auth = DomainAuth(domain, owns, roots)
-        self._robots = RobotsCache(self._fetcher, self._auth, self._token)
+        self._robots = RobotsCache(self._fetcher, self._auth, self._options.agent)
         # A 304 is trusted only under the same fingerprint. It is stored, so no secret goes in.
         access = (sorted(crawl.resolve), bool(domain.basic_auth), sorted(dict(domain.headers)))
-        inputs = repr((EXTRACTOR_VERSION, self._token, list(self._selectors), access))
+        inputs = repr((EXTRACTOR_VERSION, self._options, access))
         self.fingerprint = hashlib.sha256(inputs.encode()).hexdigest()[:8]
 
     async def __aexit__(self, *exception: object) -> None:
@@ -118,14 +118,14 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         request = Request(url, {**headers, **conditions}, MAX_PAGE_BYTES, is_html)
         result = denial or await self._fetcher.fetch(request)
         if isinstance(result, Reply) and result.status == 304 and previous and conditions:
-            if _has_robots_directive(result):
+            if has_robots_directive(result.headers):
                 return await self._visit(url, None)
             reason = "" if previous.kept else previous.reason
             return replace(previous, status=304, kept=False, reason=reason), None
-        extract = partial(to_visit, url, result, self._selectors, self._token)
+        read = partial(to_visit, url, result, self._options)
         if isinstance(result, Reply) and len(result.body or b"") > _MAX_INLINE_BYTES:
-            return await asyncio.get_running_loop().run_in_executor(_EXTRACTOR, extract)
-        return extract()
+            return await asyncio.get_running_loop().run_in_executor(_EXTRACTOR, read)
+        return read()
 
 
 def _conditional_headers(previous: Visit | None) -> dict[str, str]:
@@ -135,13 +135,8 @@ def _conditional_headers(previous: Visit | None) -> dict[str, str]:
     return {name: value for name, value in headers.items() if value}
 
 
-def _has_robots_directive(reply: Reply) -> bool:
-    """An X-Robots-Tag can change while the body does not, so a 304 cannot be trusted with one."""
-    return any(map(_RESTRICTION.search, reply.headers.getall("X-Robots-Tag", ())))
-
-
 def to_visit(
-    url: str, reply: Result, ignore_selectors: Sequence[str] = (), token: str = "quadrank"
+    url: str, reply: Result, options: ExtractOptions = DEFAULT_OPTIONS
 ) -> tuple[Visit, Page | None]:
     """What a crawl records of a live or an archived response. No I/O."""
     status = reply.status
@@ -160,27 +155,4 @@ def to_visit(
     if body is None:
         kind = printable(declared.partition(";")[0].strip()[:100]) or "no content type"
         return Visit(url, Outcome.DOCUMENT, f"not HTML ({kind})", status), None
-    refresh, tags = reply.headers.get("Refresh", ""), reply.headers.getall("X-Robots-Tag", [])
-    try:
-        extracted = read_page(url, body, declared, refresh, tags, ignore_selectors, token)
-    except LimitExceeded as limit:
-        return Visit(url, Outcome.REFUSED, str(limit), status), None
-    if extracted.redirect:
-        return redirect(extracted.redirect_kind, target=extracted.redirect), None
-    visit = Visit(
-        url,
-        Outcome.PAGE,
-        status=status,
-        etag=_validator(reply, "ETag"),
-        last_modified=_validator(reply, "Last-Modified"),
-        digest=hashlib.sha256(body).digest()[:16],
-        noindex=extracted.noindex,
-    )
-    return visit, extracted.page
-
-
-def _validator(reply: Reply, name: str) -> str:
-    """An ETag or Last-Modified value, if it can be sent back byte for byte."""
-    value = reply.headers.get(name, "")
-    usable = len(value) <= MAX_VALIDATOR_LENGTH and value.isascii() and value.isprintable()
-    return value if usable and not _has_robots_directive(reply) else ""
+    return extract(Content(url, status, reply.headers, body), options)

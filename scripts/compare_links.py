@@ -16,6 +16,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from bs4 import BeautifulSoup
 from bs4.filter import SoupStrainer
+from multidict import CIMultiDict
 
 from crawler.extraction import read_page
 
@@ -65,7 +66,7 @@ def reference_links(url: str, body: bytes) -> dict[tuple[str, bool], str]:
 
 def differences(url: str, body: bytes) -> tuple[int, list[tuple[str, str]]]:
     """The number of links that both readers found, and the kind and target of each other one."""
-    reading = read_page(url, body, "text/html")
+    reading = read_page(url, body, CIMultiDict({"Content-Type": "text/html"}))
     links = reading.page.links
     ours = {(comparable(target), True): target for target in links.urls}
     ours |= {(comparable(target), False): target for target in links.unfollowed}

@@ -1,15 +1,16 @@
 """The extraction of one HTML page: decode, check limits, parse, then read links and text."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawler.extraction.decoding import to_utf8
 from crawler.extraction.directives import robots_directives
+from crawler.extraction.headers import NO_HEADERS, Headers, content_type
 from crawler.extraction.links import HrefResolver, read_links
 from crawler.extraction.nesting import check_nesting
+from crawler.extraction.options import DEFAULT_OPTIONS, ExtractOptions
 from crawler.extraction.redirects import client_redirects, soonest
 from crawler.extraction.sniffing import is_xhtml
 from crawler.extraction.tags import HEADINGS, Tags, names
@@ -35,21 +36,12 @@ class ExtractedPage(NamedTuple):
 
 
 def read_page(
-    url: str,
-    body: bytes,
-    content_type: str = "",
-    refresh: str = "",
-    robots_tags: Sequence[str] = (),
-    ignore_selectors: Sequence[str] = (),
-    agent: str = "quadrank",
+    url: str, body: bytes, headers: Headers = NO_HEADERS, options: ExtractOptions = DEFAULT_OPTIONS
 ) -> ExtractedPage:
-    """Read the HTML at the canonical `url`. No bytes raise anything but `LimitExceeded`.
-
-    `content_type`, `refresh` and `robots_tags` are the values of the Content-Type, Refresh and
-    X-Robots-Tag headers. `ignore_selectors` have passed `check_selector`.
-    """
-    xml = is_xhtml(content_type, body)
-    source, encoding = to_utf8(body, content_type, xml)
+    """Read the HTML at the canonical `url`. No bytes raise anything but `LimitExceeded`."""
+    declared, refresh = content_type(headers), headers.get("Refresh", "")
+    xml = is_xhtml(declared, body)
+    source, encoding = to_utf8(body, declared, xml)
     tags = Tags(as_html(source) if xml else source)
     check_nesting(tags)
     tree = _parse(tags.with_block_breaks())
@@ -59,7 +51,7 @@ def read_page(
 
     bases = (base.attrs.get("href") or "" for base in found["base"] if "href" in base.attrs)
     resolver = HrefResolver(url, next(bases, None), encoding)
-    directives = robots_directives(found["meta"], robots_tags, agent)
+    directives = robots_directives(found["meta"], headers.getall("X-Robots-Tag", ()), options.agent)
     candidates = client_redirects(url, refresh, tree, found["meta"], resolver)
     redirect = soonest(url, candidates)
     if redirect and tags.count([b"noscript"]):
@@ -69,7 +61,7 @@ def read_page(
         redirect = soonest(url, with_scripts)
 
     title = read_title(found["title"])
-    ignored = ignored_elements(tree, ignore_selectors)
+    ignored = ignored_elements(tree, options.ignore_selectors)
     headings = _keep_rendered_text(found)
     for frame in (*found["frame"], *found["iframe"]):
         if "href" in frame.attrs:

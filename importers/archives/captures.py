@@ -9,6 +9,7 @@ from crawler import download
 from crawler.compression import BadCompression, BodyDecoder
 from crawler.download import NO_CONTENT, SNIFFED_BYTES, Failure, Reply
 from crawler.extraction import is_html, location_target
+from crawler.extraction.headers import content_type
 from crawler.visitor import MAX_PAGE_BYTES, to_visit
 from importers.archives.records import ArchivedResponse
 from webcore.messages.importing import Capture
@@ -65,7 +66,7 @@ def _as_download(url: str, response: ArchivedResponse, partial: bool) -> downloa
     except BadCompression as error:
         return Failure(Outcome.FAILED, f"the body {error}", status)
     content = body.content()
-    if not is_html(download.content_type(headers), content[:SNIFFED_BYTES]):
+    if not is_html(content_type(headers), content[:SNIFFED_BYTES]):
         return Reply(status, headers)
     return Reply(status, headers, content, body.overflowed)
 

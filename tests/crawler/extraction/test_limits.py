@@ -6,7 +6,8 @@ import sys
 import msgspec
 import pytest
 
-from crawler.extraction import LimitExceeded, is_html, limits, read_page
+from crawler.extraction import LimitExceeded, is_html, limits
+from tests.support.extraction import read_page
 from webcore.urls import canonical
 
 URL = "http://a.test/"

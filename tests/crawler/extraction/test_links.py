@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crawler.extraction import read_page
 from crawler.extraction.links import MAX_ANCHOR_LENGTH, HrefResolver
 from scripts.compare_links import differences
+from tests.support.extraction import read_page
 from webcore.records import Links
 from webcore.urls import canonical
 

@@ -1,6 +1,7 @@
 import pytest
 
-from crawler.extraction import location_target, read_page
+from crawler.extraction import location_target
+from tests.support.extraction import read_page
 
 URL = "http://a.test/old"
 NEW = "http://a.test/new"

@@ -3,7 +3,8 @@ import random
 import pytest
 from bs4 import BeautifulSoup
 
-from crawler.extraction import check_selector, read_page
+from crawler.extraction import check_selector
+from tests.support.extraction import read_page
 from webcore.errors import UsageError
 from webcore.records import Text
 

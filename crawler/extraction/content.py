@@ -1,0 +1,42 @@
+"""The entry point of extraction: a response's content in, a `Visit` and a `Page` out."""
+
+import hashlib
+from typing import NamedTuple
+
+from crawler.extraction.headers import Headers, validator
+from crawler.extraction.limits import LimitExceeded
+from crawler.extraction.options import ExtractOptions
+from crawler.extraction.page import read_page
+from webcore.records import Outcome, Page, Visit
+
+
+class Content(NamedTuple):
+    """A successful response with its whole body, live or archived."""
+
+    url: str
+    status: int
+    headers: Headers
+    body: bytes
+
+
+def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | None]:
+    """A pure function of its arguments, so that any process may run it."""
+    url, status, headers, body = content
+    try:
+        extracted = read_page(url, body, headers, options)
+    except LimitExceeded as limit:
+        return Visit(url, Outcome.REFUSED, str(limit), status), None
+    if extracted.redirect:
+        kind, target = extracted.redirect_kind, extracted.redirect
+        sets_cookie = "Set-Cookie" in headers
+        return Visit(url, Outcome.REDIRECT, kind, status, target, sets_cookie=sets_cookie), None
+    visit = Visit(
+        url,
+        Outcome.PAGE,
+        status=status,
+        etag=validator(headers, "ETag"),
+        last_modified=validator(headers, "Last-Modified"),
+        digest=hashlib.sha256(body).digest()[:16],
+        noindex=extracted.noindex,
+    )
+    return visit, extracted.page

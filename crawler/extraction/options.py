@@ -1,0 +1,16 @@
+"""What an extraction depends on besides the response: the settings, and the extractor's version."""
+
+from msgspec import Struct
+
+# Increase it when extraction changes, so that a recrawl extracts every page again.
+EXTRACTOR_VERSION = 1
+
+
+class ExtractOptions(Struct, frozen=True):
+    """Every field feeds the extractor fingerprint, and is sent to other processes."""
+
+    agent: str = "quadrank"  # the product token that robots directives may address
+    ignore_selectors: tuple[str, ...] = ()  # each has passed `check_selector`
+
+
+DEFAULT_OPTIONS = ExtractOptions()
