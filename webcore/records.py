@@ -1,6 +1,6 @@
 """What a crawl learns about a URL. These values are stored: add fields only with a default."""
 
-from enum import StrEnum
+from enum import IntEnum, IntFlag, StrEnum
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -32,6 +32,34 @@ class Outcome(StrEnum):
     UNVISITED = "unvisited"  # new to a domain that was not crawled this time
 
 
+class Role(IntEnum):
+    """Where a block of text stands in a page, according to its markup."""
+
+    CONTENT = 0
+    LINK = 1  # in the content, and wholly the text of a link
+    MARGIN = 2  # in a header, footer or sidebar
+    MENU = 3  # in the site's navigation
+    CONTROL = 4  # in a breadcrumb trail, a comment form or a login form
+
+
+class Hint(IntFlag):
+    """What a page's markup says about its kind."""
+
+    PASSWORD = 1  # its content has a password field
+    ARCHIVE = 2  # it calls itself an archive of a date, a tag or an author
+    CATEGORY = 4
+    LATER_PAGE = 8  # of a paginated listing
+    FOLDER = 16  # a server's listing of files, with no text of its own
+
+
+class Markup(Struct, frozen=True, omit_defaults=True):
+    """The evidence on whether a page is a duplicate, or no content."""
+
+    canonical: str = ""
+    roles: bytes = b""  # a `Role` for each block of the text
+    hints: int = 0  # a set of `Hint`
+
+
 class Visit(Struct, frozen=True, omit_defaults=True, rename={"fingerprint": "recipe"}):
     """The result of fetching one URL, successful or not."""
 
@@ -47,6 +75,7 @@ class Visit(Struct, frozen=True, omit_defaults=True, rename={"fingerprint": "rec
     sets_cookie: bool = False  # on a redirect
     kept: bool = False  # the previous crawl's version, kept after the failure in `reason`
     fingerprint: str = ""  # of the extractor's version and settings
+    markup: Markup | None = None  # with `deduplicate` or `detect_soft_404`
 
 
 class Links(Struct, frozen=True, omit_defaults=True):
@@ -55,6 +84,9 @@ class Links(Struct, frozen=True, omit_defaults=True):
     urls: list[str] = []
     anchors: list[str] = []
     unfollowed: list[str] = []  # nofollow, ugc and sponsored targets
+    # With `follow_pagination`, those of `urls` that are `rel=next`, and those with `hreflang`.
+    next: list[str] = []
+    translations: list[str] = []
 
 
 class Text(Struct, frozen=True, omit_defaults=True):
