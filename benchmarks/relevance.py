@@ -1,7 +1,7 @@
-"""Mean reciprocal rank of both orders, and of tantivy's BM25 over the same text.
+"""Mean reciprocal rank of both matches and orders, and of tantivy's BM25 over the same text.
 
     pip install ".[benchmarks]"
-    python benchmarks/relevance.py QUERIES.tsv --data quadrank-data --tuned-on NAME NAME
+    python -m benchmarks.relevance QUERIES.tsv --data quadrank-data --tuned-on NAME NAME
 
 The data folder is one that `quadrank run` made with local workers. It is only read: the indexes
 without the anchors of index pages are built in a temporary folder.
@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import tantivy
 
+from benchmarks.search import ask, serving
 from quadrank.cli.output import print_table
 from rankworker.catalog_file import CatalogFile
 from rankworker.crawling.journal import JournalReader
@@ -32,7 +33,6 @@ from rankworker.index import (
 )
 from rankworker.index.search import query_phase
 from rankworker.layout import DataFolder
-from rankworker.reader_cache import ReaderCache
 from searchapi.evaluation import CUTOFF, figures
 from searchapi.judgements import Judgement, read_judgements
 from webcore.catalog import Manifest
@@ -40,7 +40,6 @@ from webcore.errors import QuadrankError
 from webcore.messages.search import QueryPhase
 from webcore.query.parser import parse
 from webcore.query.syntax import by_parts
-from webcore.settings import Order
 from webcore.tables import NONE, GraphTable, UrlTable
 from webcore.tally import pool
 from webcore.terms.tokeniser import stop_list
@@ -104,15 +103,21 @@ def rebuilt(
     return indexes
 
 
-def quadrank(indexes: list[Index], manifest: Manifest, order: Order) -> Engine:
+def in_process(indexes: list[Index], manifest: Manifest) -> Engine:
+    """The exact match, in relevance order."""
+
     def search(text: str) -> list[str]:
         parsed = parse(text, stop_list(manifest.stop_words))
-        task = QueryPhase(parsed.query, order, 0, 0 if parsed.is_empty else CUTOFF)
+        task = QueryPhase(parsed.query, "relevance", 0, 0 if parsed.is_empty else CUTOFF)
         hits = [hit for index in indexes for hit in query_phase(index, task, ()).hits]
         hits.sort(key=lambda hit: (-hit.sort_key, -hit.score, hit.url))
         return [hit.url for hit in hits[:CUTOFF]]
 
     return lambda text: search(text) or search(by_parts(text))
+
+
+def over_http(port: int, match: str, order: str) -> Engine:
+    return lambda text: [r["url"] for r in ask(port, text, match=match, order=order)["results"]]
 
 
 def bm25(pages: list[list[IndexPage]]) -> dict[str, Engine]:
@@ -174,16 +179,17 @@ def main() -> None:
 
     judgements, data = read_judgements(options.queries), DataFolder(options.data)
     manifest = CatalogFile(data.catalogs).read().snapshot()
-    shards, readers = open_shards(data, manifest), ReaderCache(data)
+    shards = open_shards(data, manifest)
     pages = pages_of(shards, re.compile(options.index_pages))
-    stored = [readers.index(manifest.number, shard.name) for shard in manifest.corpus.shards]
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, serving(options.data) as (_, port):
         muted = rebuilt(shards, pages, manifest, Path(folder))
         engines = {
-            "Relevance": quadrank(stored, manifest, "relevance"),
-            "No index anchors": quadrank(muted, manifest, "relevance"),
+            "Forgiving": over_http(port, "forgiving", "relevance"),
+            "Exact": over_http(port, "exact", "relevance"),
+            "Exact, no index anchors": in_process(muted, manifest),
             **bm25(pages),
-            "PageRank": quadrank(stored, manifest, "pagerank"),
+            "PageRank, forgiving": over_http(port, "forgiving", "pagerank"),
+            "PageRank, exact": over_http(port, "exact", "pagerank"),
         }
         places = [[place_of(engine, each) for each in judgements] for engine in engines.values()]
     names = [domain.name for domain in manifest.corpus.domains]

@@ -115,6 +115,11 @@ def main(scratch, options):
             paths = paths_of("/search", queries, order=order)
             trials[f"Quadrank, {order} order, with snippets"] = (port, paths, None)
             trials[f"  p99 at {offered} a second"] = (port, paths, offered)
+            trials[f"  forgiving, {order} order"] = (
+                port,
+                paths_of("/search", queries, order=order, match="forgiving"),
+                None,
+            )
         if shutil.which("meilisearch"):
             its_port = peer.enter_context(meilisearch(scratch, pages))
             for name, more in (("titles only", {}), ("with snippets", _MEILI_SNIPPETS)):
