@@ -20,6 +20,7 @@ from searchapi.schema import (
 from searchapi.watcher import ClusterWatcher
 from webcore.catalog import Manifest
 from webcore.errors import UsageError
+from webcore.presets import following
 from webcore.settings import SearchSettings
 from webcore.wire.cluster import Cluster, Endpoints
 
@@ -84,6 +85,10 @@ class Searcher:
             snapshot, lambda each: topics.distinctive_terms(each, groups, count)
         )
 
+    def settings(self) -> SearchSettings:
+        """The settings in force: the caller's, under the data's preset if they name none."""
+        return following(self._settings(), self._watcher.preset)
+
     def manifest(self, snapshot: str | None = None) -> Manifest:
         return self._watcher.manifest(snapshot)
 
@@ -107,7 +112,7 @@ class Searcher:
         """Runs `work`, and again if its snapshot was replaced and deleted meanwhile."""
         attempts = 0
         while True:
-            scatter = ScatterGather(await self._watcher.served(snapshot), self._settings())
+            scatter = ScatterGather(await self._watcher.served(snapshot), self.settings())
             reply = await work(scatter)
             attempts += 1
             if not scatter.outdated or attempts == _MAX_ATTEMPTS:

@@ -10,7 +10,7 @@ from searchapi.stream import SearchStream
 from webcore.catalog import Manifest
 from webcore.errors import QuadrankError
 from webcore.messages.search import IndexSummary, OpenIndex, ShardFailure, ShardRequest
-from webcore.settings import SearchSettings
+from webcore.settings import Preset, SearchSettings
 from webcore.wire.cluster import Cluster
 
 SURVEY_SECONDS = 0.5
@@ -32,6 +32,11 @@ class ClusterWatcher:
         self.snapshots: dict[int, ServedSnapshot] = {}
         self._problem: QuadrankError | None = None  # why the last survey learnt nothing
         self._survey: asyncio.Task[None] | None = None
+
+    @property
+    def preset(self) -> Preset | None:
+        """The preset of the latest crawl."""
+        return self._catalog.settings.preset
 
     def manifest(self, snapshot: str | None) -> Manifest:
         if self._problem and not self._catalog.epoch:

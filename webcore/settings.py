@@ -1,8 +1,8 @@
 """The settings, and with them every key of quadrank.toml.
 
 A field that is annotated with a `Key` is a config key: that line gives its type, range and
-default. The same structs are sent to workers and stored in data folders, so fields keep their
-names. Decoding them runs no validator.
+default (under `classic`; see presets.py). The same structs are sent to workers and stored in
+data folders, so fields keep their names. Decoding them runs no validator.
 """
 
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from webcore.validators import boolean, list_of, number, one_of, seconds, text, 
 
 Order = Literal["pagerank", "relevance"]
 Match = Literal["exact", "forgiving"]
+Preset = Literal["classic", "site"]
 Strings = tuple[str, ...]
 
 MAX_ROUNDS = 25
@@ -46,6 +47,10 @@ class Domain(Struct, frozen=True, omit_defaults=True):
     workers: Annotated[Strings, Key(list_of(check.worker_address))] = ()  # none, or one per shard
     max_pages: Annotated[int | None, Key(check.page_limit, shared=True)] = None
     sitemaps: Annotated[bool, Key(boolean, shared=True)] = False
+    documents: Annotated[bool, Key(boolean, shared=True)] = False
+    deduplicate: Annotated[bool, Key(boolean, shared=True)] = False
+    detect_soft_404: Annotated[bool, Key(boolean, shared=True)] = False
+    follow_pagination: Annotated[bool, Key(boolean, shared=True)] = False
     # The text of these elements is left out; their links still count.
     ignore_selectors: Annotated[Strings, Key(list_of(text), shared=True)] = ()
     headers: Annotated[tuple[tuple[str, str], ...], Key(check.headers)] = ()
@@ -92,9 +97,12 @@ class SearchSettings(Struct, frozen=True, omit_defaults=True):
     cors_origins: Annotated[Strings, Key(list_of(check.origin), aka="cors")] = ()
     match: Annotated[Match, Key(one_of(*get_args(Match)))] = "exact"
     page_order: Annotated[Order, Key(one_of(*get_args(Order)), aka="order")] = "pagerank"
+    show_scores: Annotated[bool, Key(boolean)] = True
+    old_snapshots: Annotated[bool, Key(boolean)] = True
     name: Annotated[str, Key(check.display_name)] = "Quadrank"
     logo: Annotated[str, Key(check.logo, file=True)] = ""  # an absolute path
     colour: Annotated[str, Key(check.hex_colour)] = ""  # #rrggbb
+    explicit: Strings = ()  # the keys that were set, of those that presets change; and "preset"
 
 
 class Credentials(Struct, frozen=True, omit_defaults=True):
@@ -120,6 +128,9 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     rank: RankSettings = field(default_factory=RankSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
+    # None is "classic", but gives way to the preset of the data.
+    preset: Annotated[Preset | None, Key(one_of(*get_args(Preset)), aka="profile")] = None
+    explicit: Strings = ()  # the keys of `crawl` that were set, of those that presets change
 
 
 @cache

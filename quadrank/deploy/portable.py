@@ -1,7 +1,7 @@
 """Writes Settings as a self-contained folder: a quadrank.toml, and the files that it names."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -12,7 +12,8 @@ import tomli_w
 from webcore.config.sites import root_key
 from webcore.config.tomlfile import read_toml
 from webcore.errors import UsageError
-from webcore.settings import ClusterSettings, Domain, SearchSettings, Settings
+from webcore.presets import preset_defaults
+from webcore.settings import ClusterSettings, Domain, Preset, SearchSettings, Settings
 from webcore.validators import split_login, variable_name
 from webcore.wire.protocol import read_credential
 
@@ -33,14 +34,19 @@ def portable_config(settings: Settings, source: Path | None) -> PortableConfig:
     """The config lists no workers, and no password that `source` takes from the environment."""
     files: Files = {}
     variables = _password_variables(source) if source else {}
-    domains = [_domain(domain, variables, files) for domain in settings.domains]
+    preset = settings.preset
+    domains = [
+        _under(preset, domain, _domain(domain, variables, files)) for domain in settings.domains
+    ]
+    crawl, search = settings.crawl, settings.search
     tables = {
-        "crawl": _table(settings.crawl),
+        "crawl": _under(preset, crawl, _table(crawl), settings.explicit),
         "rank": _table(settings.rank),
-        "search": _search(settings.search, files),
+        "search": _under(preset, search, _search(search, files), search.explicit),
         "cluster": _cluster(settings.cluster, files),
     }
-    parts = [tomli_w.dumps({name: table}) for name, table in tables.items() if table]
+    parts = [tomli_w.dumps({"preset": preset})] if preset else []
+    parts += [tomli_w.dumps({name: table}) for name, table in tables.items() if table]
     for domain in domains:  # tomli_w would shorten a list of them to inline tables
         parts.append(tomli_w.dumps({"domain": domain}).replace("[domain]", "[[domain]]", 1))
     files[CONFIG] = (_BANNER + "\n".join(parts)).encode()
@@ -50,6 +56,17 @@ def portable_config(settings: Settings, source: Path | None) -> PortableConfig:
 
 def _table(values: msgspec.Struct, *left_out: str) -> Table:
     return {key: value for key, value in msgspec.to_builtins(values).items() if key not in left_out}
+
+
+def _under(
+    preset: Preset | None, values: msgspec.Struct, table: Table, explicit: Sequence[str] = ()
+) -> Table:
+    """`table`, with those of the presets' keys that `preset` alone would not give."""
+    for key, default in preset_defaults(type(values), preset).items():
+        table[key] = getattr(values, key)
+        if table[key] == default and key not in explicit:
+            del table[key]
+    return table
 
 
 def _domain(domain: Domain, variables: Variables, files: Files) -> Table:
@@ -73,7 +90,7 @@ def _domain(domain: Domain, variables: Variables, files: Files) -> Table:
 
 
 def _search(search: SearchSettings, files: Files) -> Table:
-    table = _table(search)
+    table = _table(search, "explicit")
     if search.logo:
         table["logo"] = f"logo.{search.logo.rpartition('.')[2].lower()}"
         files[table["logo"]] = read_credential(search.logo, "logo")

@@ -81,7 +81,12 @@ class SiteOptions(Location):
 
 @dataclass(kw_only=True)
 class CrawlOptions(SiteOptions):
-    depth: Annotated[int | None, About("N", "Links to follow from a root.  [default: 5]")] = None
+    preset: Annotated[
+        str | None, About("classic|site", "A set of defaults: `site` suits a public site search.")
+    ] = None
+    depth: Annotated[
+        int | None, About("N", "Links to follow from a root.  [default: 5; under site, 10]")
+    ] = None
     rate: Rate = None
     resolve: Resolve = ()
     only: Annotated[

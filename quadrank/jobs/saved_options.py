@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast, get_args
 
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
@@ -11,8 +11,9 @@ from msgspec.structs import asdict, replace
 from quadrank.jobs.options import RankOptions
 from webcore.config import Site, check_settings, load_config
 from webcore.errors import UsageError
-from webcore.settings import Settings
-from webcore.validators import BadValueError, seconds, worker_address
+from webcore.presets import with_preset
+from webcore.settings import Preset, Settings
+from webcore.validators import BadValueError, one_of, seconds, worker_address
 
 Values = TypeVar("Values", bound=Struct)
 
@@ -24,6 +25,7 @@ class CrawlFlags(Struct, frozen=True):
     depth: int | None = None
     rate: float | None = None
     resolve: tuple[str, ...] | None = None
+    preset: Preset | None = None
 
 
 class SavedOptions(Struct, frozen=True):
@@ -52,17 +54,23 @@ def revised(
         return SavedOptions(path if config or Path(path).is_file() else "", tuple(sites), flags)
     if config and load_config(config).domains:
         return SavedOptions(path, (), flags)
-    merged = overridden(old.flags, depth=flags.depth, rate=flags.rate, resolve=flags.resolve)
+    merged = overridden(old.flags, **asdict(flags))
     return replace(old, config=path, flags=merged)
 
 
 def settings_from(saved: SavedOptions) -> Settings:
     """Reads the config. Raises UsageError."""
-    settings = saved.settings
-    if saved.config or saved.sites:
-        settings = load_config(Path(saved.config) if saved.config else None, saved.sites)
-        settings = replace(settings, domains=settings.domains or saved.settings.domains)
     flags = saved.flags
+    if saved.config or saved.sites:
+        config = Path(saved.config) if saved.config else None
+        settings = load_config(config, saved.sites, flags.preset)
+        if not settings.domains:
+            stored = with_preset(saved.settings, settings.preset)
+            settings = replace(with_preset(settings, stored.preset), domains=stored.domains)
+    else:
+        settings = with_preset(saved.settings, flags.preset)
+    if flags.depth is not None:
+        settings = replace(settings, explicit=tuple(sorted({*settings.explicit, "depth"})))
     resolve = tuple(dict.fromkeys((*(flags.resolve or ()), *settings.crawl.resolve)))
     crawl = overridden(settings.crawl, depth=flags.depth, rate=flags.rate, resolve=resolve)
     settings = _with_environment(replace(settings, crawl=crawl))
@@ -76,6 +84,14 @@ def with_rank_options(settings: Settings, options: RankOptions) -> Settings:
     settings = replace(settings, rank=overridden(settings.rank, **given))
     check_settings(settings)
     return settings
+
+
+def parse_preset(preset: str | None) -> Preset | None:
+    """The value of `--preset`."""
+    try:
+        return None if preset is None else cast(Preset, one_of(*get_args(Preset))(preset))
+    except BadValueError as error:
+        raise UsageError(f"--preset {error}") from None
 
 
 def parse_every(every: str) -> float:

@@ -105,7 +105,7 @@ class LiveSettings:
 
     def _load(self, config: Path) -> None:
         try:
-            self._settings = load_config(config).search
+            self._settings = load_config(config, preset=self._workspace.options.flags.preset).search
         except UsageError as error:
             _log.warning("the config is not applied: %s", error)
         else:

@@ -13,12 +13,20 @@ from msgspec.structs import asdict, replace
 from coordinator.events import Listener, Notice
 from coordinator.local import DEFAULT_WORKERS, advertising, folder_lock, holder_name, local_workers
 from quadrank.jobs.options import CrawlOptions, Location, SiteOptions
-from quadrank.jobs.saved_options import CrawlFlags, SavedOptions, Values, revised, settings_from
+from quadrank.jobs.saved_options import (
+    CrawlFlags,
+    SavedOptions,
+    Values,
+    parse_preset,
+    revised,
+    settings_from,
+)
 from webcore.catalog import Catalog, DomainNames
 from webcore.config import Site, read_sites
 from webcore.errors import StorageError, UsageError
 from webcore.jsonfiles import read_json, write_json
-from webcore.settings import Settings
+from webcore.presets import preset_defaults, with_preset
+from webcore.settings import Preset, Settings
 
 if TYPE_CHECKING:
     from coordinator.session import ClusterSession
@@ -42,7 +50,8 @@ class Workspace:
                 *(read_sites(Path(given.sites)) if given.sites else ()),
             ]
         if isinstance(given, CrawlOptions):
-            flags = CrawlFlags(given.depth, given.rate, tuple(given.resolve) or None)
+            resolve, preset = tuple(given.resolve) or None, parse_preset(given.preset)
+            flags = CrawlFlags(given.depth, given.rate, resolve, preset)
         if self.data.exists() and not self.data.is_dir():
             raise UsageError(f"{self.data} is a file; give --data a folder")
         self.saved = self.load_options(warn=not (config or sites))
@@ -84,9 +93,15 @@ class Workspace:
         own, stored = self.settings, catalog.settings
         if own.domains:
             return own
-        crawl, rank = _filled(own.crawl, stored.crawl), _filled(own.rank, stored.rank)
-        search, cluster = _filled(own.search, stored.search), _filled(own.cluster, stored.cluster)
-        return Settings(stored.domains, crawl, rank, search, cluster)
+        stored = with_preset(stored, own.preset)
+        return replace(
+            stored,
+            crawl=_filled(own.crawl, stored.crawl, own.preset, own.explicit),
+            rank=_filled(own.rank, stored.rank),
+            search=_filled(own.search, stored.search, own.preset, own.search.explicit),
+            cluster=_filled(own.cluster, stored.cluster),
+            explicit=tuple(sorted({*own.explicit, *stored.explicit})),
+        )
 
     def default_workers(self) -> int:
         wanted = sum(domain.shards for domain in self.settings.domains)
@@ -152,9 +167,12 @@ class Workspace:
                 raise
 
 
-def _filled(own: Values, stored: Values) -> Values:
-    defaults = asdict(type(own)())
-    return replace(stored, **{key: v for key, v in asdict(own).items() if v != defaults[key]})
+def _filled(
+    own: Values, stored: Values, preset: Preset | None = None, explicit: Sequence[str] = ()
+) -> Values:
+    defaults = {**asdict(type(own)()), **preset_defaults(type(own), preset)}
+    changes = {key: v for key, v in asdict(own).items() if v != defaults[key] or key in explicit}
+    return replace(stored, **changes)
 
 
 def find_domains(

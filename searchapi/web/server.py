@@ -59,7 +59,7 @@ def serve(
     allow_many_open_files()
     searcher = Searcher(endpoints, settings)
     config = uvicorn.Config(
-        create_app(searcher, settings),
+        create_app(searcher, searcher.settings),
         http=LimitedHttpProtocol,
         ws="none",
         lifespan="off",

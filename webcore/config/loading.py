@@ -12,23 +12,31 @@ from webcore.config.schema import SHARED_KEYS, Values, validate_config
 from webcore.config.sites import Site, named, root_key
 from webcore.config.tomlfile import KeyPath, TomlFile, read_toml
 from webcore.errors import UsageError
+from webcore.presets import PRESET_KEYS, preset_defaults, with_preset
 from webcore.scope import Scopes
-from webcore.settings import Credentials, Domain, LoginKeys, Settings, keys_of
+from webcore.settings import Credentials, Domain, LoginKeys, Preset, Settings, keys_of
 from webcore.validators import BadValueError, shown, split_login
 
 MAX_ALL_SHARDS = 2000
 
 
-def load_config(path: Path | None, sites: Sequence[Site] = ()) -> Settings:
+def load_config(
+    path: Path | None, sites: Sequence[Site] = (), preset: Preset | None = None
+) -> Settings:
     """The settings in the file at `path`, or the defaults. Raises UsageError.
 
     `sites`, if any, replace the file's domains. They take its defaults for all domains, and the
-    [[domain]] table with the same root.
+    [[domain]] table with the same root. `preset` replaces the file's.
     """
     toml = read_toml(path) if path else TomlFile("", Path(), "", {})
     values = validate_config(toml)
     crawl, cluster = values.setdefault("crawl", {}), values.setdefault("cluster", {})
-    shared = _take(crawl, SHARED_KEYS)
+    named_preset = values.pop("preset", None)
+    preset = preset or named_preset
+    shared = {**preset_defaults(Domain, preset), **_take(crawl, SHARED_KEYS)}
+    search = values.setdefault("search", {})
+    values["explicit"] = sorted(crawl.keys() & PRESET_KEYS)
+    search["explicit"] = sorted(search.keys() & PRESET_KEYS)
     cluster["credentials"] = _take(cluster, keys_of(Credentials))
 
     configured = _configured_domains(toml, values.pop("domain", []), shared)
@@ -39,7 +47,7 @@ def load_config(path: Path | None, sites: Sequence[Site] = ()) -> Settings:
     dedicated = [address for domain in configured for address in domain.workers]
     cluster["workers"] = tuple(dict.fromkeys((*cluster.get("workers", ()), *dedicated)))
 
-    settings = replace(convert(values, Settings), domains=named(domains))
+    settings = replace(with_preset(convert(values, Settings), preset), domains=named(domains))
     try:
         check_settings(settings)
     except UsageError as error:
