@@ -57,14 +57,16 @@ Frequencies = dict[Phrase, Frequency]
 
 @dataclass
 class Plan:
+    """A forgiving query, ready to send to the shards."""
+
     text: str  # what is searched for
-    query: Query  # with no words if nothing can match
-    shards: list[ServedShard]  # that have any of the words
+    query: Query
+    shards: list[ServedShard]  # that have any of the words; none if no page can match
     # Each word that is not optional, with its place in `query.words`; None if no page has it.
     wanted: list[tuple[str, int | None]]
     ignored: list[str]
     # The words that no page spells as typed, and how many pages have each in another form.
-    unknown: dict[str, int]
+    typo_suspects: dict[str, int]
 
     def missing(self, present: int) -> list[str]:
         return [text for text, n in self.wanted if n is None or not present >> n & 1]
@@ -85,7 +87,7 @@ async def plan(scatter: ScatterGather, text: str) -> Plan | None:
 def _phrases(words: list[QueryWord], spellings: bool) -> Iterable[Phrase]:
     for word in words:
         yield from word.variants
-        yield from map(literal, word.pairs)
+        yield from map(literal, word.pair_terms)
         yield from _phrases(word.parts, spellings)
         if spellings and _is_correctable(word):
             yield literal(word.text)
@@ -130,23 +132,23 @@ def _planned(
         else:
             main.append(word)
             extra += [(part, PART_WEIGHT) for part in word.parts]
-        pairs = (QueryWord(each, Role.OPTIONAL, {literal(each): 1.0}) for each in word.pairs)
+        pairs = (QueryWord(each, Role.OPTIONAL, {literal(each): 1.0}) for each in word.pair_terms)
         extra += [(pair, PAIR_TERM_WEIGHT) for pair in pairs]
 
     def weighed(word: QueryWord, role: Role, scale: float) -> Word | None:
         return _weighed(word, role, scale, counts, vocabulary.pages)
 
-    times = Counter(word.text for word in main)
+    repeats = Counter(word.text for word in main)
     distinct = {word.text: word for word in sorted(main, key=lambda word: word.role)}
-    found = {
-        name: weighed(word, word.role, times[name] * (1.0 if word.role else OPTIONAL_WEIGHT))
+    weighted = {
+        name: weighed(word, word.role, repeats[name] * (1.0 if word.role else OPTIONAL_WEIGHT))
         for name, word in distinct.items()
     }
     for word, scale in extra:
-        found.setdefault(word.text, weighed(word, Role.OPTIONAL, scale))
-    known = {name: word for name, word in found.items() if word}
-    telling = sorted(known, key=lambda name: (-known[name].role, -known[name].weight, name))
-    places = {name: place for place, name in enumerate(telling[:MAX_WORDS])}
+        weighted.setdefault(word.text, weighed(word, Role.OPTIONAL, scale))
+    known = {name: word for name, word in weighted.items() if word}
+    by_importance = sorted(known, key=lambda name: (-known[name].role, -known[name].weight, name))
+    places = {name: place for place, name in enumerate(by_importance[:MAX_WORDS])}
     words = tuple(known[name] for name in places)
     is_hopeless = any(w.role == Role.STRICT and name not in known for name, w in distinct.items())
     if is_hopeless or not any(word.role for word in words):
@@ -154,7 +156,7 @@ def _planned(
 
     searched = [each for each in tokens if each.kind in ("word", "phrase")]
     plain = " ".join(each.text for each in searched if not each.negated)
-    ignored = [name for name in times if not distinct[name].role]
+    ignored = [name for name in repeats if not distinct[name].role]
     excluded = (_exclusion(scatter, each) for each in searched if each.negated)
     rarest = min((counts[word.variants[0]].anywhere for word in words if word.role), default=0)
     in_a_row = len(tokens) <= LONG_QUERY and "*" not in plain and rarest <= MAX_PROXIMITY_PAGES
@@ -166,21 +168,21 @@ def _planned(
         sites_of(tokens, True, served.domain_names),
         phrase and replace(phrase, lookup=Lookup.FORMS, highlights=()),
         label_keys(plain, vocabulary.stop),
-        pairs=_pairs(main, {name: known[name] for name in places}, counts),
+        adjacent_words=_adjacent_words(main, {name: known[name] for name in places}, counts),
         words=words,
     )
     holding = {name for w in words if w.role for each in w.variants for name in counts[each].shards}
     return Plan(
-        text,
-        query,
-        [shard for shard in served.within(query.within) if shard.name in holding],
-        [
+        text=text,
+        query=query,
+        shards=[shard for shard in served.within(query.within) if shard.name in holding],
+        wanted=[
             (name, places.get(name))
-            for name in times
+            for name in repeats
             if distinct[name].role and (name in places or name not in known)
         ],
-        ignored,
-        {
+        ignored=ignored,
+        typo_suspects={
             name: max(counts[each].anywhere for each in word.variants)
             for name, word in distinct.items()
             if _is_correctable(word) and not counts.get(literal(name), _USED).anywhere
@@ -207,7 +209,9 @@ def _weighed(
     return Word(tuple(known), boosts, role, scale * idf(having, pages), not own)
 
 
-def _pairs(main: list[QueryWord], known: dict[str, Word], counts: Frequencies) -> tuple[Word, ...]:
+def _adjacent_words(
+    main: list[QueryWord], known: dict[str, Word], counts: Frequencies
+) -> tuple[Word, ...]:
     pairs = {}
     for both in pairwise(main):
         words = [known[each.text] for each in both if each.text in known and len(each.words) == 1]
@@ -230,7 +234,10 @@ async def correction(scatter: ScatterGather, typed: Plan, eager: bool = False) -
 
     With `eager`, a correctly spelt word that no page has counts as a typo too.
     """
-    languages, suspects = scatter.served.vocabulary.languages, list(typed.unknown)[:_MAX_CORRECTED]
+    languages, suspects = (
+        scatter.served.vocabulary.languages,
+        list(typed.typo_suspects)[:_MAX_CORRECTED],
+    )
     if not suspects or scatter.lost:  # a word may be unknown only because its worker is silent
         return None
     with scatter.paused():
@@ -239,7 +246,7 @@ async def correction(scatter: ScatterGather, typed: Plan, eager: bool = False) -
     choices: dict[str, list[tuple[str, float]]] = {}
     for place, word in enumerate(suspects):
         pages = _nearest(each for reply in replies.values() for each in reply.lists[place])
-        if scores := typos.corrections(word, pages, typed.unknown[word], languages, eager):
+        if scores := typos.corrections(word, pages, typed.typo_suspects[word], languages, eager):
             best = max(scores.values())
             choices[word] = [each for each in scores.items() if each[1] >= best - _CLOSE_SCORE]
     return await _best_correction(scatter, typed, choices) if choices and not scatter.lost else None
@@ -272,12 +279,12 @@ async def _best_correction(
         changes = dict(zip(choices, (term for term, _ in chosen), strict=True))
         if trial := await plan(scatter, rewritten(typed.text, tokens, changes)):
             plans.append(trial)
-            if len(trials) == 1 or await _has_every_word(scatter, trial):
+            if len(trials) == 1 or await _some_page_has_every_known_word(scatter, trial):
                 return trial
     return plans[0] if plans else None
 
 
-async def _has_every_word(scatter: ScatterGather, trial: Plan) -> bool:
+async def _some_page_has_every_known_word(scatter: ScatterGather, trial: Plan) -> bool:
     query = replace(trial.query, min_coverage=coverage(trial.query.words))
     found = await scatter.ask(trial.shards, QueryPhase(query, "pagerank", 0, 0), QueryResult)
     return any(each.counts for each in found.values())

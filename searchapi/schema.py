@@ -54,7 +54,11 @@ class SearchRequest(Struct, frozen=True, rename=_PARAMETERS):
     explain: Annotated[bool, doc("Add what each result's place is made of.")] = False
     snapshot: SnapshotChoice = None
     match: Annotated[
-        Match | None, doc("Every word as typed, or any form of any. The config sets the default.")
+        Match | None,
+        doc(
+            "`exact` needs every word as typed, in up to 500 characters. `forgiving` takes other "
+            "forms, corrects typos and gives up words. The config sets the default."
+        ),
     ] = None
     correct: Annotated[bool, doc("Let the forgiving match correct typos.")] = True
     types: Annotated[tuple[FileType, ...], doc("Only this type. Repeat it for several.")] = ()

@@ -159,12 +159,13 @@ async def _forgiving(
     found.ignored, found.missing_words = plan.ignored, plan.missing
     found.corrected = corrected.text if corrected else None
     if not _is_matched(found) and (hint := await forgiving.correction(scatter, plan, eager=True)):
-        found.did_you_mean = hint.text if hint.shards else None
+        trial = await _run(scatter, hint.shards, replace(task, start=0, stop=0), hint.query)
+        found.did_you_mean = hint.text if _is_matched(trial) else None
     return found
 
 
 def _is_matched(found: _Found) -> bool:
-    """Whether any page matched, filters aside."""
+    """Whether any page matched, filters aside. Only then does a shard count facets."""
     return any(each.facets for each in found.by_shard.values())
 
 
@@ -172,7 +173,7 @@ async def _run(
     scatter: ScatterGather, shards: list[ServedShard], task: QueryPhase, query: Query
 ) -> _Found:
     offset, stop = task.start, task.stop
-    skipped = offset if len(shards) == 1 else 0
+    skipped = offset if len(shards) == 1 else 0  # a lone shard can apply the offset itself
     # A few hits are likely winners, and fetching them at once costs less than a second round trip.
     few = (stop - offset) // max(len(shards), 1) if skipped == offset else 0
     task = replace(task, query=query, start=skipped, fetch_up_to=few)

@@ -25,9 +25,9 @@ class ClusterVocabulary:
     def __init__(self, stop_words: tuple[str, ...] | None, indexes: Iterable[IndexSummary]) -> None:
         self._indexes = indexes = list(indexes)
         self.stop = stop_list(stop_words)
-        self.has_stop_words = all(each.has_stop_words for each in indexes)
+        self.has_auxiliary_terms = all(each.has_auxiliary_terms for each in indexes)
         self.optional = FUNCTION_WORDS
-        if stop_words is not None or not self.has_stop_words:
+        if stop_words is not None or not self.has_auxiliary_terms:
             self.optional |= self.stop
         self.languages = tuple(sorted({name for each in indexes for name in each.languages}))
         self.pages = max((each.pages for each in indexes), default=0)

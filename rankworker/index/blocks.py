@@ -61,7 +61,7 @@ class Blocks:
         domain_sizes = np.zeros(self.domains.max(initial=0) + 1, np.int64)
         domain_sizes[self.domains[counters]] = sharing[counters]
         weights = np.clip(2 * FULL_WEIGHT // (sharing + 1), 1, FULL_WEIGHT)
-        weights[weights == TEMPLATE_WEIGHT] -= 1
+        weights[weights == TEMPLATE_WEIGHT] -= 1  # that very weight marks a doubtful template
         on_most = (sharing > 1) & (2 * sharing > domain_sizes[self.domains])
         weights[on_most] = np.where(sharing[on_most] <= _FEW_PAGES, TEMPLATE_WEIGHT, 1)
         weights[counters] = 1

@@ -22,6 +22,9 @@ B = 0.5
 OTHER_FORM = 0.7  # what an occurrence of another form counts for
 PAIR_SHARE = 0.15  # of the two words' mean weight, when they stand side by side
 
+# The URL and anchor bits of a template's posting are those of an auxiliary posting over again.
+_FIELD_FREQUENCIES = relevance.FIELD_FREQUENCIES.copy()
+_FIELD_FREQUENCIES[postings.TEMPLATE_ONLY :] = 0
 _KIND_FIELDS = np.zeros(DESCRIPTION + 1, np.uint16)
 _KIND_FIELDS[[BODY, HEADING, TITLE]] = 0, 1 << postings.HEADINGS_SHIFT, postings.IN_TITLE
 
@@ -38,7 +41,7 @@ class _Postings(NamedTuple):
 def _postings(matcher: Matcher, phrase: Phrase) -> list[_Postings]:
     index, found = matcher.index, []
     for language in matcher.languages_of(phrase):
-        if len(phrase.terms) > 1 or phrase.lookup == Lookup.EXACT:
+        if len(phrase.terms) > 1 or phrase.lookup == Lookup.TERM:
             lists = _phrase_postings(matcher, phrase, language or 0)
         else:
             lists = _term_postings(matcher, phrase, language or 0)
@@ -69,7 +72,7 @@ def _phrase_postings(matcher: Matcher, phrase: Phrase, language: int) -> list[_P
         return []
     blocks, times = np.unique(matcher.blocks_at(positions), return_counts=True)
     kinds, weights = index.block_kinds[blocks], index.block_weights[blocks]
-    if phrase.lookup == Lookup.EXACT:  # a quotation is of text that is shown
+    if phrase.lookup == Lookup.TERM:  # a quotation is of text that is shown
         shown = kinds != DESCRIPTION
         blocks, times, kinds, weights = blocks[shown], times[shown], kinds[shown], weights[shown]
     fields = np.where(weights > TEMPLATE_WEIGHT, _KIND_FIELDS[kinds], postings.TEMPLATE_ONLY)
@@ -150,7 +153,7 @@ class ForgivingMatch:
             else:
                 ceiling += word.weight * (saturation > 0)
         parts = relevance.score_parts(self._matcher, query, pages, words, ceiling)
-        for pair in query.pairs:
+        for pair in query.adjacent_words:
             together = pair.weight * PAIR_SHARE * self._saturation(pair, bins, norms)
             parts["proximity"] = parts["proximity"] + together
         return parts
@@ -164,7 +167,7 @@ class ForgivingMatch:
                 weighted = postings.FREQUENCIES.take(_joined([rows.frequencies for rows in lists]))
                 weighted /= norms.take(places)
                 fields = _joined([rows.fields for rows in lists])
-                weighted += relevance.FIELD_FREQUENCIES.take(fields) * (self._k1 / relevance.K1)
+                weighted += _FIELD_FREQUENCIES.take(fields) * (self._k1 / relevance.K1)
                 if any(rows.boost < 1 for rows in lists):
                     sizes = [len(rows.pages) for rows in lists]
                     weighted *= np.array([rows.boost for rows in lists]).repeat(sizes)

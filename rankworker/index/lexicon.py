@@ -70,7 +70,7 @@ class Dictionary(NamedTuple):
 
     terms: Strings
     visible: ChunkTable
-    unseen: ChunkTable  # gives auxiliary terms only
+    unseen: ChunkTable  # for descriptions, URLs and anchors; gives auxiliary terms only
     regular_of: Ints  # for an auxiliary term, the same word as a regular term, or -1
 
 
@@ -115,21 +115,23 @@ class Lexicon:
                 used[numbers] = True
             return np.flatnonzero(np.bincount(terms[used.repeat(np.diff(starts))]))
 
-        shown, hidden = terms_in(visible), terms_in(unseen)
+        shown, auxiliary = terms_in(visible), terms_in(unseen)
         shown_names = [met[n] for n in shown.tolist()]
-        hidden_names = [AUXILIARY + met[n].removeprefix(AUXILIARY) for n in hidden.tolist()]
-        vocabulary = sorted({*shown_names, *hidden_names})
+        auxiliary_names = [AUXILIARY + met[n].removeprefix(AUXILIARY) for n in auxiliary.tolist()]
+        vocabulary = sorted({*shown_names, *auxiliary_names})
         place_of = dict(zip(vocabulary, count())).__getitem__
-        as_shown, as_hidden = np.full((2, len(met)), -1, np.int32)
+        as_shown, as_auxiliary = np.full((2, len(met)), -1, np.int32)
         as_shown[shown] = np.fromiter(map(place_of, shown_names), np.int32, len(shown))
-        as_hidden[hidden] = np.fromiter(map(place_of, hidden_names), np.int32, len(hidden))
+        as_auxiliary[auxiliary] = np.fromiter(
+            map(place_of, auxiliary_names), np.int32, len(auxiliary)
+        )
         regular_of = np.full(len(vocabulary), -1, np.int32)
-        distinct = hidden[as_shown[hidden] != as_hidden[hidden]]
+        distinct = auxiliary[as_shown[auxiliary] != as_auxiliary[auxiliary]]
         distinct = distinct[as_shown[distinct] >= 0]
-        regular_of[as_hidden[distinct]] = as_shown[distinct]
+        regular_of[as_auxiliary[distinct]] = as_shown[distinct]
         table = ChunkTable(np.array(self._widths), starts, as_shown[terms], np.array(self._offsets))
         return Dictionary(
-            Strings.of(vocabulary), table, table._replace(terms=as_hidden[terms]), regular_of
+            Strings.of(vocabulary), table, table._replace(terms=as_auxiliary[terms]), regular_of
         )
 
     def _chunk_numbers(self, texts: Sequence[str]) -> Ints:

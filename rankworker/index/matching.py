@@ -87,7 +87,7 @@ class Matcher:
             forms = (self.index.forms_of(term, language) for term in phrase.terms)
             return [[range(term, term + 1) for term in each] for each in forms]
         regular = self.term_ranges(phrase)
-        if phrase.lookup == Lookup.EXACT:
+        if phrase.lookup == Lookup.TERM:
             return [[each] for each in regular]
         terms = tuple(AUXILIARY + term for term in phrase.terms)
         auxiliary = self.term_ranges(Phrase(terms, prefix=phrase.prefix))

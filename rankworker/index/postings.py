@@ -95,7 +95,7 @@ def posting_columns(
         fields |= np.minimum(sums % _TITLE_UNIT // _HEADING_UNIT, MAX_HEADINGS) << HEADINGS_SHIFT
         fields |= (np.maximum.reduceat(values, firsts) <= TEMPLATE_WEIGHT) * TEMPLATE_ONLY
         outside = _outside_body(urls, anchors, first, last, page_bits)
-        added = _mark(keys, fields, *outside, regular_of, page_bits)
+        added = _merge_fields(keys, fields, *outside, regular_of, page_bits)
         steps = frequency_steps(sums % _HEADING_UNIT)
         for batch in (keys << _VALUE_BITS | steps << _FIELD_BITS | fields, added):
             rows[filled : filled + len(batch)] = batch
@@ -149,20 +149,22 @@ def _outside_body(
     return found, (sums >= _URL_UNIT) * IN_URL | log_count(sums % _URL_UNIT) << ANCHORS_SHIFT
 
 
-def _mark(
-    keys: Ints, fields: Array, found: Ints, bits: Array, regular_of: Ints, page_bits: int
+def _merge_fields(
+    keys: Ints, fields: Array, outside: Ints, bits: Array, regular_of: Ints, page_bits: int
 ) -> Ints:
-    """Sets `bits` in the postings that exist, and returns the rows of those that must be added."""
+    """Sets the `bits` of URL and anchor terms in `fields`, and returns the rows to add."""
     padded = np.append(keys, np.iinfo(np.int64).max)
-    pages = found & (1 << page_bits) - 1
-    regular = regular_of[found >> page_bits].astype(np.int64) << page_bits | pages
-    places = np.searchsorted(keys, regular)
-    present = padded[places] == regular
-    fields[places[present]] |= bits[present]
-    present[present] = fields[places[present]] < TEMPLATE_ONLY
-    found, bits = found[~present], bits[~present]
-    places = np.searchsorted(keys, found)
-    present = padded[places] == found
-    fields[places[present]] = fields[places[present]] & ~TEMPLATE_ONLY | bits[present]
-    added: Ints = found[~present] << _VALUE_BITS | bits[~present]
+    pages = outside & (1 << page_bits) - 1
+    regular_keys = regular_of[outside >> page_bits].astype(np.int64) << page_bits | pages
+    places = np.searchsorted(keys, regular_keys)
+    has_regular = padded[places] == regular_keys
+    fields[places[has_regular]] |= bits[has_regular]
+    in_own_text = has_regular & (np.append(fields, 0)[places] < TEMPLATE_ONLY)
+
+    outside, bits = outside[~in_own_text], bits[~in_own_text]
+    places = np.searchsorted(keys, outside)
+    has_auxiliary = padded[places] == outside
+    places = places[has_auxiliary]
+    fields[places] = fields[places] & ~TEMPLATE_ONLY | bits[has_auxiliary]
+    added: Ints = outside[~has_auxiliary] << _VALUE_BITS | bits[~has_auxiliary]
     return added

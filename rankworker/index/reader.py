@@ -71,8 +71,8 @@ class Index:
 
         self.metadata = metadata = StoredMetadata(columns, len(scores))
         self.languages, self.page_languages = page_languages(metadata.tags, metadata.languages)
-        self.has_stop_words = "stem_keys" in columns
-        self.forms = WordForms(columns if self.has_stop_words else self._upgrade(), self.terms)
+        self.has_auxiliary_terms = "stem_keys" in columns
+        self.forms = WordForms(columns if self.has_auxiliary_terms else self._upgrade(), self.terms)
         self.first_regular_term = self.term_range(AUXILIARY, prefix=True).stop
         self._forms: dict[tuple[str, int], dict[int, str]] = {}
 

@@ -14,14 +14,14 @@ from rankworker.index.matching import Matcher
 from rankworker.index.reader import Index
 from webcore.arrays import Array, Floats, Ints
 from webcore.query.tree import Lookup, Phrase, Query, phrases_of
-from webcore.terms.labels import other_number
+from webcore.terms.labels import plural_or_singular
 
 K1 = 5.0  # BM25's saturation: the weighted frequency at which a term scores half its idf
 B = 0.6  # BM25's length normalisation
 # What a term is worth in each field, in occurrences in the body.
 IN_TITLE, IN_URL, IN_HEADING, IN_ANCHORS = 6.0, 3.0, 1.5, 1.0
 PART_WEIGHT = 0.3  # of a compound's parts, beside the compound
-OTHER_NUMBER_SHARE = 0.7  # of a word's plural or singular, beside the word
+PLURAL_SHARE = 0.7  # of a word's plural or singular, beside the word
 PREFIX_IDF = 2.0
 
 # For a page that goes by the very name that was typed.
@@ -66,7 +66,7 @@ _ENTRY_LEVELS = np.append(0, 1 / np.arange(1, 256))
 class _Word(NamedTuple):
     terms: range  # several for a prefix
     idf: float
-    other_number: range = range(0)
+    plural_or_singular: range = range(0)
 
 
 def relevance_parts(matcher: Matcher, query: Query, pages: Ints) -> dict[str, Floats]:
@@ -99,7 +99,7 @@ def _words(matcher: Matcher, query: Query) -> list[_Word]:
             if terms and phrase.prefix and place == len(phrase.terms):
                 words[text + "*"] = _Word(terms, PREFIX_IDF)
             elif terms:
-                other = index.term_range(other_number(text))
+                other = index.term_range(plural_or_singular(text))
                 words[text] = _Word(terms, index.statistics.idf(terms[0]), other)
     return list(words.values())
 
@@ -114,7 +114,7 @@ def _text_score(matcher: Matcher, query: Query, pages: Ints) -> tuple[Floats, Fl
         frequencies = _frequencies(index, terms, pages, norms)
         present = idf * (frequencies > 0)
         if other:
-            frequencies += OTHER_NUMBER_SHARE * _frequencies(index, other, pages, norms)
+            frequencies += PLURAL_SHARE * _frequencies(index, other, pages, norms)
         earned += present * frequencies / (frequencies + K1)
         ceiling += present
     typed = {term for phrase in phrases_of(query.required) for term in phrase.terms}
@@ -167,7 +167,7 @@ def _proximity(matcher: Matcher, phrase: Phrase | None, pages: Ints) -> Floats |
     index = matcher.index
     if phrase is None:
         return 0.0
-    if phrase.lookup == Lookup.EXACT and (
+    if phrase.lookup == Lookup.TERM and (
         not all(ranges := matcher.term_ranges(phrase))
         or min(index.statistics.pages_with[terms[0]] for terms in ranges) > MAX_PROXIMITY_PAGES
     ):

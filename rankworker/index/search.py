@@ -61,7 +61,7 @@ def execute(index: Index, shard: str, request: ShardRequest) -> ShardResult:
                 bloom_filter(filter_keys(index.forms.keys)).tobytes(),
                 index.languages,
                 index.statistics.pages,
-                index.has_stop_words,
+                index.has_auxiliary_terms,
             )
 
 

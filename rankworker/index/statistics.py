@@ -13,7 +13,7 @@ from webcore.query.tree import idf
 from webcore.tally import KeyCounts
 from webcore.terms.tokeniser import term_key
 
-_TOTALS = ("PAGES", "WORDS")  # no term has capitals
+_TOTALS = ("PAGES", "WORDS")  # no regular term has capitals
 
 
 def index_tally(path: Path) -> KeyCounts:

@@ -62,7 +62,7 @@ def _following(matcher: Matcher, task: Complete, terms: range) -> Array:
     if not task.after or starts[-1] - starts[0] > _MAX_COMPARED:
         return np.zeros(len(terms), np.int64)
     positions = index.positions[starts[0] : starts[-1]]
-    lookup = Lookup.LITERAL if task.forgiving else Lookup.EXACT
+    lookup = Lookup.WITH_AUXILIARY if task.forgiving else Lookup.TERM
     earlier = matcher.occurrences(Phrase((task.after,), lookup=lookup))
     rows = among(positions - task.distance, earlier).nonzero()[0]
     blocks = matcher.blocks_at(positions[rows])

@@ -36,6 +36,8 @@ TEXTS = {
     "chinese": "北京大学图书馆",
     "hall": "Rooms in the residence halls",
     "forms": "Download forms here",
+    "years": "Budget 2023-2024",
+    "apart": "Budget for 2023 and for 2024",
     "teh": "Professor Teh",
 }
 
@@ -101,6 +103,7 @@ def found(engine, query, order="pagerank", **options):
         ("+1 970 491 5792", "obrien"),
         ("(970) 491-1234", "oneill"),
         ("+44 20 7946 0958", "london"),
+        ("budget 2023 2024", "years apart"),
         ("mueller", "muller"),
         ("Schröder", "schroeder"),
         ("كتابخانه مركزي 1402", "persian"),
@@ -168,6 +171,17 @@ def test_typos(engine, query, corrected):
 def test_the_original_spelling_can_be_insisted_on(engine):
     answer = engine.search("finacial", correct=False)
     assert (answer.total, answer.corrected, answer.did_you_mean) == (0, None, "financial")
+    assert engine.search("finacial site:example.edu/photo", correct=False).did_you_mean is None
+
+
+def test_a_url_counts_once_for_a_word_that_is_also_in_the_menu(tmp_path):
+    pages = [page(name, "Parking", f"n{n}") for n, name in enumerate(["parking", "visas", *"abcd"])]
+    engine = Engine.of(tmp_path, pages)
+    parking, visas = (
+        engine.search(word, "relevance", explain=True).results[0].explanation["words"]
+        for word in ("parking", "visas")
+    )
+    assert parking == pytest.approx(visas, rel=0.01)
 
 
 def test_hidden_pages_lend_no_correction(engine, monkeypatch):

@@ -118,7 +118,7 @@ class IndexSummary(Struct, frozen=True, array_like=True, tag=3):
     stem_filter: bytes
     languages: list[str]  # of its stems
     pages: int  # in the whole cluster
-    has_stop_words: bool  # an index of format 1 has none
+    has_auxiliary_terms: bool  # an index of format 1 has none
 
 
 class PageCounts(Struct, frozen=True, array_like=True, tag=5):

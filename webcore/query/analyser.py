@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -43,7 +43,7 @@ class Vocabulary(Protocol):
     stop: frozenset[str]  # the words that have only auxiliary terms
     optional: frozenset[str]  # those that no page needs
     languages: tuple[str, ...]
-    has_stop_words: bool
+    has_auxiliary_terms: bool
 
     def may_have(self, word: str) -> bool:
         """False if no page has any form of the word."""
@@ -57,7 +57,7 @@ class QueryWord:
     words: tuple[str, ...] = ()  # of an unquoted word or compound
     # Optional words beside a compound that the index has, and the words to use if it has not.
     parts: list["QueryWord"] = field(default_factory=list)
-    pairs: list[str] = field(default_factory=list)  # the terms of a compound of three or more
+    pair_terms: list[str] = field(default_factory=list)  # of a compound of three or more words
     has_synonyms: bool = False
 
 
@@ -87,7 +87,7 @@ def analyse(tokens: list[Token], vocabulary: Vocabulary, synonyms: Synonyms) -> 
 
 def strict_phrase(text: str, vocabulary: Vocabulary) -> Phrase | None:
     """The words in a row and as typed, stop words included."""
-    unindexed = _NO_STOP_WORDS if vocabulary.has_stop_words else vocabulary.stop
+    unindexed = _NO_STOP_WORDS if vocabulary.has_auxiliary_terms else vocabulary.stop
     if phrase := phrase_of(word_sequence(text), unindexed):
         whole = len(phrase.terms) - phrase.prefix
         terms = [visible_term(term, vocabulary.stop) for term in phrase.terms[:whole]]
@@ -102,11 +102,11 @@ def forms(*words: str) -> Phrase:
 
 def literal(term: str) -> Phrase:
     """The term in this very spelling, also as a stop word or in text that is not shown."""
-    return Phrase((term,), highlights=(term.lower(),), lookup=Lookup.LITERAL)
+    return Phrase((term,), highlights=(term.lower(),), lookup=Lookup.WITH_AUXILIARY)
 
 
 def in_a_row(terms: Sequence[str], highlights: tuple[str, ...]) -> Phrase:
-    return Phrase(tuple(terms), tuple(range(len(terms))), False, highlights, Lookup.LITERAL)
+    return Phrase(tuple(terms), tuple(range(len(terms))), False, highlights, Lookup.WITH_AUXILIARY)
 
 
 class _Analyser:
@@ -134,20 +134,19 @@ class _Analyser:
         return [QueryWord(" OR ".join(side.text for side in sides), role, variants)] * bool(sides)
 
     def words(self, tokens: list[Token]) -> list[QueryWord]:
-        typed = _with_phone_numbers(
-            [
-                _Typed(each, token.text)
-                for token in tokens
-                for compound in word_sequence(token.text).compounds()
-                for each in _separated(_without_possessive(compound))
-            ]
-        )
+        typed = [
+            _Typed(each, token.text)
+            for token in tokens
+            for compound in word_sequence(token.text).compounds()
+            for each in _separated(_without_possessive(compound))
+        ]
         words = [self._compound(*each) for each in typed]
         for place, word in enumerate(words):
             if self._is_optional(typed, place):
                 word.role = Role.OPTIONAL
         if not self._is_prose:
             self._add_joined(words)
+            self._add_phone_numbers(words)
         self._add_synonyms(words)
         return words
 
@@ -159,7 +158,7 @@ class _Analyser:
         if compound.starred or text not in self._vocabulary.optional:
             # In a sentence, most of the stop list is filler: `I would like to know about`.
             return len(typed) > _SENTENCE and text in self._vocabulary.stop and len(text) > 1
-        if not self._vocabulary.has_stop_words:
+        if not self._vocabulary.has_auxiliary_terms:
             return True
         if self._is_acronym(text, token):
             return False
@@ -177,7 +176,7 @@ class _Analyser:
             return QueryWord(text, Role.WANTED, self._variants(text, token), words)
         whole = phrase_of(compound, _NO_STOP_WORDS)
         assert whole is not None
-        variants = {replace(whole, lookup=Lookup.LITERAL): 1.0}
+        variants = {replace(whole, lookup=Lookup.WITH_AUXILIARY): 1.0}
         if compound.starred:
             return QueryWord(text + "*", Role.WANTED, variants)
         if not is_letter(text):
@@ -249,6 +248,14 @@ class _Analyser:
                 for word in (first, second):
                     word.variants.setdefault(forms(joined), RESPELT)
 
+    def _add_phone_numbers(self, words: list[QueryWord]) -> None:
+        """A run of numbers may be one phone number, which then stands in for each of them."""
+        for is_number, group in groupby(words, lambda word: "".join(word.words).isdecimal()):
+            if is_number and len(run := list(group)) > 1:
+                variants = self._phone_variants("".join(n for word in run for n in word.words))
+                for word in run:
+                    word.variants |= variants
+
     def _add_synonyms(self, words: list[QueryWord]) -> None:
         """A synonym of several words stands in for each of them."""
         longest = max(map(len, (key[1] for key in self._synonyms)), default=0) + 1
@@ -271,7 +278,9 @@ class _Analyser:
         if len(sequence.compounds()) == 1:
             variants = self._compound(sequence, member).variants
             return {phrase: boost for phrase, boost in variants.items() if boost > FOLDED_ACRONYM}
-        unindexed = _NO_STOP_WORDS if self._vocabulary.has_stop_words else self._vocabulary.stop
+        unindexed = (
+            _NO_STOP_WORDS if self._vocabulary.has_auxiliary_terms else self._vocabulary.stop
+        )
         phrase = phrase_of(sequence, unindexed)
         return {replace(phrase, lookup=Lookup.FORMS, highlights=()): 1.0} if phrase else {}
 
@@ -290,29 +299,6 @@ def _separated(compound: WordSequence) -> list[WordSequence]:
     if all(word.isalpha() and (len(word) >= _SEPARATE or word in FUNCTION_WORDS) for word in words):
         return [WordSequence([word], []) for word in words]
     return [compound]
-
-
-def _with_phone_numbers(typed: list[_Typed]) -> list[_Typed]:
-    """Joins each run of numbers that has as many digits as a phone number."""
-    joined: list[_Typed] = []
-    start = 0
-    while start < len(typed):
-        end = start
-        while end < len(typed) and _is_number(typed[end].compound):
-            end += 1
-        groups = [word for each in typed[start:end] for word in each.compound.words]
-        if end - start > 1 and len("".join(groups)) in PHONE_DIGITS:
-            number = WordSequence(groups, ["-"] * (len(groups) - 1))
-            joined.append(_Typed(number, typed[start].token))
-        else:
-            end = max(end, start + 1)
-            joined += typed[start:end]
-        start = end
-    return joined
-
-
-def _is_number(compound: WordSequence) -> bool:
-    return not compound.starred and all(map(str.isdecimal, compound.words))
 
 
 _Key = tuple[str, tuple[str, ...]]  # a language, and stems in it

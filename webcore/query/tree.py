@@ -12,8 +12,8 @@ from msgspec import Struct
 class Lookup(IntEnum):
     """Which terms of the index a term of a phrase stands for."""
 
-    EXACT = 0  # itself
-    LITERAL = 1  # and its auxiliary term
+    TERM = 0
+    WITH_AUXILIARY = 1  # and its auxiliary term
     FORMS = 2  # and all that have its stem
 
 
@@ -24,7 +24,7 @@ class Phrase(Struct, frozen=True, array_like=True, tag=0):
     offsets: tuple[int, ...] = (0,)  # in words; the first is 0
     prefix: bool = False  # the last term stands for all that begin with it
     highlights: tuple[str, ...] = ()  # the words and compounds to highlight
-    lookup: Lookup = Lookup.EXACT
+    lookup: Lookup = Lookup.TERM
 
 
 class AllOf(Struct, frozen=True, array_like=True, tag=1):
@@ -48,6 +48,8 @@ class Sites(Struct, frozen=True, array_like=True):
 
 
 class Role(IntEnum):
+    """Only `OPTIONAL` is false."""
+
     OPTIONAL = 0  # only adds to the relevance, as a function word does
     WANTED = 1  # makes a page match, and may be given up
     STRICT = 2  # every match has it
@@ -84,7 +86,8 @@ class Query(Struct, frozen=True, array_like=True):
     phrase: Phrase | None = None  # all the words, in the order typed
     labels: tuple[int, ...] = ()  # their `label_keys`
     compound_parts: tuple[str, ...] = ()
-    pairs: tuple[Word, ...] = ()  # neighbouring words, as phrases
+    adjacent_words: tuple[Word, ...] = ()  # each two of a forgiving query, as a phrase
+    # These decide what a forgiving query matches.
     words: tuple[Word, ...] = ()
     min_coverage: float = 0.0  # of the words, that a match needs; see `coverage`
 

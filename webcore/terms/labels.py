@@ -47,7 +47,7 @@ def singular(word: str) -> str:
     return word[:-2] if word.endswith(("sses", "xes", "ches", "shes")) else word[:-1]
 
 
-def other_number(word: str) -> str:
+def plural_or_singular(word: str) -> str:
     """The plural of a singular, or the singular of a plural. Empty for what is neither."""
     if len(word) < _SHORTEST or not (word.isascii() and word.isalpha()):
         return ""
