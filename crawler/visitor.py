@@ -1,9 +1,7 @@
 """Visiting a URL: check robots.txt, fetch it, and turn the response into a `Visit` and a `Page`."""
 
-import asyncio
 import hashlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 
@@ -12,22 +10,21 @@ from msgspec.structs import replace
 from crawler.auth import DomainAuth
 from crawler.download import Failure, Reply, Request, Result, status_line
 from crawler.extraction import is_html
-from crawler.extraction.content import Content, extract
+from crawler.extraction.content import Content
 from crawler.extraction.headers import content_type, has_robots_directive
-from crawler.extraction.options import DEFAULT_OPTIONS, EXTRACTOR_VERSION, ExtractOptions
+from crawler.extraction.jobs import Extracted
+from crawler.extraction.options import EXTRACTOR_VERSION, ExtractOptions
+from crawler.extraction.pool import shared_pool
 from crawler.fetch import Fetcher
 from crawler.robots import RobotsCache, product_token
 from webcore.plaintext import printable
-from webcore.records import MAX_REDIRECTS, HostLease, Outcome, Page, Visit
+from webcore.records import MAX_REDIRECTS, HostLease, Outcome, Visit
 from webcore.settings import CrawlSettings, Domain
 from webcore.urls import MAX_URL_LENGTH, is_document
 
 MAX_PAGE_BYTES = 32 << 20
 
 _HEAD_UNSUPPORTED = (400, 403, 405, 501)  # how servers reject the method, and not the URL
-# A thread costs more than it saves, but keeps a huge page from stalling the event loop.
-_MAX_INLINE_BYTES = 1 << 20
-_EXTRACTOR = ThreadPoolExecutor(1, thread_name_prefix="reader")
 
 
 class Visitor(AbstractAsyncContextManager["Visitor"]):
@@ -60,14 +57,14 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
     async def __aexit__(self, *exception: object) -> None:
         await self._fetcher.close()
 
-    async def visit(self, url: str, previous: Visit | None = None) -> tuple[Visit, Page | None]:
+    async def visit(self, url: str, previous: Visit | None = None) -> Extracted:
         """Fetch `url`, following no redirect. An unchanged page gives `previous` with a 304."""
         visit, page = await self._visit(url, previous)
         return replace(visit, fingerprint=self.fingerprint), page
 
     async def follow_cookie_loop(
         self, url: str, in_scope: Callable[[str], bool]
-    ) -> tuple[Visit, Page | None] | None:
+    ) -> Extracted | None:
         """Follow a redirect loop that sets cookies. Returns the visit if it ends at `url`."""
         here = url
         for _ in range(MAX_REDIRECTS + 1):
@@ -106,7 +103,7 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
     async def _fetch_if_allowed(self, request: Request) -> Result:
         return await self._robots.check(request.url) or await self._fetcher.fetch(request)
 
-    async def _visit(self, url: str, previous: Visit | None) -> tuple[Visit, Page | None]:
+    async def _visit(self, url: str, previous: Visit | None) -> Extracted:
         if len(url) > MAX_URL_LENGTH:
             reason = f"the URL is longer than the limit of {MAX_URL_LENGTH:,} characters"
             return Visit(url, Outcome.REFUSED, reason), None
@@ -122,10 +119,10 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
                 return await self._visit(url, None)
             reason = "" if previous.kept else previous.reason
             return replace(previous, status=304, kept=False, reason=reason), None
-        read = partial(to_visit, url, result, self._options)
-        if isinstance(result, Reply) and len(result.body or b"") > _MAX_INLINE_BYTES:
-            return await asyncio.get_running_loop().run_in_executor(_EXTRACTOR, read)
-        return read()
+        found = triage(url, result)
+        if isinstance(found, Visit):
+            return found, None
+        return await shared_pool().extract(found, self._options)
 
 
 def _conditional_headers(previous: Visit | None) -> dict[str, str]:
@@ -135,24 +132,22 @@ def _conditional_headers(previous: Visit | None) -> dict[str, str]:
     return {name: value for name, value in headers.items() if value}
 
 
-def to_visit(
-    url: str, reply: Result, options: ExtractOptions = DEFAULT_OPTIONS
-) -> tuple[Visit, Page | None]:
-    """What a crawl records of a live or an archived response. No I/O."""
+def triage(url: str, reply: Result) -> Visit | Content:
+    """The visit for a live or an archived response, or else its content to extract. No I/O."""
     status = reply.status
     if isinstance(reply, Failure):
-        return Visit(url, reply.outcome, reply.reason, status), None
+        return Visit(url, reply.outcome, reply.reason, status)
     redirect = partial(Visit, url, Outcome.REDIRECT, status=status, sets_cookie=reply.sets_cookie)
     if reply.target:
-        return redirect(status_line(status), target=reply.target), None
+        return redirect(status_line(status), target=reply.target)
     if status == 304:
         reason = "HTTP 304 to a request that had no condition"
-        return Visit(url, Outcome.FAILED, reason, status), None
+        return Visit(url, Outcome.FAILED, reason, status)
     if reply.overflowed:
         reason = f"the page is larger than the limit of {MAX_PAGE_BYTES >> 20} MiB"
-        return Visit(url, Outcome.REFUSED, reason, status), None
+        return Visit(url, Outcome.REFUSED, reason, status)
     body, declared = reply.body, content_type(reply.headers)
     if body is None:
         kind = printable(declared.partition(";")[0].strip()[:100]) or "no content type"
-        return Visit(url, Outcome.DOCUMENT, f"not HTML ({kind})", status), None
-    return extract(Content(url, status, reply.headers, body), options)
+        return Visit(url, Outcome.DOCUMENT, f"not HTML ({kind})", status)
+    return Content(url, status, reply.headers, body)

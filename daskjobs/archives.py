@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from crawler.extraction.pool import BlockingPool
 from daskjobs.session import DaskSession
 from daskjobs.splits import SPLIT_BYTES, Split, Splits, check_visible, contents
 from daskjobs.tasks import hashes, packed, shuffle_packed, task, tree_reduce, unpacked
@@ -66,7 +67,8 @@ def _plan(whole: FileRange, size: int) -> tuple[list[FileRange], bool]:
 
 def _captures(part: FileRange, losses: Losses) -> Iterator[Capture]:
     check_visible(part.file)
-    return (entry.capture() for entry in read_entries(part, losses) if not entry.revisit())
+    with BlockingPool() as pool:
+        yield from (each.capture(pool) for each in read_entries(part, losses) if not each.revisit())
 
 
 def _revisit_index(part: FileRange) -> pd.DataFrame:

@@ -16,8 +16,11 @@ import signal
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rankworker.server import WorkerOptions, run_worker
 from webcore.logs import start_logging
@@ -32,6 +35,24 @@ def main() -> None:
         importlib.import_module(module)
     start_logging(logging.ERROR)
     gc.freeze()
+    with _fork_server() if request["writing"] else nullcontext():
+        _run_workers(request)
+    os._exit(0)
+
+
+@contextmanager
+def _fork_server() -> Iterator[None]:
+    """One for all workers, so that their extraction processes share its memory too."""
+    from crawler.extraction.forkserver import fork_server_now, stop_fork_server
+
+    fork_server_now()
+    try:
+        yield
+    finally:
+        stop_fork_server()
+
+
+def _run_workers(request: dict[str, Any]) -> None:
     options = WorkerOptions(
         Path(request["data"]), secret=request["secret"], folder_id=secrets.token_hex(8)
     )
@@ -47,7 +68,6 @@ def main() -> None:
             os.kill(pid, signal.SIGKILL)  # a worker has nothing to save
         for pid in ports:
             os.waitpid(pid, 0)
-    os._exit(0)
 
 
 def _supervise(ports: dict[int, int], options: WorkerOptions) -> None:

@@ -4,10 +4,12 @@ import hashlib
 from typing import NamedTuple
 
 from crawler.extraction.headers import Headers, validator
-from crawler.extraction.limits import LimitExceeded
+from crawler.extraction.limits import PAGE_SECONDS, LimitExceeded
 from crawler.extraction.options import ExtractOptions
 from crawler.extraction.page import read_page
 from webcore.records import Outcome, Page, Visit
+
+_QUICK_BYTES = 256 << 10
 
 
 class Content(NamedTuple):
@@ -40,3 +42,20 @@ def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | No
         noindex=extracted.noindex,
     )
     return visit, extracted.page
+
+
+def unread(
+    content: Content, options: ExtractOptions, outcome: Outcome, reason: str
+) -> tuple[Visit, Page | None]:
+    """What is recorded of content that could not be extracted."""
+    return Visit(content.url, outcome, reason, content.status), None
+
+
+def seconds_for(content: Content, options: ExtractOptions) -> float:
+    """The limit on the CPU time of `extract`."""
+    return PAGE_SECONDS + (len(content.body) >> 20)
+
+
+def is_quick(content: Content, options: ExtractOptions) -> bool:
+    """Whether `extract` should take only milliseconds, so that other jobs may wait behind it."""
+    return len(content.body) <= _QUICK_BYTES

@@ -1,11 +1,8 @@
 """Limits on the cost of extracting one page. Each is far above what real sites need."""
 
+MAX_MEMORY = 1 << 30  # of an extraction process
+PAGE_SECONDS = 3  # of CPU time, and one more for each MiB
 MAX_TAGS = 1_000_000
-MAX_NESTING = 10_000  # elements open at once
-MAX_NESTING_WORK = 200_000_000  # the elements open at each tag, summed over the page
-MAX_REOPENED_BYTES = 200_000_000  # the parser's copies of unclosed formatting elements
-MAX_ATTRIBUTES = 1_000  # of one tag
-MAX_PAGE_ATTRIBUTES = 2_000_000
 MAX_BASE_LENGTH = 16_384
 MAX_BLOCKS = 1_000_000  # of text; a form feed parts them as a tag does
 MAX_LINKS = 100_000

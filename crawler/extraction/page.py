@@ -1,4 +1,4 @@
-"""The extraction of one HTML page: decode, check limits, parse, then read links and text."""
+"""The extraction of one HTML page: decode, parse, then read links and text."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from crawler.extraction.decoding import to_utf8
 from crawler.extraction.directives import robots_directives
 from crawler.extraction.headers import NO_HEADERS, Headers, content_type
 from crawler.extraction.links import HrefResolver, read_links
-from crawler.extraction.nesting import check_nesting
 from crawler.extraction.options import DEFAULT_OPTIONS, ExtractOptions
 from crawler.extraction.redirects import client_redirects, soonest
 from crawler.extraction.sniffing import is_xhtml
@@ -43,7 +42,6 @@ def read_page(
     xml = is_xhtml(declared, body)
     source, encoding = to_utf8(body, declared, xml)
     tags = Tags(as_html(source) if xml else source)
-    check_nesting(tags)
     tree = _parse(tags.with_block_breaks())
     found: defaultdict[str | None, list[LexborNode]] = defaultdict(list)
     for element in _select(tree, tags.selector(_OF_INTEREST)):

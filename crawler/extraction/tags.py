@@ -28,7 +28,6 @@ VOID = names(
     "area base basefont bgsound br col embed frame hr image img input keygen link meta param "
     "source track wbr"
 )
-# The parser reopens these in each new block for as long as they are not closed.
 FORMATTING = names("a b big code em font i nobr s small strike strong tt u")
 HEADINGS = names("h1 h2 h3 h4 h5 h6")
 BLOCKS = HEADINGS | names(
@@ -91,8 +90,6 @@ class Tags:
         closing = self._bytes[1:][self._places] == ord("/")
         self._kinds = self._kinds_at(self._places + closing + 1)
         self._opened: list[int] = np.bincount(self._kinds[~closing], minlength=_UNKNOWN).tolist()
-        self.total = len(self._places)
-        self.opened = sum(self._opened)
 
     def _kinds_at(self, starts: NDArray[np.intp]) -> NDArray[np.intp]:
         windows = np.ndarray((len(self._padded) - _WIDTH,), "<u8", self._padded, strides=(1,))
@@ -110,13 +107,6 @@ class Tags:
     def selector(self, wanted: Iterable[bytes]) -> str:
         """A CSS selector for those of these elements that the page may have; empty for none."""
         return b",".join([name for name in wanted if self._opened[_KINDS[name]]]).decode()
-
-    def longest_gap(self) -> int:
-        """The most bytes from one "<" to the next, or to the end."""
-        if not self.total:
-            return 0
-        last = len(self.source) - int(self._places[-1])
-        return int((self._places[1:] - self._places[:-1]).max(initial=last))
 
     def with_block_breaks(self) -> bytes:
         """The source with `BLOCK_BREAK` before each start and end tag of a block element."""

@@ -1,4 +1,4 @@
-"""Turns an archived response into the visit and page that a live crawl would record. No I/O."""
+"""Turns an archived response into the visit and page that a live crawl would record."""
 
 import re
 
@@ -10,7 +10,9 @@ from crawler.compression import BadCompression, BodyDecoder
 from crawler.download import NO_CONTENT, SNIFFED_BYTES, Failure, Reply
 from crawler.extraction import is_html, location_target
 from crawler.extraction.headers import content_type
-from crawler.visitor import MAX_PAGE_BYTES, to_visit
+from crawler.extraction.options import DEFAULT_OPTIONS
+from crawler.extraction.pool import BlockingPool
+from crawler.visitor import MAX_PAGE_BYTES, triage
 from importers.archives.records import ArchivedResponse
 from webcore.messages.importing import Capture
 from webcore.records import Outcome, Page, Visit
@@ -24,13 +26,19 @@ def timestamp_of(date: str) -> str:
     return re.sub(r"[^0-9]", "", date)[:20].ljust(20, "0")
 
 
-def capture_of(url: str, date: str, response: ArchivedResponse, partial: bool = False) -> Capture:
+def capture_of(
+    url: str, date: str, response: ArchivedResponse, partial: bool, pool: BlockingPool
+) -> Capture:
     if len(url) > MAX_URL_LENGTH:
         reason = f"longer than {MAX_URL_LENGTH} characters"
         return with_precedence(Visit(url, Outcome.REFUSED, reason), date)
     if is_document(url):
         return with_precedence(Visit(url, Outcome.DOCUMENT), date)
-    visit, page = to_visit(url, _as_download(url, response, partial))
+    found = triage(url, _as_download(url, response, partial))
+    if isinstance(found, Visit):
+        return with_precedence(found, date)
+    visit, packed = pool.extract(found, DEFAULT_OPTIONS)
+    page = Page(packed.links, packed.text) if packed else None
     if page and partial:
         visit = replace(visit, reason=PARTIAL)
     return with_precedence(visit, date, page)

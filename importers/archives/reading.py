@@ -4,12 +4,15 @@ A revisit record has no body, and uses that of an original record, which may be 
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from typing import NamedTuple
 
 from multidict import CIMultiDict
 
+from crawler.extraction.pool import CORES, BlockingPool
 from importers.archives.captures import capture_of, has_content, timestamp_of, with_precedence
 from importers.archives.records import (
     KEPT_KINDS,
@@ -129,10 +132,10 @@ class Entry(NamedTuple):
         headers = tuple(response.headers.items()) if status else ()
         return Revisit(key, url, record.field("date"), refers_to, status, headers, place)
 
-    def capture(self) -> Capture:
+    def capture(self, pool: BlockingPool) -> Capture:
         """Only for an entry whose `revisit` is None."""
         date, partial = self.record.field("date"), _is_partial(self.record, self.response)
-        return capture_of(self.url, date, self.response, partial)
+        return capture_of(self.url, date, self.response, partial, pool)
 
 
 def read_entries(part: FileRange, losses: Losses) -> Iterator[Entry]:
@@ -169,20 +172,35 @@ def read_revisits(
 
 def read_archives(
     files: Sequence[Input], losses: Losses, on_entry: Callable[[Place], None] = lambda place: None
-) -> Iterator[Capture]:
+) -> Generator[Capture, None, None]:
     """All captures. The files are read a second time only if a revisit needs an original."""
     parts = [FileRange(number, file) for number, file in enumerate(files)]
     revisits = []
-    for entry in (entry for part in parts for entry in read_entries(part, losses)):
-        on_entry(entry.place)
-        if revisit := entry.revisit():
-            revisits.append(revisit)
-        else:
-            yield entry.capture()
+
+    def whole_entries() -> Iterator[Entry]:
+        for entry in (entry for part in parts for entry in read_entries(part, losses)):
+            on_entry(entry.place)
+            if revisit := entry.revisit():
+                revisits.append(revisit)
+            else:
+                yield entry
+
+    yield from _captures_on_every_core(whole_entries())
     if revisits:
         entries = (entry for part in parts for entry in read_entries(part, Losses()))
         originals = (original for entry in entries for original in entry.originals())
         yield from read_revisits(files, match_revisits(originals, revisits), losses)
+
+
+def _captures_on_every_core(entries: Iterable[Entry]) -> Iterator[Capture]:
+    pending: deque[Future[Capture]] = deque()
+    with BlockingPool() as pool, ThreadPoolExecutor(CORES) as threads:
+        for entry in entries:
+            pending.append(threads.submit(entry.capture, pool))
+            if len(pending) > 2 * CORES:
+                yield pending.popleft().result()
+        for each in pending:
+            yield each.result()
 
 
 def records_of(part: FileRange, skip: Callable[[int, str], None]) -> Iterator[ArchiveRecord]:
@@ -198,14 +216,15 @@ def records_of(part: FileRange, skip: Callable[[int, str], None]) -> Iterator[Ar
 
 
 def _revisit_captures(source: Input, matches: Iterable[tuple[Place, Revisit]]) -> Iterator[Capture]:
-    with source.path.open("rb") as file:
+    with source.path.open("rb") as file, BlockingPool() as pool:
         stream = ArchiveStream(file, bool(source.compression))
         for place, group in groupby(matches, lambda match: match[0]):
             record = record_at(stream, place.position)
             original = response_in(record)
             for _, revisit in group:
                 response = revisit.with_body_of(original)
-                yield capture_of(revisit.url, revisit.date, response, _is_partial(record, original))
+                is_partial = _is_partial(record, original)
+                yield capture_of(revisit.url, revisit.date, response, is_partial, pool)
 
 
 def _is_partial(record: ArchiveRecord, response: ArchivedResponse) -> bool:

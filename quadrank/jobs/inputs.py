@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -63,13 +63,18 @@ class InputFiles:
         self.losses = losses = Losses()
         progress = throttled(self.emit)
         if self.archives:
+            from crawler.extraction.forkserver import stop_fork_server
             from importers.archives.reading import read_archives
 
             def show(place: "Place") -> None:
                 share = place.position.offset / max(self.inputs[place.file].size, 1)
                 progress(f"file {place.file + 1} of {len(self.inputs)}, {share:.0%}")
 
-            yield from capture_batches(read_archives(self.inputs, losses, show), shards)
+            try:
+                with closing(read_archives(self.inputs, losses, show)) as captures:
+                    yield from capture_batches(captures, shards)
+            finally:
+                stop_fork_server()
             return
         links = 0
         for number, file in enumerate(self.inputs, 1):

@@ -6,16 +6,15 @@ links); its text. The last two are compressed apart, so that resuming never infl
 
 import os
 import struct
-import threading
 import time
 import zlib
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import zstandard
 from msgspec import msgpack
 
 from webcore.files import FORMAT_VERSION, check_version, damaged, naming_failures, replacing
+from webcore.packing import PackedPage, unpack_outline, unpack_text
 from webcore.records import Links, Page, Text, Visit
 
 SYNC_SECONDS = 5.0  # a power failure loses at most this much fetching
@@ -27,44 +26,23 @@ _CHECKSUM = struct.Struct("<I")
 _LENGTHS = struct.Struct("<III")
 _FRAME_SIZE = _CHECKSUM.size + _LENGTHS.size
 _VISITS = msgpack.Decoder(Visit)
-_OUTLINES = msgpack.Decoder(tuple[str, Links])
-_TEXTS = msgpack.Decoder(Text)
-
-
-class _Codecs(threading.local):
-    """Codecs are reused, since creating one costs more than compressing a small page."""
-
-    def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=1).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
-
-
-_CODECS = _Codecs()
 
 
 class JournalRecord(NamedTuple):
     visit: Visit
     packed_outline: bytes = b""
     packed_text: bytes = b""
-    page: Page | None = None  # set on a new record, to save decompressing it
 
     @classmethod
-    def of(cls, visit: Visit, page: Page | None) -> Self:
-        if page is None:
-            return cls(visit)
-        outline, text = msgpack.encode((page.text.title, page.links)), msgpack.encode(page.text)
-        return cls(visit, _CODECS.compress(outline), _CODECS.compress(text), page)
+    def of(cls, visit: Visit, page: Page | PackedPage | None) -> Self:
+        return cls(visit, *(PackedPage.of(page) if isinstance(page, Page) else page or ()))
 
     def outline(self) -> tuple[str, Links | None]:
         """The title and the links."""
-        if self.page:
-            return self.page.text.title, self.page.links
-        if not self.packed_outline:
-            return "", None
-        return _OUTLINES.decode(_CODECS.decompress(self.packed_outline))
+        return unpack_outline(self.packed_outline) if self.packed_outline else ("", None)
 
     def text(self) -> Text:
-        return _TEXTS.decode(_CODECS.decompress(self.packed_text))
+        return unpack_text(self.packed_text)
 
 
 class JournalReader:

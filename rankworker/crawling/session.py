@@ -8,6 +8,7 @@ from typing import Self
 
 import msgspec
 
+from crawler.extraction.pool import CORES
 from crawler.frontier import Frontier
 from crawler.scheduler import Scheduler, share_of_cap
 from crawler.traps import Traps
@@ -30,7 +31,8 @@ from webcore.urls import host_key, is_document
 
 _STATUS_SECONDS = 0.25
 _IDLE_STATUS_SECONDS = 60.0
-_EXTRACTION_SLOTS = 2  # visits beyond a host's connections, so that fetching overlaps extraction
+# Visits beyond a host's connections, so that fetching goes on while every core extracts.
+_EXTRACTION_SLOTS = 2 * CORES
 
 
 class CrawlSession:

@@ -17,33 +17,7 @@ def numbered(pattern, count):
     return "".join(pattern.replace("#", str(number)) for number in range(count))
 
 
-def in_batches(pattern):
-    """Distinct attribute names, 900 at a time in place of the pattern's #."""
-    return "".join(pattern.replace("#", numbered(f"a{n}-# ", 900)) for n in range(100))
-
-
 COSTLY = {
-    "deep": (lambda: "<div>" * 200_000, "nested more than 10,000 deep"),
-    "deep tables": (lambda: "<table><td>" * 100_000, "nested"),
-    "ends that come first": (lambda: "</div>" * 50_000 + "<div>" * 50_000, "nested"),
-    "ends in comments": (lambda: "<div><!--</div>-->" * 50_000, "nested"),
-    "ends in attributes": (lambda: "<div title='</div>'>" * 50_000, "nested"),
-    "ends that are ignored": (lambda: "<span><div></span>" * 50_000, "nested"),
-    "misnested": (lambda: "<b><div></b>" * 50_000, "nested"),
-    "reopened under links": (lambda: "<a><b>" * 100_000, "nested"),
-    "self-closed": (lambda: "<div/>" * 50_000, "nested"),
-    "inside svg": (lambda: "<svg><style>" + "<g>" * 50_000, "nested"),
-    "deep and long": (lambda: "<div>" * 9000 + "<p>" * 100_000, "too many tags"),
-    "reopened": (lambda: f"<p>{numbered('<b id=#>', 2000)}" + "<p>x" * 4000, "left unclosed"),
-    "reopened link": (lambda: f"<p><a href={'x' * 1_000_000}>" + "<p>x" * 4000, "left unclosed"),
-    "attributes": (lambda: f"<p {numbered('a# ', 200_000)}>", "1,000 attributes"),
-    "attributes around brackets": (lambda: f"<p {in_batches('#<')}>", "1,000 attributes"),
-    "attributes around quoted tags": (
-        lambda: "<p " + in_batches('#a=b=" c="><b>" ') + ">",
-        "1,000 attributes",
-    ),
-    "attributes of few bodies": (lambda: in_batches("#><body "), "1,000 attributes"),
-    "merged attributes": (lambda: numbered("<body a#>", 50_000), "1,000 attributes"),
     "links": (lambda: "<a href=x>x</a>" * (limits.MAX_LINKS + 1), "100,000 links"),
     "long base": (lambda: f"<base href=/{'x' * 10**6}/>", "base URL is longer"),
     "long links": (
@@ -51,7 +25,6 @@ COSTLY = {
         "links hold",
     ),
     "tags": (lambda: "<p>x" * 2_000_000, "1,000,000 tags"),
-    "all attributes": (lambda: f"<br {'a ' * 400}>" * 5001, "2,000,000 attributes"),
     "tags in XHTML": (lambda: "<?xml ?>" + "<br/>" * 3_000_000, "1,000,000 tags"),
     "form feeds": (lambda: "ab\f" * 5_000_000, "1,000,000 blocks"),
     "links in links": (lambda: "<a href=x><object>" * 900 + "x" * 10**6, "links hold"),
@@ -121,7 +94,7 @@ def test_a_long_block_keeps_its_words_whole():
 @pytest.mark.parametrize(
     ("start", "repeated", "count"),
     [
-        ("", "<div>x", limits.MAX_NESTING),
+        ("", "<div>x", 10_000),
         ("", "<p><font size=2>x", 3000),
         ("<ul>", "<li><a href=y>x", 12_000),
         ("<table>", "<tr><td><font face=Arial><b>x", 12_000),
@@ -173,9 +146,5 @@ def test_any_bytes_give_a_well_formed_reading(content_type):
 )
 def test_long_runs_of_unfinished_syntax_end(unit):
     for start in ("<?xml ?>", "<script>location='/a';"):
-        try:
-            reading = read_page(URL, (start + unit * 40_000).encode())
-        except LimitExceeded as limit:
-            assert "attributes" in str(limit)
-        else:
-            assert set(reading.page.links.urls) <= {f"{URL}a"}
+        reading = read_page(URL, (start + unit * 40_000).encode())
+        assert set(reading.page.links.urls) <= {f"{URL}a"}

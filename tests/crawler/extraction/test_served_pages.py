@@ -119,8 +119,9 @@ def test_a_link_that_is_too_long_is_refused_alone(site, length):
     assert "4,096 characters" in long.reason
 
 
-def test_what_cannot_be_read_has_its_own_outcome(site):
+def test_what_cannot_be_read_has_its_own_outcome(site, monkeypatch):
+    monkeypatch.setattr("crawler.extraction.content.PAGE_SECONDS", 0.3)
     site.pages.update({"/pdf": b"%PDF-1.4\n", "/deep": "<div>" * 50_000, "/": "Fine"})
     pdf, deep, fine = (visit for visit, _ in visit_each(site, "/pdf", "/deep", "/"))
     assert [pdf.outcome, deep.outcome, fine.outcome] == ["document", "refused", "page"]
-    assert "nested" in deep.reason
+    assert "took longer than the limit" in deep.reason
