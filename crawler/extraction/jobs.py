@@ -55,7 +55,7 @@ class Job:
         head = pickle.dumps((url, status, list(headers.items()), self.options, seconds))
         return _JOB_LENGTHS.pack(len(head), len(body)) + head, body
 
-    def after_exit(self, code: int | None) -> Extracted | None:
+    def after_exit(self, code: int | None, was_alone: bool = True) -> Extracted | None:
         """The result of a job whose process has ended, or None to run it again in another.
 
         A crash may come from outside, or from what an earlier job left behind.
@@ -63,6 +63,9 @@ class Job:
         if code in (-signal.SIGPROF, -signal.SIGALRM):
             seconds = seconds_for(self.content, self.options)
             return self._failed(Outcome.REFUSED, f"took longer than the limit of {seconds:g} s")
+        # Native code aborts when it cannot allocate.
+        if code in (OUT_OF_MEMORY, -signal.SIGABRT) and was_alone:
+            return self._failed(Outcome.REFUSED, "needed more memory than the limit allows")
         if not self.is_retry:
             self.is_retry = True
             return None
@@ -71,8 +74,6 @@ class Job:
                 "cannot start a process to read pages; the machine may be short of memory or at "
                 "its limit of processes"
             )
-        if code in (OUT_OF_MEMORY, -signal.SIGABRT):  # native code aborts when it cannot allocate
-            return self._failed(Outcome.REFUSED, "needed more memory than the limit allows")
         cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
         return self._failed(Outcome.FAILED, f"crashed the process ({cause})")
 

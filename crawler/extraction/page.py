@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawler.extraction.decoding import to_utf8
 from crawler.extraction.directives import robots_directives
@@ -77,7 +77,11 @@ def read_page(
 
 
 def _parse(source: bytes, scripting: bool = False) -> LexborHTMLParser:
-    return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS, scripting=scripting)
+    options = LexborDocumentOptions.WO_EVENTS
+    try:
+        return LexborHTMLParser(source, options=options, scripting=scripting)
+    except SelectolaxError as error:
+        raise MemoryError from error  # any bytes are HTML, so nothing else can fail
 
 
 def _select(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:

@@ -92,7 +92,7 @@ class ExtractionPool:
                     await self._exchange(process, sent)
                 except (asyncio.IncompleteReadError, ConnectionError):
                     code = await asyncio.to_thread(process.exit_code)
-                    if failure := sent[0].after_exit(code):
+                    if failure := sent[0].after_exit(code, was_alone=len(sent) == 1):
                         sent.popleft().finish(failure)
         finally:
             self._queue.extendleft(reversed(sent))

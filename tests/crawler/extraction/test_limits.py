@@ -6,7 +6,7 @@ import sys
 import msgspec
 import pytest
 
-from crawler.extraction import LimitExceeded, is_html, limits
+from crawler.extraction import is_html, limits
 from tests.support.extraction import read_page
 from webcore.urls import canonical
 
