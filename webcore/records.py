@@ -75,6 +75,7 @@ class Visit(Struct, frozen=True, omit_defaults=True, rename={"fingerprint": "rec
     sets_cookie: bool = False  # on a redirect
     kept: bool = False  # the previous crawl's version, kept after the failure in `reason`
     fingerprint: str = ""  # of the extractor's version and settings
+    needs_scripts: bool = False  # the page looks empty without JavaScript, as `reason` says
     markup: Markup | None = None  # with `deduplicate` or `detect_soft_404`
 
 

@@ -7,6 +7,7 @@ from crawler.extraction.headers import Headers, validator
 from crawler.extraction.limits import PAGE_SECONDS, LimitExceeded
 from crawler.extraction.options import ExtractOptions
 from crawler.extraction.page import read_page
+from crawler.extraction.shells import NEEDS_SCRIPTS
 from webcore.records import Outcome, Page, Visit
 
 _QUICK_BYTES = 256 << 10
@@ -35,11 +36,13 @@ def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | No
     visit = Visit(
         url,
         Outcome.PAGE,
+        NEEDS_SCRIPTS if extracted.needs_scripts else "",
         status=status,
         etag=validator(headers, "ETag"),
         last_modified=validator(headers, "Last-Modified"),
         digest=hashlib.sha256(body).digest()[:16],
         noindex=extracted.noindex,
+        needs_scripts=extracted.needs_scripts,
     )
     return visit, extracted.page
 

@@ -5,6 +5,10 @@ A value that is ambiguous or implausible gives "": no date is better than a wron
 
 import re
 from datetime import UTC, date, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+from crawler.extraction.headers import Headers
 
 _EARLIEST = date(1990, 1, 1)  # earlier ones are defaults, such as 1970-01-01 and 1601-01-01
 _MAX_LENGTH = 100
@@ -33,6 +37,11 @@ _ALIASES = (
     "ita:it jpn:ja kor:ko pol:pl por:pt rus:ru spa:es swe:sv tur:tr"
 )
 _PREFERRED = dict(pair.split(":") for pair in _ALIASES.split())
+# nginx and Apache make a file's ETag of its size and time of change.
+_FILE_ETAG = re.compile(r'"([0-9a-f]+)-(?:([0-9a-f]+)-)??([0-9a-f]+)(?:-gzip|-br)?"')
+_FILE_ENDING = re.compile(r"\.(?:x?html?|pdf|docx?|pptx?|xlsx?|od[tps]|rtf|txt)$", re.IGNORECASE)
+_APPLICATION_HEADERS = ("Set-Cookie", "X-Powered-By", "X-Generator", "X-Drupal-Cache")
+_CACHE_LIFETIME = timedelta(days=1)  # a younger Last-Modified may be when a cache was filled
 
 
 def parse_date(written: str, today: date | None = None) -> str:
@@ -52,6 +61,31 @@ def parse_date(written: str, today: date | None = None) -> str:
         return ""
     tomorrow = (today or datetime.now(UTC).date()) + timedelta(days=1)
     return day.isoformat() if _EARLIEST <= day <= tomorrow else ""
+
+
+def http_time(written: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(written)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def file_date(url: str, headers: Headers) -> str:
+    """The day of `Last-Modified` if the response is credibly a static file, or else ""."""
+    written = headers.get("Last-Modified")
+    if not written or (changed := http_time(written)) is None:
+        return ""
+    if etag := _FILE_ETAG.search(headers.get("ETag", "")[:_MAX_LENGTH]):
+        times = (int(etag[1], 16), int(etag[3], 16) // 1_000_000)
+        if int(changed.timestamp()) in times:
+            return parse_date(written)
+    parts = urlsplit(url)
+    looks_static = _FILE_ENDING.search(parts.path) and not parts.query
+    if not looks_static or any(name in headers for name in _APPLICATION_HEADERS):
+        return ""
+    now = http_time(headers.get("Date", "")) or datetime.now(UTC)
+    return parse_date(written) if now - changed > _CACHE_LIFETIME else ""
 
 
 def parse_language(tag: str) -> str:

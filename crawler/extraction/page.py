@@ -1,19 +1,27 @@
 """The extraction of one HTML page: decode, parse, then read links and text."""
 
 from collections import defaultdict
+from itertools import chain
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
+from crawler.extraction.dating import date_of_last_change, marked_up_date
 from crawler.extraction.decoding import to_utf8
+from crawler.extraction.descriptions import Declarations, read_declarations, read_descriptions
 from crawler.extraction.directives import robots_directives
 from crawler.extraction.headers import NO_HEADERS, Headers, content_type
 from crawler.extraction.links import HrefResolver, read_links
+from crawler.extraction.metadata import parse_language
 from crawler.extraction.options import DEFAULT_OPTIONS, ExtractOptions
-from crawler.extraction.redirects import client_redirects, soonest
+from crawler.extraction.redirects import client_redirects, runs, soonest
+from crawler.extraction.sections import find_anchors
+from crawler.extraction.shells import is_shell
 from crawler.extraction.sniffing import is_xhtml
 from crawler.extraction.tags import HEADINGS, Tags, names
-from crawler.extraction.text import ignored_elements, read_text, read_title
+from crawler.extraction.text import collapse, ignored_elements, read_text, read_title
+from crawler.extraction.visible import attach_shadow_roots, correct_tree, ruby_readings
 from crawler.extraction.xhtml import as_html
 from webcore.records import Page
 
@@ -22,9 +30,10 @@ _NOT_RENDERED = names(
     "script style title noembed noframes datalist rp desc metadata annotation annotation-xml"
 )
 # Elements that separate words without starting a block.
-_SPACED = names("br img input button select textarea iframe embed object audio video svg text rt")
+_SPACED = names("br img input button select textarea iframe embed object audio video svg text")
 _OF_INTEREST = _NOT_RENDERED | _SPACED | HEADINGS | names("meta base frame")
 _LINKING = names("a area frame iframe")
+_LANGUAGE_METAS = ("content-language", "dc.language", "dcterms.language", "language")
 
 
 class ExtractedPage(NamedTuple):
@@ -32,6 +41,7 @@ class ExtractedPage(NamedTuple):
     redirect: str | None  # where the page at once sends the browser
     redirect_kind: str  # "refresh" or "script"; empty without a redirect
     noindex: bool
+    needs_scripts: bool  # it looks empty without JavaScript
 
 
 def read_page(
@@ -43,6 +53,7 @@ def read_page(
     source, encoding = to_utf8(body, declared, xml)
     tags = Tags(as_html(source) if xml else source)
     tree = _parse(tags.with_block_breaks())
+    hidden = attach_shadow_roots(tree, tags)
     found: defaultdict[str | None, list[LexborNode]] = defaultdict(list)
     for element in _select(tree, tags.selector(_OF_INTEREST)):
         found[element.tag].append(element)
@@ -59,7 +70,9 @@ def read_page(
         redirect = soonest(url, with_scripts)
 
     title = read_title(found["title"])
-    ignored = ignored_elements(tree, options.ignore_selectors)
+    declarations = read_declarations(found["meta"], found["script"])
+    has_scripts = any(map(runs, found["script"]))
+    ignored = ignored_elements(tree, options.ignore_selectors) + hidden + correct_tree(tree, tags)
     headings = _keep_rendered_text(found)
     for frame in (*found["frame"], *found["iframe"]):
         if "href" in frame.attrs:
@@ -71,9 +84,34 @@ def read_page(
         resolver,
         follow="nofollow" not in directives,
     )
-    page = Page(links, read_text(tree, title, headings, ignored))
+    date = marked_up_date(url, headers, declarations, tree, tags, title)
+    text = read_text(tree, title, headings, find_anchors(tree, tags), ignored)
+    if tags.count([b"rt"]) and (readings := collapse(ruby_readings(tree))):
+        ended = [*text.sections, (len(text.blocks), "")] if text.sections else []
+        text = replace(text, blocks=[*text.blocks, readings], sections=ended)
+    images = tree.tags("img") if ignored and found["img"] else found["img"]  # those that are left
+    text = replace(
+        text,
+        descriptions=read_descriptions(declarations, images, text),
+        date=date or date_of_last_change(url, headers, declarations, tree, text.blocks),
+        language=_language(tree, declarations, headers),
+    )
+    page = Page(links, text)
+    needs_scripts = has_scripts and is_shell(tree, text.blocks)
     target, kind = (redirect.target, redirect.kind) if redirect else (None, "")
-    return ExtractedPage(page, target, kind, "noindex" in directives)
+    return ExtractedPage(page, target, kind, "noindex" in directives, needs_scripts)
+
+
+def _language(tree: LexborHTMLParser, declarations: Declarations, headers: Headers) -> str:
+    """As in a browser, an attribute comes before a meta tag, and that before the header."""
+    elements = filter(None, (tree.body, tree.root))
+    tags = chain(
+        (element.attrs.get(name) for element in elements for name in ("lang", "xml:lang")),
+        map(declarations.metas.get, _LANGUAGE_METAS),
+        headers.getall("Content-Language", ()),
+        [declarations.metas.get("og:locale")],
+    )
+    return next(filter(None, map(parse_language, filter(None, tags))), "")
 
 
 def _parse(source: bytes, scripting: bool = False) -> LexborHTMLParser:

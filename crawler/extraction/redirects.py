@@ -84,7 +84,7 @@ def _by_script(tree: LexborHTMLParser, resolver: HrefResolver) -> Iterator[Clien
     first_mention = tree.raw_html.find(b"location")  # quicker than the pattern's own search
     if first_mention < 0 or not _MAY_NAVIGATE.search(tree.raw_html, first_mention):
         return
-    automatic = [script.text() for script in tree.css("script:not([src])") if _runs(script)]
+    automatic = [script.text() for script in tree.css("script:not([src])") if runs(script)]
     on_demand = []
     for element in {node.mem_id: node for node in tree.css(_WITH_HANDLERS)}.values():
         for name, code in element.attributes.items():
@@ -97,6 +97,7 @@ def _by_script(tree: LexborHTMLParser, resolver: HrefResolver) -> Iterator[Clien
             yield ClientRedirect(target, "script", delay)
 
 
-def _runs(script: LexborNode) -> bool:
+def runs(script: LexborNode) -> bool:
+    """Whether a browser runs this `script` element, which may hold data instead."""
     kind = (script.attrs.get("type") or "").partition(";")[0].strip().lower()
     return _SCRIPT_TYPE.fullmatch(kind) is not None and "nomodule" not in script.attrs

@@ -50,7 +50,7 @@ _HIGH_BITS = np.uint64(0x8080808080808080)
 
 _SOUGHT = names(
     "annotation annotation-xml audio body button datalist desc head html iframe metadata noembed "
-    "noframes noscript object rp rt script select style svg text textarea title video"
+    "noframes noscript object rp rt script select style svg template text textarea time title video"
 )
 
 

@@ -1,12 +1,13 @@
 """A page's visible text, in blocks."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawler.extraction.limits import MAX_BLOCKS, LimitExceeded
+from crawler.extraction.sections import Landmark, read_sections
 from crawler.extraction.tags import BLOCK_BREAK, without_block_breaks
 from webcore.errors import UsageError
 from webcore.plaintext import printable
@@ -17,10 +18,10 @@ MAX_TITLE_LENGTH = 1000
 _TITLES_TRIED = 100
 _SPLIT_AT_ONCE = 200_000  # characters; as a list of words, text takes twenty times the memory
 _PIECE = re.compile(rf".{{1,{_SPLIT_AT_ONCE}}}\S*", re.DOTALL)
-_HIDDEN = "[hidden]"
-# The parser lets no NUL through, so a page cannot forge these.
+# A mark is a NUL, a kind, the number of an element, and ";". The parser lets no NUL through, so a
+# page cannot forge one.
 _MARK = "\0"
-_HEADING_START, _HEADING_END = f"{_MARK}+", f"{_MARK}-"
+_HEADING_START, _HEADING_END, _ANCHOR = "+-#"
 
 
 def collapse(text: str) -> str:
@@ -71,37 +72,60 @@ def _is_tooltip(title: LexborNode) -> bool:
 
 
 def ignored_elements(tree: LexborHTMLParser, selectors: Sequence[str]) -> list[LexborNode]:
-    """Those that are hidden, and those that the config leaves out of the text."""
-    hidden = [
-        node
-        for node in tree.css(_HIDDEN)
-        if node.tag not in ("html", "body") and node.attrs.get("hidden") != "until-found"
-    ]
-    return hidden + [node for selector in selectors for node in tree.css(selector)]
+    """Those that the config leaves out of the text."""
+    return [node for selector in selectors for node in tree.css(selector)]
 
 
 def read_text(
-    tree: LexborHTMLParser, title: str, headings: list[LexborNode], ignored: list[LexborNode]
+    tree: LexborHTMLParser,
+    title: str,
+    headings: list[LexborNode],
+    anchors: list[LexborNode],
+    ignored: list[LexborNode],
 ) -> Text:
-    """The text of a tree that has block breaks. Takes the `ignored` elements out of the tree."""
+    """The text of a tree that has block breaks. Takes the `ignored` nodes out of the tree."""
     body = tree.body
     if body is None or any(node.tag in ("html", "body") for node in ignored):
         return Text(title)
-    for heading in headings:
-        heading.insert_before(_HEADING_START)
-        heading.insert_after(_HEADING_END)
+    for number, heading in enumerate(headings):
+        heading.insert_before(f"{_MARK}{_HEADING_START}{number};")
+        heading.insert_after(f"{_MARK}{_HEADING_END};")
+    for number, anchor in enumerate(anchors, len(headings)):
+        anchor.insert_before(f"{_MARK}{_ANCHOR}{number};")
     for node in ignored:
         node.decompose(recursive=False)
-    text = _without_invisibles(f"={body.text_lexbor()}")
+    text = _without_invisibles(f"=;{body.text_lexbor()}")
     if len(text) > MAX_BLOCKS and text.count(BLOCK_BREAK) > MAX_BLOCKS:
         raise LimitExceeded(f"more than {MAX_BLOCKS:,} blocks of text")
     blocks: list[str] = []
     positions: list[int] = []
+    elements, landmarks = headings + anchors, []
     open_headings = 0
-    for part in text.split(_MARK):
-        open_headings += (part[0] == "+") - (part[0] == "-")
+    parts = text.split(_MARK)
+    for part in _anchors_between_blocks(parts) if anchors else parts:
+        mark, _, run = part.partition(";")
         first = len(blocks)
-        blocks += _blocks(part[1:])
+        if len(mark) > 1 and not open_headings:
+            landmarks.append(Landmark(elements[int(mark[1:])], first))
+        open_headings += (mark[0] == _HEADING_START) - (mark[0] == _HEADING_END)
+        blocks += _blocks(run)
         if open_headings:
             positions += range(first, len(blocks))
-    return Text(title, blocks, positions)
+    return Text(title, blocks, positions, sections=read_sections(blocks, landmarks))
+
+
+def _anchors_between_blocks(parts: list[str]) -> Iterator[str]:
+    """Move the mark of an anchor that stands inside a block to its end, so that none is split."""
+    pieces: list[str] = []
+    in_block = False
+    for part in parts:
+        mark, _, run = part.partition(";")
+        if in_block and mark[0] == _ANCHOR:
+            rest_of_block, ended, run = run.partition(BLOCK_BREAK)
+            pieces.append(rest_of_block)
+            if not ended:
+                continue
+        if pieces:
+            yield "".join(pieces)
+        pieces, in_block = [mark, ";", run], bool(run.rpartition(BLOCK_BREAK)[2].strip())
+    yield "".join(pieces)

@@ -70,6 +70,7 @@ def set_visit(table: UrlTable, row: int, visit: Visit, offset: int, target_row: 
     table.status[row], table.record[row], table.target[row] = visit.status, offset, target_row
     table.digest[row] = int.from_bytes(visit.digest[:8])
     table.flags[row] = visit.noindex * Flag.NOINDEX.value + visit.kept * Flag.KEPT.value
+    table.flags[row] |= visit.needs_scripts * Flag.NEEDS_SCRIPTS.value
 
 
 def merge_duplicates(table: UrlTable) -> None:
