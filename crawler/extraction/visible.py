@@ -52,8 +52,10 @@ def attach_shadow_roots(tree: LexborHTMLParser, tags: Tags) -> list[LexborNode]:
         host = template.parent
         if host is None or host.mem_id in hosts or not _can_host(host):
             continue
+        shadow = next(iter(template.template_fragments()), None)
+        if shadow is None or (shadow.parent or host).mem_id != template.mem_id:  # in SVG, it is an ordinary element
+            continue
         hosts.add(host.mem_id)
-        shadow = template.template_fragments()[0]
         waiting += shadow.css(_SHADOW_ROOT)
         for element in shadow.css("[id]"):
             del element.attrs["id"]  # no URL fragment leads into a shadow tree
