@@ -91,10 +91,12 @@ def _joined(lists: list[Array]) -> Array:
 
 def count_pages(index: Index, phrase: Phrase, hidden: tuple[str, ...]) -> tuple[int, int]:
     """How many visible pages have the phrase outside their template, and how many at all."""
+    if not (lists := _postings(Matcher(index), phrase)):
+        return 0, 0
+    pages, fields = _joined([rows.pages for rows in lists]), _joined([rows.fields for rows in lists])
     own, anywhere = np.zeros((2, len(index.all_pages)), np.bool_)
-    for rows in _postings(Matcher(index), phrase):
-        anywhere[rows.pages] = True
-        own[rows.pages[rows.fields < postings.TEMPLATE_ONLY]] = True
+    anywhere.put(pages, True)
+    own.put(pages.compress(fields < postings.TEMPLATE_ONLY), True)
     if (visible := index.visible(hidden)) is not None:
         own, anywhere = own & visible, anywhere & visible
     return int(np.count_nonzero(own)), int(np.count_nonzero(anywhere))
