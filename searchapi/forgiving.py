@@ -53,6 +53,7 @@ _CANDIDATES = 25  # for one word, whose cost is worked out in full
 _CLOSE_SCORE, _MAX_TRIALS = 3.0, 3  # of corrections between which the other words decide
 
 Frequencies = dict[Phrase, Frequency]
+_UNCOUNTED = Frequency(-1, -1)
 
 
 @dataclass
@@ -99,21 +100,29 @@ def _is_correctable(word: QueryWord) -> bool:
 
 
 async def _frequencies(scatter: ScatterGather, phrases: Iterable[Phrase]) -> Frequencies:
-    lost = frozenset(scatter.lost)
-    cache = scatter.served.vocabulary.frequencies((scatter.settings.hidden, lost))
-    found = {phrase: cache.get(phrase) for phrase in phrases}
-    if new := [phrase for phrase, frequency in found.items() if frequency is None]:
-        replies = await scatter.ask(scatter.served.shards, CountPages(new), PageCounts)
-        for place, phrase in enumerate(new):
-            counts = {shard.name: reply.counts[place] for shard, reply in replies.items()}
-            found[phrase] = frequency = Frequency(
-                sum(own for own, _ in counts.values()),
-                sum(anywhere for _, anywhere in counts.values()),
-                frozenset(name for name, (_, anywhere) in counts.items() if anywhere),
-            )
-            if scatter.lost == lost:
-                cache[phrase] = frequency
-    return {phrase: frequency for phrase, frequency in found.items() if frequency is not None}
+    lost, vocabulary = frozenset(scatter.lost), scatter.served.vocabulary
+    cache = vocabulary.frequencies((scatter.settings.hidden, lost))
+    found = {phrase: cache.get(phrase, _UNCOUNTED) for phrase in phrases}
+    if not (new := [phrase for phrase, frequency in found.items() if frequency is _UNCOUNTED]):
+        return found
+    asked = {
+        shard: some
+        for shard in scatter.served.shards
+        if (some := [phrase for phrase in new if vocabulary.may_hold(shard.name, phrase)])
+    }
+    replies = await scatter.ask(
+        asked, lambda shards: CountPages({each.name: asked[each] for each in shards}), PageCounts
+    )
+    counted = dict.fromkeys(new, Frequency())
+    for shard, reply in replies.items():
+        for phrase, (own, anywhere) in zip(asked[shard], reply.counts, strict=True):
+            if anywhere:
+                before = counted[phrase]
+                shards = before.shards | {shard.name}
+                counted[phrase] = Frequency(before.own + own, before.anywhere + anywhere, shards)
+    if scatter.lost == lost:
+        cache |= counted
+    return found | counted
 
 
 def _planned(
@@ -185,12 +194,9 @@ def _planned(
         typo_suspects={
             name: max(counts[each].anywhere for each in word.variants)
             for name, word in distinct.items()
-            if _is_correctable(word) and not counts.get(literal(name), _USED).anywhere
+            if _is_correctable(word) and not counts.get(literal(name), _UNCOUNTED).anywhere
         },
     )
-
-
-_USED = Frequency(1, 1)  # stands for a spelling that was not counted
 
 
 def _weighed(

@@ -34,11 +34,11 @@ class ServedSnapshot:
         self.domains = tuple(domain.name for domain in manifest.corpus.domains)
         self.shards = [ServedShard(shard.name, shard.domains) for shard in manifest.corpus.shards]
         self.domain_names = DomainNames(self.domains)
-        self.vocabulary = ClusterVocabulary(manifest.stop_words, ())
+        self.vocabulary = ClusterVocabulary(manifest.stop_words, {})
 
     def set_summary(self, shard: ServedShard, summary: IndexSummary) -> None:
         shard.summary, shard.broken_since = summary, None
-        summaries = (each.summary for each in self.shards if each.summary)
+        summaries = {each.name: each.summary for each in self.shards if each.summary}
         self.vocabulary = ClusterVocabulary(self.manifest.stop_words, summaries)
 
     def numbers_of(self, names: Iterable[str]) -> tuple[int, ...]:

@@ -93,7 +93,10 @@ def count_pages(index: Index, phrase: Phrase, hidden: tuple[str, ...]) -> tuple[
     """How many visible pages have the phrase outside their template, and how many at all."""
     if not (lists := _postings(Matcher(index), phrase)):
         return 0, 0
-    pages, fields = _joined([rows.pages for rows in lists]), _joined([rows.fields for rows in lists])
+    pages, fields = (
+        _joined([rows.pages for rows in lists]),
+        _joined([rows.fields for rows in lists]),
+    )
     own, anywhere = np.zeros((2, len(index.all_pages)), np.bool_)
     anywhere.put(pages, True)
     own.put(pages.compress(fields < postings.TEMPLATE_ONLY), True)

@@ -51,7 +51,8 @@ def execute(index: Index, shard: str, request: ShardRequest) -> ShardResult:
                 [corrections(index, word, request.hidden, task.forgiving) for word in task.words]
             )
         case CountPages():
-            return PageCounts([count_pages(index, each, request.hidden) for each in task.phrases])
+            phrases = task.phrases[shard]
+            return PageCounts([count_pages(index, each, request.hidden) for each in phrases])
         case DistinctiveTerms():
             return Candidates(distinctive_terms(index, task.groups))
         case OpenIndex():

@@ -56,7 +56,7 @@ class Correct(Struct, frozen=True, array_like=True, tag=3):
 class CountPages(Struct, frozen=True, array_like=True, tag=6):
     """Returns how many pages have each phrase, for a forgiving query's statistics."""
 
-    phrases: list[Phrase]
+    phrases: dict[str, list[Phrase]]  # by shard
 
 
 class DistinctiveTerms(Struct, frozen=True, array_like=True, tag=4):

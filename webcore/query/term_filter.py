@@ -14,18 +14,17 @@ def filter_test(node: Clause) -> Callable[[bytes], bool]:
     if isinstance(node, Phrase):
         keys = map(term_key, node.terms[:-1] if node.prefix else node.terms)
         probes = [key >> shift for key in keys for shift in PROBE_SHIFTS]
-        return lambda bits: _all_set(bits, probes)
+        return lambda bits: all_set(bits, probes)
     tests = [filter_test(part) for part in node.parts]
     combine = all if isinstance(node, AllOf) else any
     return lambda bits: combine(test(bits) for test in tests)
 
 
-def may_hold(filters: Iterable[bytes], key: int) -> bool:
-    probes = [key >> shift for shift in PROBE_SHIFTS]
-    return any(_all_set(bits, probes) for bits in filters)
+def probes_of(key: int) -> list[int]:
+    return [key >> shift for shift in PROBE_SHIFTS]
 
 
-def _all_set(bits: bytes, probes: Iterable[int]) -> bool:
+def all_set(bits: bytes, probes: Iterable[int]) -> bool:
     size = len(bits)
     for probe in probes:  # noqa: SIM110 (a generator would double the cost)
         if not bits[(probe >> 3) % size] >> (probe & 7) & 1:
