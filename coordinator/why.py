@@ -1,5 +1,7 @@
 """Why a URL is, or is not, in the results."""
 
+from itertools import islice
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -14,6 +16,8 @@ from webcore.urls import typed_url
 
 NEVER_LINKED = "never-linked"
 _IN_LINKS_SHOWN = 5
+_MAX_PAGINATION = 200  # pages that are looked at to trace a path through `rel=next` links
+_PAGINATION_LINKS = 20
 
 
 class InLink(Struct, frozen=True):
@@ -58,11 +62,12 @@ async def explain(reader: SnapshotReader, settings: Settings, url: str) -> Expla
         return replace(found, target=record.target, leads_to=leads_to)
     if node := record.node:
         problem = _why_unsearchable(node, settings)
-        kept = f"its last good version stands in: {record.reason}" if record.kept else ""
+        kept = f"its last good version stands in: {record.reason}" if record.kept else record.reason
+        kept = "" if node.document and not record.kept else kept
         found = replace(
             found,
             reason="; ".join(filter(None, (problem, kept))),
-            indexed=not problem,
+            indexed=not (problem or node.not_content),
             title=node.title,
             domain=reader.manifest.corpus.domains[node.domain].name,
             score=node.score,
@@ -101,10 +106,27 @@ async def _end_of(reader: SnapshotReader, record: UrlRecord) -> str | None:
 async def _clicks_to(reader: SnapshotReader, depth: int | None, parent: Node | None) -> list[str]:
     """The shortest path to `parent`, from a root or from a page that a sitemap lists."""
     clicks: list[str] = []
-    while parent and depth and 0 <= parent.depth < depth:
+    while parent and depth and 0 <= parent.depth <= depth:
+        if parent.depth == depth:
+            if not (chain := await _pagination_to(reader, parent)):
+                break
+            clicks[:0], parent = [node.url for node in chain[1:]], chain[0]
         clicks.insert(0, parent.url)
         depth, parent = parent.depth, (await reader.sources(parent, 0)).shallowest
     return clicks
+
+
+async def _pagination_to(reader: SnapshotReader, last: Node) -> list[Node]:
+    """The links of one depth that lead to `last`, from a page that a shallower one links to."""
+    chains, seen = [[last]], {last.url}
+    for chain in islice(chains, _MAX_PAGINATION):  # grows while it is read: breadth first
+        sources = await reader.sources(chain[0], _PAGINATION_LINKS)
+        if sources.shallowest and sources.shallowest.depth < last.depth:
+            return chain
+        peers = [n for n in sources.strongest if n.depth == last.depth and n.url not in seen]
+        seen.update(node.url for node in peers)
+        chains += ([node, *chain] for node in peers)
+    return []
 
 
 async def _unseen(reader: SnapshotReader, settings: Settings, url: str) -> Explanation:

@@ -2,20 +2,29 @@
 
 A URL's depth and its count of redirect hops only ever decrease, and a decrease is propagated along
 the stored links. So the final state does not depend on the order in which URLs arrive.
+Depth is kept as a cost in steps, since `rel=next` and `hreflang` cost less than a click.
 """
 
 from array import array
 from collections.abc import Callable
 
 import numpy as np
+from msgspec.structs import replace
 
-from crawler.traps import Traps
+from crawler.traps import Traps, is_calendar_view
+from crawler.variants import (
+    STEPS_PER_CLICK,
+    cost_of_next,
+    is_sorted_view,
+    known_variant,
+    rearrangements,
+)
 from webcore.arrays import Ints, Strings
 from webcore.messages.crawl import UNREACHED, DiscoveredUrl
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS, Links, Outcome, Visit
 from webcore.settings import CrawlSettings
-from webcore.urls import MAX_URL_LENGTH, is_document
+from webcore.urls import MAX_URL_LENGTH, document_key, is_document, naming_order
 
 _CACHED_ANCHORS = 30_000
 
@@ -37,7 +46,12 @@ class Frontier:
         self._max_links = crawl.max_links
         self._traps = traps
         self.numbers = _UrlNumbers(self._append)
+        self._domain = router.plan.domains[router.domain_of[shard]]
+        self._costs: list[int] = []
         self._hops: list[int] = []
+        self._shortcuts: dict[int, list[tuple[int, int]]] = {}  # targets, and their cost in steps
+        self._originals: dict[int, int] = {}  # a canonical URL, or the page of a variant
+        self._variants: dict[int, tuple[str, str]] = {}  # what each is, and of which URL
         self._admitted: set[int] = set()
         self._declined: dict[int, tuple[Outcome, str]] = {}
         self._ready: list[int] = []
@@ -47,24 +61,30 @@ class Frontier:
         self.urls.append(url)
         self.owners.append(self._router.shard(url))
         self.depths.append(UNREACHED)
+        self._costs.append(UNREACHED * STEPS_PER_CLICK)
         self._hops.append(UNREACHED)
         if self.owners[-1] not in (self._shard, NOBODY):
             self._outbox.add(len(self.urls) - 1)
         return len(self.urls) - 1
 
-    def add(self, url: str, depth: int, hops: int = 0, in_sitemap: bool = False) -> None:
+    def add(
+        self, url: str, depth: int, hops: int = 0, in_sitemap: bool = False, steps: int = 0
+    ) -> None:
         number = self.numbers[url]
         if in_sitemap:
             self.in_sitemap.add(number)
             if self.owners[number] not in (self._shard, NOBODY):
                 self._outbox.add(number)
-        self._propagate([(number, depth, hops)])
+        self._propagate([(number, depth * STEPS_PER_CLICK + steps, hops)])
 
     def record(self, visit: Visit, links: Links | None) -> None:
         number = self.numbers[visit.url]
         self.visits[number] = visit
         if links is not None:
             links = _first_targets(links, self._max_links) if self._max_links else links
+            if self._domain.deduplicate:
+                links = self._without_rearrangements(visit.url, links)
+            self._note_shortcuts(number, visit, links)
             self.links[number] = (
                 array("i", map(self.numbers.__getitem__, links.urls)),
                 array("i", map(self.anchors.__getitem__, links.anchors)),
@@ -72,6 +92,37 @@ class Frontier:
             for url in links.unfollowed:
                 self.numbers[url]
         self._propagate(self._successors(number))
+
+    def is_document(self, url: str) -> bool:
+        return is_document(url, self._domain.follow_pagination)
+
+    def is_start(self, number: int) -> bool:
+        """Whether it is a root, or where a root's redirects end."""
+        return self._costs[number] == 0 and self._hops[number] == 0
+
+    def unfetched_variants(self) -> dict[str, tuple[str, str]]:
+        """For each variant that was not fetched: what it is, and of which URL if that is known."""
+        found = {self.urls[n]: each for n, each in self._variants.items() if n not in self.visits}
+        for number, url in enumerate(self.urls if self._domain.deduplicate else ()):
+            is_unreached = self.depths[number] == UNREACHED and self.owners[number] == self._shard
+            if is_unreached and (variant := known_variant(url)):
+                found[url] = (variant.kind, variant.base)
+        return found
+
+    def take_links(self, number: int) -> Links:
+        """Remove a page's links, once the crawl has ended."""
+        targets, anchors = self.links.pop(number, ((), ()))
+        return Links([self.urls[n] for n in targets], list(map(self.anchors.text, anchors)))
+
+    def absorb(self, url: str, links: Links, depth: int, in_sitemap: bool) -> None:
+        """Give a page what its duplicate on another shard had, once the crawl has ended."""
+        number = self.numbers[url]
+        targets, anchors = self.links.setdefault(number, (array("i"), array("i")))
+        targets.extend(map(self.numbers.__getitem__, links.urls))
+        anchors.extend(map(self.anchors.__getitem__, links.anchors))
+        self.depths[number] = min(self.depths[number], depth)
+        if in_sitemap:
+            self.in_sitemap.add(number)
 
     def decline(self, number: int, outcome: Outcome, reason: str) -> None:
         """Give a URL its outcome without fetching it."""
@@ -87,7 +138,12 @@ class Frontier:
         outbox, self._outbox = self._outbox, set()
         return [
             DiscoveredUrl(
-                self.owners[n], self.urls[n], self.depths[n], self._hops[n], n in self.in_sitemap
+                self.owners[n],
+                self.urls[n],
+                self.depths[n],
+                self._hops[n],
+                n in self.in_sitemap,
+                self._costs[n] % STEPS_PER_CLICK,
             )
             for n in outbox
         ]
@@ -103,6 +159,8 @@ class Frontier:
         if number in self._declined:
             return self._declined[number]
         if self.depths[number] == UNREACHED:
+            if self._domain.deduplicate and is_calendar_view(self.urls[number]):
+                return Outcome.EXCLUDED, "a calendar's view of one day, which is not fetched"
             late = f", or links past a page's first {self._max_links}," if self._max_links else ""
             return Outcome.NOFOLLOW, f"only nofollow links{late} point to it"
         if self._hops[number] > MAX_REDIRECTS:
@@ -110,37 +168,74 @@ class Frontier:
         return Outcome.TOO_DEEP, f"at depth {self.depths[number]}; the limit is {self._max_depth}"
 
     def _propagate(self, arrivals: list[tuple[int, int, int]]) -> None:
-        for number, depth, hops in arrivals:  # grows while it is read: breadth first
-            if depth >= self.depths[number] and hops >= self._hops[number]:
+        for number, cost, hops in arrivals:  # grows while it is read: breadth first
+            if cost >= self._costs[number] and hops >= self._hops[number]:
                 continue
-            self.depths[number] = min(depth, self.depths[number])
+            self._costs[number] = min(cost, self._costs[number])
+            self.depths[number] = self._costs[number] // STEPS_PER_CLICK
             self._hops[number] = min(hops, self._hops[number])
             if number in self.visits:
                 arrivals += self._successors(number)
             elif self.owners[number] == self._shard:
                 self._consider(number)
+                arrivals += self._original(number)
             elif self.owners[number] != NOBODY:
                 self._outbox.add(number)
 
     def _successors(self, number: int) -> list[tuple[int, int, int]]:
-        visit, depths, hops = self.visits[number], self.depths, self._hops
+        visit, costs, hops = self.visits[number], self._costs, self._hops
         if visit.outcome is Outcome.REDIRECT:
-            return [(self.numbers[visit.target], depths[number], hops[number] + 1)]
+            return [(self.numbers[visit.target], costs[number], hops[number] + 1)]
         if number not in self.links:
             return []
-        depth = depths[number] + 1
-        return [(n, depth, 0) for n in self.links[number][0] if depths[n] > depth or hops[n]]
+        cost = (self.depths[number] + 1) * STEPS_PER_CLICK
+        found = [(n, cost, 0) for n in self.links[number][0] if costs[n] > cost or hops[n]]
+        for n, steps in self._shortcuts.get(number, ()):
+            found.append((n, max(costs[number] + steps, 1), 0))  # only a root costs nothing
+        return found + self._original(number)
+
+    def _original(self, number: int) -> list[tuple[int, int, int]]:
+        """The URL that may stand for this one is reached as if by a redirect."""
+        if number not in self._originals:
+            return []
+        return [(self._originals[number], self._costs[number], self._hops[number] + 1)]
+
+    def _note_shortcuts(self, number: int, visit: Visit, links: Links) -> None:
+        url, canonical = visit.url, visit.markup.canonical if visit.markup else ""
+        costs = dict.fromkeys(links.translations, 1) | {t: cost_of_next(url, t) for t in links.next}
+        if costs and self._domain.follow_pagination:
+            self._shortcuts[number] = [(self.numbers[t], steps) for t, steps in costs.items()]
+        # A page that names itself with ever new parameters would start an endless chain.
+        is_simpler = "?" not in canonical or len(canonical) < len(url)
+        is_other = canonical and is_simpler and document_key(canonical) != document_key(url)
+        if self._domain.deduplicate and is_other and self._router.shard(canonical) != NOBODY:
+            self._originals[number] = self.numbers[canonical]
+
+    def _without_rearrangements(self, url: str, links: Links) -> Links:
+        if not (views := rearrangements(url, links.urls)):
+            return links
+        for view in filter(is_sorted_view, views):
+            known = self._variants.get(number := self.numbers[view], ("", url))[1]
+            self._variants[number] = (views[view], min(url, known or url, key=naming_order))
+        kept = [n for n, target in enumerate(links.urls) if target not in views]
+        urls, anchors = [links.urls[n] for n in kept], [links.anchors[n] for n in kept]
+        return replace(links, urls=urls, anchors=anchors, unfollowed=[*links.unfollowed, *views])
 
     def _consider(self, number: int) -> None:
         if number in self._admitted or number in self._declined:
             return
         url, depth = self.urls[number], self.depths[number]
-        is_root, is_page = depth == 0 and self._hops[number] == 0, not is_document(url)
+        is_root, is_page = self.is_start(number), not self.is_document(url)
         domain = self._router.domain_of[self._shard]
         if not is_root and (pattern := self._router.scopes.excluded(url, domain)):
             self.decline(number, Outcome.EXCLUDED, f"matches the excluded pattern {pattern}")
         elif len(url) > MAX_URL_LENGTH:
             self.decline(number, Outcome.REFUSED, f"longer than {MAX_URL_LENGTH} characters")
+        elif self._domain.deduplicate and not is_root and (variant := known_variant(url)):
+            self.decline(number, Outcome.EXCLUDED, f"{variant.kind}, which is not fetched")
+            self._variants[number] = (variant.kind, variant.base)
+            if variant.base:
+                self._originals[number] = self.numbers[variant.base]
         elif self._hops[number] > MAX_REDIRECTS or (is_page and depth > self._max_depth):
             return  # a shorter path to it may still be found
         elif is_page and not is_root and (trap := self._traps.admit(url)):
@@ -186,6 +281,9 @@ class AnchorPool(dict[str, int]):
         self._starts.append(len(self._data))
         self._hashes.append(hash(text))
         return number
+
+    def text(self, number: int) -> str:
+        return self._data[self._starts[number] : self._starts[number + 1]].decode()
 
     def texts(self) -> Strings:
         return Strings(np.frombuffer(self._data, np.uint8), np.frombuffer(self._starts, np.int64))

@@ -45,6 +45,8 @@ _DATE_PARAMETER = re.compile(rf"(?<=[?&/_])((?:{_DATE_PART})[=/])[^&/]+", re.I)
 _CALENDAR_PARAMETER = re.compile(
     rf"(?<=[?&/_-])((?:{_DATE_PART})[=/]|(?:[ymwd]|ts|time|offset|start|end|from|to)=)[^&/]+", re.I
 )
+_VIEW = re.compile(r"=\{date\}|/\{date\}/?(?:\?|$)")
+_EVENT_ID = re.compile(r"[?&]\w*id=|/event/", re.I)
 _NESTED_URL = re.compile(r"%(?:25){4}|(?:\?[^?]*){6}|(?:amp(?:;|%3B)){4}")
 _LIST_INDEX = re.compile(r"(?:\[|%5B)\d+(?:\]|%5D)$")
 _LIST_SEPARATOR = re.compile(r"[,|]|%2C|%7C")
@@ -158,6 +160,15 @@ class Traps:
         is_key &= len(times) == len(choices)
         allowance = (KEYS_PER_VALUE if is_key else COMBINATIONS_PER_VALUE) * known.distinct_values
         return self._count(f"combinations of parameters: {place}?...", allowance)
+
+
+def is_calendar_view(url: str) -> bool:
+    """Whether the URL names a calendar and a date, and not one event on that date."""
+    rest = url[url.index("/", 8) :]
+    if not _CALENDAR.search(rest):
+        return False
+    shape = _CALENDAR_PARAMETER.sub(r"\1{date}", _DATE.sub("{date}", rest))
+    return bool(_VIEW.search(shape)) and not _EVENT_ID.search(rest)
 
 
 def _endless_path(host: str, segments: list[str]) -> str | None:

@@ -45,6 +45,8 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         self._options = ExtractOptions(
             agent=product_token(crawl.user_agent),
             ignore_selectors=tuple(domain.ignore_selectors),
+            markup=domain.deduplicate or domain.detect_soft_404,
+            pagination=domain.follow_pagination,
         )
         self._fetcher = Fetcher(crawl, domain, roots, request_lease)
         self._auth = DomainAuth(domain, owns, roots)
@@ -109,7 +111,9 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
             return Visit(url, Outcome.REFUSED, reason), None
         headers = self._auth.for_page(url)
         denial = await self._robots.check(url)
-        if is_document(url) and (denial is None or denial.outcome is not Outcome.BLOCKED):
+        if is_document(url, self._options.pagination) and (
+            denial is None or denial.outcome is not Outcome.BLOCKED
+        ):
             return Visit(url, Outcome.DOCUMENT), None
         conditions = _conditional_headers(previous)
         request = Request(url, {**headers, **conditions}, MAX_PAGE_BYTES, is_html)

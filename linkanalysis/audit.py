@@ -119,6 +119,11 @@ class DuplicateTitle(Struct, frozen=True):
     pages: list[str]
 
 
+class NotContent(Struct, frozen=True):
+    url: str
+    reason: str
+
+
 class DomainAudit(Struct, frozen=True):
     """One domain's findings. Each list has the most important first."""
 
@@ -131,6 +136,7 @@ class DomainAudit(Struct, frozen=True):
     duplicate_titles: list[DuplicateTitle] = []
     duplicate_pages: list[list[str]] = []  # a set that spans domains is listed in each
     sitemap_orphans: list[str] = []
+    not_content: list[NotContent] = []  # ranked, but kept out of the results; nothing to fix
 
 
 class Audit(Struct, frozen=True):
@@ -164,6 +170,7 @@ def audit(
     for url, number in sorted(_orphans(graph, seen)):
         domains[number].sitemap_orphans.append(url)
     _inspect_pages(graph, seen, domains)
+    _list_merged(graph, seen, domains)
     conclusive = Outcome.DOCUMENT, Outcome.BROKEN, Outcome.FAILED
     answered = sum(visit.outcome in conclusive for visit in checked.values())
     unchecked = int(graph.documents.sum()) - answered
@@ -181,8 +188,13 @@ def _inspect_pages(graph: Graph, seen: SeenUrls, domains: list[DomainAudit]) -> 
     rows = np.flatnonzero(seen.having(Outcome.PAGE))
     digests = dict(zip(seen.node[rows].tolist(), seen.digest[rows].tolist(), strict=True))
     by_title, by_content = defaultdict(list), defaultdict(list)
+    set_aside = rows[seen.flags[rows] & Flag.NOT_CONTENT.value > 0].tolist()
+    reasons = {int(seen.node[row]): seen.reason[row].partition(":")[0] for row in set_aside}
     for node in sorted(digests, key=lambda node: (-scores[node], graph.names[node])):
         url, title, domain = graph.names[node], graph.titles[node], domains[domain_of[node]]
+        if node in reasons:
+            domain.not_content.append(NotContent(url, reasons[node]))
+            continue
         # An edge list does not tell its documents from its pages.
         if not graph.out_degrees[node] and not ("://" in url and is_document(url)):
             domain.dead_ends.append(url)
@@ -201,6 +213,20 @@ def _inspect_pages(graph: Graph, seen: SeenUrls, domains: list[DomainAudit]) -> 
             urls = [graph.names[node] for node in nodes]
             for number in set(domain_of[nodes].tolist()):
                 domains[number].duplicate_pages.append(urls)
+
+
+def _list_merged(graph: Graph, seen: SeenUrls, domains: list[DomainAudit]) -> None:
+    """The duplicates that `deduplicate` found by their text, each set after the page that stays."""
+    assert graph.scores is not None
+    scores, domain_of = graph.scores, domains_of(graph).of_node
+    copies = defaultdict(list)
+    for row in np.flatnonzero(seen.having(Outcome.TWIN) & (seen.digest != 0)).tolist():
+        if seen.reason[row] and seen.node[row] != NONE:
+            copies[int(seen.node[row])].append(row)
+    for node in sorted(copies, key=lambda node: (-scores[node], graph.names[node])):
+        urls = [graph.names[node], *sorted(seen.url[row] for row in copies[node])]
+        for number in {int(domain_of[node]), *seen.domain[copies[node]].tolist()}:
+            domains[number].duplicate_pages.append(urls)
 
 
 def _chains(seen: SeenUrls, nodes: int) -> Iterator[tuple[int, Chain]]:

@@ -51,6 +51,8 @@ class DomainSummary(Struct, frozen=True):
     landing: str = ""  # the page that its root led to
     notes: tuple[str, ...] = ()  # why it failed; caps and traps that cut it
     outcomes: dict[str, int] = {}  # URLs by outcome
+    soft_404s: int = 0  # of the broken URLs
+    not_content: int = 0  # of the pages: those that are ranked, but are no search results
 
 
 class ShardSummary(Struct, frozen=True):

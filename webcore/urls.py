@@ -30,6 +30,11 @@ _INDEX_FILES = frozenset(
     for name in ("index", "default")
     for ending in ("html", "htm", "shtml", "xhtml", "php", "cfm", "asp", "aspx", "jsp", "cgi")
 )
+# A wiki's File:Map.jpg in any language, a path behind a script, and the viewers of repositories.
+_ABOUT_FILE = re.compile(
+    r"/(?:[A-Za-z_]|%[89A-F][0-9A-F])+(?::|%3A)[^/]+$|/index\.php/(?!.*/)"
+    r"|/(?:blob|_detail|browser|attachment/(?:wiki|ticket))/"
+)
 _DROPPED_PARAMETER = re.compile(
     r"(?:utm_[^=]*|fbclid|gclid|jsessionid|phpsessid|cfid|cftoken)(?:=|$)", re.IGNORECASE
 )
@@ -144,9 +149,15 @@ def twin_key(url: str) -> str:
     return folder + "/" if name.lower() in _INDEX_FILES else key
 
 
-def is_document(url: str) -> bool:
-    """Whether the path has an ending that is known not to be HTML."""
-    return url.partition("?")[0].rpartition(".")[2].lower() in DOCUMENT_ENDINGS
+def is_document(url: str, unless_about_file: bool = False) -> bool:
+    """Whether the path has an ending that is known not to be HTML.
+
+    `unless_about_file` leaves it to the response where the path may name a page about a file.
+    """
+    place = url.partition("?")[0]
+    if place.rpartition(".")[2].lower() not in DOCUMENT_ENDINGS:
+        return False
+    return not (unless_about_file and _ABOUT_FILE.search(path_of(place)))
 
 
 def naming_order(url: str) -> tuple[bool, int, str]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from webcore.catalog import Catalog, DomainState, DomainSummary
 from webcore.config.sites import root_key
 from webcore.logs import timestamp
-from webcore.messages.crawl import Count, CrawlSummary
+from webcore.messages.crawl import NOT_CONTENT, SOFT_404S, Count, CrawlSummary
 from webcore.plaintext import counted
 from webcore.records import Outcome
 from webcore.settings import CrawlSettings, Domain
@@ -26,6 +26,7 @@ class DomainStatus:
     has_previous: bool  # that crawl is on the workers that now have the domain
     same_coverage: bool  # no setting has changed that would explain a loss of pages
     had_pages: bool  # the previous crawl has some under this name or this root
+    depth: int  # the limit
     state: DomainState = "fresh"
     reason: str = ""
     landing: str = ""
@@ -60,16 +61,18 @@ def initial_status(
         d.pages and (d.name == domain.name or root_key(d.root) == root_key(domain.root))
         for d in summaries
     )
-    return DomainStatus(domain, last, held and last is not None, same, had_pages)
+    return DomainStatus(domain, last, held and last is not None, same, had_pages, crawl.depth)
 
 
 def _coverage(domain: Domain, crawl: CrawlSettings) -> object:
-    return domain.root, domain.scope, domain.exclude, domain.max_pages, domain.sitemaps, crawl.depth
+    rules = (domain.deduplicate, domain.detect_soft_404, domain.follow_pagination, domain.sitemaps)
+    return domain.root, domain.scope, domain.exclude, domain.max_pages, rules, crawl.depth
 
 
 def summarise(status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: str) -> DomainSummary:
     outcomes = _totals(shard.outcomes for shard in shards)
     pages, kept = outcomes[Outcome.PAGE], sum(shard.kept for shard in shards)
+    classified = _totals(shard.classified for shard in shards)
     notes = [status.reason] if status.reason else []
     summary = DomainSummary(
         name=status.domain.name,
@@ -81,6 +84,8 @@ def summarise(status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: st
         moved_to=moved_to,
         landing=status.landing,
         outcomes={str(name): count for name, count in sorted(outcomes.items())},
+        soft_404s=classified[SOFT_404S],
+        not_content=classified[NOT_CONTENT],
     )
     if (last := status.last) and status.state == "kept":
         state: DomainState = "stale" if last.state == "stale" else "kept"
@@ -93,6 +98,9 @@ def summarise(status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: st
     if capped := outcomes[Outcome.CAPPED]:
         cap = status.domain.max_pages
         notes.append(f"the cap of {cap} pages cut the crawl; {counted(capped, 'URL')} left out")
+    if (deep := outcomes[Outcome.TOO_DEEP]) and not status.domain.distance:
+        left_out = counted(deep, "URL")
+        notes.append(f"the depth of {status.depth} left out {left_out}, and what lies behind them")
     traps = _totals(shard.traps for shard in shards).most_common(_MAX_NOTES)
     notes += [
         f"a trap was cut short: {pattern}; {counted(count, 'URL')} left out"

@@ -80,7 +80,7 @@ class CrawlStream:
 
 
 class Relay:
-    """Routes discovered URLs and host leases between shards, and detects termination."""
+    """Routes discovered URLs, transfers and host leases between shards, and detects termination."""
 
     def __init__(self, streams: Sequence[CrawlStream], on_status: Callable[[int], None]) -> None:
         self.streams = streams
@@ -118,6 +118,8 @@ class Relay:
     def _receive(self, shard: int, status: CrawlStatus) -> None:
         for url in status.discovered:
             self.forward(url)
+        for piece in status.transfers:
+            self.streams[piece.shard].command().transfers.append(piece)
         for lease in status.released:
             self._leases.release(lease)
         for host in status.lease_requests:

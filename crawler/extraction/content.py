@@ -43,6 +43,7 @@ def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | No
         digest=hashlib.sha256(body).digest()[:16],
         noindex=extracted.noindex,
         needs_scripts=extracted.needs_scripts,
+        markup=extracted.markup,
     )
     return visit, extracted.page
 

@@ -11,6 +11,8 @@ class ExtractOptions(Struct, frozen=True):
 
     agent: str = "quadrank"  # the product token that robots directives may address
     ignore_selectors: tuple[str, ...] = ()  # each has passed `check_selector`
+    markup: bool = False  # record the evidence on duplicates and pages that are no content
+    pagination: bool = False  # `rel=next` and `hreflang` make links
 
 
 DEFAULT_OPTIONS = ExtractOptions()

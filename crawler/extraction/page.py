@@ -13,9 +13,11 @@ from crawler.extraction.descriptions import Declarations, read_declarations, rea
 from crawler.extraction.directives import robots_directives
 from crawler.extraction.headers import NO_HEADERS, Headers, content_type
 from crawler.extraction.links import HrefResolver, read_links
+from crawler.extraction.markup import MarkupReader
 from crawler.extraction.metadata import parse_language
 from crawler.extraction.options import DEFAULT_OPTIONS, ExtractOptions
 from crawler.extraction.redirects import client_redirects, runs, soonest
+from crawler.extraction.relations import Relations, read_relations, with_relations
 from crawler.extraction.sections import find_anchors
 from crawler.extraction.shells import is_shell
 from crawler.extraction.sniffing import is_xhtml
@@ -23,7 +25,7 @@ from crawler.extraction.tags import HEADINGS, Tags, names
 from crawler.extraction.text import collapse, ignored_elements, read_text, read_title
 from crawler.extraction.visible import attach_shadow_roots, correct_tree, ruby_readings
 from crawler.extraction.xhtml import as_html
-from webcore.records import Page
+from webcore.records import Markup, Page
 
 # Elements whose content a browser does not render.
 _NOT_RENDERED = names(
@@ -42,6 +44,7 @@ class ExtractedPage(NamedTuple):
     redirect_kind: str  # "refresh" or "script"; empty without a redirect
     noindex: bool
     needs_scripts: bool  # it looks empty without JavaScript
+    markup: Markup | None
 
 
 def read_page(
@@ -84,6 +87,12 @@ def read_page(
         resolver,
         follow="nofollow" not in directives,
     )
+    relations = Relations()
+    if options.markup or options.pagination:
+        relations = read_relations(url, tree, headers.getall("Link", ()), resolver)
+    if options.pagination:
+        links = with_relations(links, relations, follow="nofollow" not in directives)
+    reader = MarkupReader(tree, title) if options.markup else None
     date = marked_up_date(url, headers, declarations, tree, tags, title)
     text = read_text(tree, title, headings, find_anchors(tree, tags), ignored)
     if tags.count([b"rt"]) and (readings := collapse(ruby_readings(tree))):
@@ -99,7 +108,8 @@ def read_page(
     page = Page(links, text)
     needs_scripts = has_scripts and is_shell(tree, text.blocks)
     target, kind = (redirect.target, redirect.kind) if redirect else (None, "")
-    return ExtractedPage(page, target, kind, "noindex" in directives, needs_scripts)
+    markup = reader.markup(page, relations.canonical) if reader else None
+    return ExtractedPage(page, target, kind, "noindex" in directives, needs_scripts, markup)
 
 
 def _language(tree: LexborHTMLParser, declarations: Declarations, headers: Headers) -> str:

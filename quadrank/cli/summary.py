@@ -63,8 +63,20 @@ def print_domains(domains: Sequence[DomainSummary]) -> None:
             remarks.append(f"{domain.name} has moved from {domain.root} to {domain.moved_to}")
         failed = " failed" if domain.state == "failed" else ""
         remarks += [f"{domain.name}{failed}: {note}" for note in domain.notes]
+    remarks += _set_aside(domains)
     for line in ["", *remarks] if remarks else ():
         print_line(line)
+
+
+def _set_aside(domains: Sequence[DomainSummary]) -> list[str]:
+    twins = sum(domain.outcomes.get("twin", 0) for domain in domains)
+    errors, others = sum(d.soft_404s for d in domains), sum(d.not_content for d in domains)
+    if not errors and not others:
+        return []
+    return [
+        f"Kept out of the results: {counted(twins, 'duplicate')}, {counted(errors, 'soft 404')}, "
+        f"and {counted(others, 'page')} such as archives and login forms; `audit` lists them"
+    ]
 
 
 def print_ranking(summary: SnapshotSummary) -> None:

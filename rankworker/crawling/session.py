@@ -13,7 +13,9 @@ from crawler.frontier import Frontier
 from crawler.scheduler import Scheduler, share_of_cap
 from crawler.traps import Traps
 from crawler.visitor import Visitor
+from rankworker.crawling.classifying import Classification
 from rankworker.crawling.journal import Journal, JournalRecord
+from rankworker.crawling.mailbox import Mailbox
 from rankworker.crawling.sources import LiveSource, PreviousCrawl, ReplaySource
 from rankworker.crawling.url_table import write_url_table
 from webcore.messages.crawl import (
@@ -24,10 +26,11 @@ from webcore.messages.crawl import (
     ProbeResult,
     Progress,
     StartCrawl,
+    Transfer,
 )
 from webcore.plan import NOBODY, Router, router_for
 from webcore.records import Links, Outcome
-from webcore.urls import host_key, is_document
+from webcore.urls import host_key
 
 _STATUS_SECONDS = 0.25
 _IDLE_STATUS_SECONDS = 60.0
@@ -54,6 +57,7 @@ class CrawlSession:
         self._source: LiveSource | ReplaySource = self._live
         self._frontier = Frontier(self._router, shard, plan.crawl, Traps(0))
         self._scheduler = Scheduler(0, None)
+        self._mailbox = Mailbox(shard, self._post)
         self._titles: dict[int, str] = {}
         self._problems = [str(self._previous.damage)] if self._previous.damage else []
         self._failures = 0
@@ -94,7 +98,9 @@ class CrawlSession:
         for probe in command.probes:
             self._spawn(self._run_probe(probe))
         for found in command.discovered:
-            self._frontier.add(found.url, found.depth, found.hops, found.in_sitemap)
+            self._frontier.add(found.url, found.depth, found.hops, found.in_sitemap, found.steps)
+        for piece in command.transfers:
+            self._mailbox.deliver(piece)
         if command.finish:
             self._spawn(self._finish())
         self._commands_done += 1
@@ -160,7 +166,7 @@ class CrawlSession:
 
     async def _visit(self, host: str, number: int) -> None:
         url = self._frontier.urls[number]
-        if self._scheduler.is_full and not is_document(url):
+        if self._scheduler.is_full and not self._frontier.is_document(url):
             cap = self._router.plan.domains[self._domain].max_pages
             self._frontier.decline(number, Outcome.CAPPED, f"the cap of {cap} pages was reached")
             self._scheduler.finish(host, was_page=False)
@@ -202,7 +208,7 @@ class CrawlSession:
         self._problems += record.visit.reason.splitlines()
         for url in (record.outline()[1] or Links()).urls:
             shard = self._router.shard(url)
-            if shard == NOBODY or is_document(url):
+            if shard == NOBODY or self._frontier.is_document(url):
                 continue
             if self._router.plan.domains[self._router.domain_of[shard]].sitemaps:
                 self._frontier.add(url, depth=1, in_sitemap=True)
@@ -216,10 +222,17 @@ class CrawlSession:
         self._status.released.append(lease)
         self._status_due.set()
 
+    def _post(self, piece: Transfer) -> None:
+        self._status.transfers.append(piece)
+        self._status_due.set()
+
     async def _finish(self) -> None:
         journal = self._source.journal
+        verdicts = await Classification(
+            self._router, self._shard, self._frontier, journal, self._mailbox, self._source.record
+        ).run()
         summary = await asyncio.to_thread(
-            write_url_table, self._frontier, self._router, self._titles, journal
+            write_url_table, self._frontier, self._router, self._titles, journal, verdicts
         )
         self._status.summary = msgspec.structs.replace(summary, problems=self._problems)
 

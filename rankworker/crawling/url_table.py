@@ -1,15 +1,17 @@
 """Builds a shard's URL table: from a finished frontier, or from an import."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from crawler.classification.profiles import Verdict
 from crawler.frontier import Frontier
+from rankworker.crawling.classifying import without_blocks
 from rankworker.crawling.journal import Journal
 from webcore.arrays import Strings, starts_of
-from webcore.messages.crawl import UNREACHED, Count, CrawlSummary
+from webcore.messages.crawl import NOT_CONTENT, SOFT_404S, UNREACHED, Count, CrawlSummary
 from webcore.plan import Router
 from webcore.records import Outcome, Visit
 from webcore.tables import CODE, ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
@@ -17,12 +19,22 @@ from webcore.urls import representatives
 
 
 def write_url_table(
-    frontier: Frontier, router: Router, titles: Mapping[int, str], journal: Journal
+    frontier: Frontier,
+    router: Router,
+    titles: Mapping[int, str],
+    journal: Journal,
+    verdicts: Sequence[Verdict] = (),
 ) -> CrawlSummary:
     """Save a finished frontier as a table whose rows are in URL order."""
+    decided = {frontier.numbers[verdict.url]: verdict for verdict in verdicts}
+    for number, verdict in decided.items():
+        if verdict.is_broken:
+            frontier.take_links(number)
+        elif verdict.target:
+            frontier.numbers[verdict.target]  # it gets a row, even if another shard owns it
     numbers = sorted(range(len(frontier.urls)), key=frontier.urls.__getitem__)
     row_of = np.argsort(numbers).astype(np.int32)
-    outcomes = [frontier.outcome(number) for number in numbers]
+    outcomes = [_outcome(frontier, number, decided.get(number)) for number in numbers]
     depths = np.array(frontier.depths, np.int32)[numbers]
     links = [frontier.links.get(number, (b"", b"")) for number in numbers]
     anchors = np.frombuffer(b"".join(each[1] for each in links), np.int32)
@@ -45,10 +57,31 @@ def write_url_table(
         target = row_of[frontier.numbers[visit.target]] if visit.target else NONE
         set_visit(table, row_of[number], visit, journal.offsets[visit.url], target)
     table.flags[row_of[list(frontier.in_sitemap)]] |= Flag.IN_SITEMAP.value
+    for number, verdict in decided.items():
+        if verdict.target:
+            _merge(table, row_of[number], row_of[frontier.numbers[verdict.target]])
+        elif verdict.omitted:
+            record = journal.read(journal.offsets[verdict.url])
+            table.record[row_of[number]] = journal.append(without_blocks(record, verdict.omitted))
+        else:
+            flag = Flag.SOFT_404 if verdict.is_broken else Flag.NOT_CONTENT
+            table.flags[row_of[number]] |= flag.value
     merge_duplicates(table)
     journal.sync()  # before the table that points into it
     table.save(journal.path.parent)
     return _summarise(table)
+
+
+def _outcome(
+    frontier: Frontier, number: int, verdict: Verdict | None
+) -> tuple[Outcome, str] | None:
+    if verdict is None:
+        return frontier.outcome(number)
+    if verdict.target:
+        return Outcome.TWIN, verdict.reason
+    if verdict.is_broken:
+        return Outcome.BROKEN, verdict.reason
+    return Outcome.PAGE, "; ".join(filter(None, [verdict.reason, frontier.visits[number].reason]))
 
 
 def new_table(urls: Strings, journal: Journal, **columns: Any) -> UrlTable:
@@ -82,10 +115,14 @@ def merge_duplicates(table: UrlTable) -> None:
     rows = {table.url[row]: row for row in [*digests, *documents.tolist()]}
     for url, name in representatives({url: digests.get(row) for url, row in rows.items()}).items():
         if url != name:
-            row, node = rows[url], rows[name]
-            table.outcome[row], table.target[row] = CODE[Outcome.TWIN], node
-            table.depth[node] = min(table.depth[node], table.depth[row])
-            table.flags[node] |= table.flags[row] & Flag.IN_SITEMAP.value
+            _merge(table, rows[url], rows[name])
+
+
+def _merge(table: UrlTable, row: int, node: int) -> None:
+    table.outcome[row], table.target[row] = CODE[Outcome.TWIN], node
+    if table.depth[row] != NONE:
+        table.depth[node] = min(table.depth[node], table.depth[row])
+    table.flags[node] |= table.flags[row] & Flag.IN_SITEMAP.value
 
 
 def _summarise(table: UrlTable) -> CrawlSummary:
@@ -98,4 +135,8 @@ def _summarise(table: UrlTable) -> CrawlSummary:
         traps=[Count(*each) for each in patterns.items()],
         kept=int(np.count_nonzero(page_flags & Flag.KEPT.value)),
         problems=[],
+        classified=[
+            Count(SOFT_404S, int(np.count_nonzero(table.flags & Flag.SOFT_404.value))),
+            Count(NOT_CONTENT, int(np.count_nonzero(page_flags & Flag.NOT_CONTENT.value))),
+        ],
     )

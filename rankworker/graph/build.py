@@ -99,7 +99,8 @@ class ShardBuild:
     def _searchable(self) -> Ints:
         table, rows = self._table, self._rows[self._order]
         has_text = (table.outcome[rows] == CODE[Outcome.PAGE]) & (table.record[rows] != NONE)
-        searchable: Ints = self._order[has_text & (table.flags[rows] & Flag.NOINDEX.value == 0)]
+        unwanted = (Flag.NOINDEX | Flag.NOT_CONTENT).value
+        searchable: Ints = self._order[has_text & (table.flags[rows] & unwanted == 0)]
         return searchable
 
     def _graph_table(self) -> GraphTable:

@@ -107,4 +107,5 @@ class StoredGraph:
             out_degree=int(graph.link_starts[position + 1] - graph.link_starts[position]),
             noindex=bool(urls.flags[row] & Flag.NOINDEX.value),
             has_text=bool(urls.record[row] != NONE),
+            not_content=bool(urls.flags[row] & Flag.NOT_CONTENT.value),
         )

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from webcore.records import HostLease, Outcome
 
 UNREACHED = 2**30  # the depth of a URL that only nofollow links point to
+SOFT_404S, NOT_CONTENT = "soft-404", "not-content"  # the names of a summary's `classified` counts
 
 
 class DiscoveredUrl(Struct, frozen=True):
@@ -20,6 +21,16 @@ class DiscoveredUrl(Struct, frozen=True):
     depth: int
     hops: int = 0  # redirects since the last link
     in_sitemap: bool = False
+    steps: int = 0  # hundredths of a click beyond `depth`, spent on `rel=next` and `hreflang`
+
+
+class Transfer(Struct, frozen=True):
+    """A piece of a message from one shard to another."""
+
+    shard: int
+    sender: int
+    data: bytes
+    is_last: bool
 
 
 class ProbeKind(IntEnum):
@@ -68,6 +79,7 @@ class CrawlCommand(Struct):
     grants: list[HostLease] = []
     recalls: list[str] = []  # hosts whose lease another shard waits for
     finish: bool = field(default=False, name="seal")  # write the URL table, and end the stream
+    transfers: list[Transfer] = []
 
 
 class Progress(Struct, frozen=True):
@@ -86,6 +98,7 @@ class CrawlSummary(Struct, frozen=True):
     traps: list[Count]  # URLs cut, by pattern
     kept: int  # pages kept from the previous crawl after a failure
     problems: list[str]
+    classified: list[Count] = []  # pages that are soft 404s, and that are no content
 
 
 class CrawlStatus(Struct):
@@ -98,3 +111,4 @@ class CrawlStatus(Struct):
     released: list[HostLease] = field(default_factory=list, name="returned")
     cookie_redirects: list[str] = []  # URLs that set a cookie and redirected
     summary: CrawlSummary | None = field(default=None, name="sealed")  # in the last status
+    transfers: list[Transfer] = []

@@ -17,6 +17,7 @@ class Node(Struct, frozen=True):
     out_degree: int
     noindex: bool
     has_text: bool
+    not_content: bool = False
 
     @property
     def kind(self) -> Literal["page", "document"]:

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwebcore/stubs/crawling.proto\x12\x0bquadrank.v1\"\xe4\x01\n\x05Order\x12%\n\x07opening\x18\x01 \x01(\x0b\x32\x14.quadrank.v1.Opening\x12)\n\tbeginning\x18\x02 \x01(\x0b\x32\x16.quadrank.v1.Beginning\x12\"\n\x06offers\x18\x03 \x03(\x0b\x32\x12.quadrank.v1.Offer\x12\"\n\x06probes\x18\x04 \x03(\x0b\x32\x12.quadrank.v1.Probe\x12\"\n\x06grants\x18\x05 \x03(\x0b\x32\x12.quadrank.v1.Baton\x12\x0f\n\x07recalls\x18\x06 \x03(\t\x12\x0c\n\x04seal\x18\x07 \x01(\x08\"\x93\x02\n\x04News\x12\x13\n\x0borders_done\x18\x01 \x01(\x04\x12\x0c\n\x04idle\x18\x02 \x01(\x08\x12\'\n\x08progress\x18\x03 \x01(\x0b\x32\x15.quadrank.v1.Progress\x12\"\n\x06offers\x18\x04 \x03(\x0b\x32\x12.quadrank.v1.Offer\x12&\n\x08\x66indings\x18\x05 \x03(\x0b\x32\x14.quadrank.v1.Finding\x12\x0e\n\x06wanted\x18\x06 \x03(\t\x12$\n\x08returned\x18\x07 \x03(\x0b\x32\x12.quadrank.v1.Baton\x12\x18\n\x10\x63ookie_redirects\x18\x08 \x03(\t\x12#\n\x06sealed\x18\t \x01(\x0b\x32\x13.quadrank.v1.Sealed\"V\n\x07Opening\x12\r\n\x05lease\x18\x01 \x01(\t\x12\r\n\x05\x63rawl\x18\x02 \x01(\x04\x12\x10\n\x08previous\x18\x03 \x01(\x04\x12\r\n\x05shard\x18\x04 \x01(\r\x12\x0c\n\x04plan\x18\x05 \x01(\x0c\"9\n\tBeginning\x12\x0c\n\x04plan\x18\x01 \x01(\x0c\x12\x0e\n\x06replay\x18\x02 \x01(\x08\x12\x0e\n\x06\x66orget\x18\x03 \x01(\x08\"T\n\x05Offer\x12\r\n\x05shard\x18\x01 \x01(\r\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\r\n\x05\x64\x65pth\x18\x03 \x01(\r\x12\x0c\n\x04hops\x18\x04 \x01(\r\x12\x12\n\nin_sitemap\x18\x05 \x01(\x08\"\x9b\x01\n\x05Probe\x12\x0e\n\x06ticket\x18\x01 \x01(\x04\x12)\n\x06\x65rrand\x18\x02 \x01(\x0e\x32\x19.quadrank.v1.Probe.Errand\x12\x0b\n\x03url\x18\x03 \x01(\t\"J\n\x06\x45rrand\x12\t\n\x05VISIT\x10\x00\x12\n\n\x06RECALL\x10\x01\x12\n\n\x06\x42OUNCE\x10\x02\x12\x0f\n\x0b\x42OUNCE_ROOT\x10\x03\x12\x0c\n\x08SITEMAPS\x10\x04\"Y\n\x07\x46inding\x12\x0e\n\x06ticket\x18\x01 \x01(\x04\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\"$\n\x05\x42\x61ton\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\r\n\x05notes\x18\x02 \x01(\x0c\"<\n\x08Progress\x12\r\n\x05pages\x18\x01 \x01(\x04\x12\x0f\n\x07waiting\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\"$\n\x05\x43ount\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\"q\n\x06Sealed\x12$\n\x08outcomes\x18\x01 \x03(\x0b\x32\x12.quadrank.v1.Count\x12!\n\x05traps\x18\x02 \x03(\x0b\x32\x12.quadrank.v1.Count\x12\x0c\n\x04kept\x18\x03 \x01(\x04\x12\x10\n\x08problems\x18\x04 \x03(\t2>\n\x08\x43rawling\x12\x32\n\x05\x43rawl\x12\x12.quadrank.v1.Order\x1a\x11.quadrank.v1.News(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwebcore/stubs/crawling.proto\x12\x0bquadrank.v1\"\x8e\x02\n\x05Order\x12%\n\x07opening\x18\x01 \x01(\x0b\x32\x14.quadrank.v1.Opening\x12)\n\tbeginning\x18\x02 \x01(\x0b\x32\x16.quadrank.v1.Beginning\x12\"\n\x06offers\x18\x03 \x03(\x0b\x32\x12.quadrank.v1.Offer\x12\"\n\x06probes\x18\x04 \x03(\x0b\x32\x12.quadrank.v1.Probe\x12\"\n\x06grants\x18\x05 \x03(\x0b\x32\x12.quadrank.v1.Baton\x12\x0f\n\x07recalls\x18\x06 \x03(\t\x12\x0c\n\x04seal\x18\x07 \x01(\x08\x12(\n\ttransfers\x18\x0f \x03(\x0b\x32\x15.quadrank.v1.Transfer\"\xbd\x02\n\x04News\x12\x13\n\x0borders_done\x18\x01 \x01(\x04\x12\x0c\n\x04idle\x18\x02 \x01(\x08\x12\'\n\x08progress\x18\x03 \x01(\x0b\x32\x15.quadrank.v1.Progress\x12\"\n\x06offers\x18\x04 \x03(\x0b\x32\x12.quadrank.v1.Offer\x12&\n\x08\x66indings\x18\x05 \x03(\x0b\x32\x14.quadrank.v1.Finding\x12\x0e\n\x06wanted\x18\x06 \x03(\t\x12$\n\x08returned\x18\x07 \x03(\x0b\x32\x12.quadrank.v1.Baton\x12\x18\n\x10\x63ookie_redirects\x18\x08 \x03(\t\x12#\n\x06sealed\x18\t \x01(\x0b\x32\x13.quadrank.v1.Sealed\x12(\n\ttransfers\x18\x0f \x03(\x0b\x32\x15.quadrank.v1.Transfer\"V\n\x07Opening\x12\r\n\x05lease\x18\x01 \x01(\t\x12\r\n\x05\x63rawl\x18\x02 \x01(\x04\x12\x10\n\x08previous\x18\x03 \x01(\x04\x12\r\n\x05shard\x18\x04 \x01(\r\x12\x0c\n\x04plan\x18\x05 \x01(\x0c\"9\n\tBeginning\x12\x0c\n\x04plan\x18\x01 \x01(\x0c\x12\x0e\n\x06replay\x18\x02 \x01(\x08\x12\x0e\n\x06\x66orget\x18\x03 \x01(\x08\"c\n\x05Offer\x12\r\n\x05shard\x18\x01 \x01(\r\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\r\n\x05\x64\x65pth\x18\x03 \x01(\r\x12\x0c\n\x04hops\x18\x04 \x01(\r\x12\x12\n\nin_sitemap\x18\x05 \x01(\x08\x12\r\n\x05steps\x18\x06 \x01(\r\"H\n\x08Transfer\x12\r\n\x05shard\x18\x01 \x01(\r\x12\x0e\n\x06sender\x18\x02 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x0f\n\x07is_last\x18\x04 \x01(\x08\"\x9b\x01\n\x05Probe\x12\x0e\n\x06ticket\x18\x01 \x01(\x04\x12)\n\x06\x65rrand\x18\x02 \x01(\x0e\x32\x19.quadrank.v1.Probe.Errand\x12\x0b\n\x03url\x18\x03 \x01(\t\"J\n\x06\x45rrand\x12\t\n\x05VISIT\x10\x00\x12\n\n\x06RECALL\x10\x01\x12\n\n\x06\x42OUNCE\x10\x02\x12\x0f\n\x0b\x42OUNCE_ROOT\x10\x03\x12\x0c\n\x08SITEMAPS\x10\x04\"Y\n\x07\x46inding\x12\x0e\n\x06ticket\x18\x01 \x01(\x04\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\"$\n\x05\x42\x61ton\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\r\n\x05notes\x18\x02 \x01(\x0c\"<\n\x08Progress\x12\r\n\x05pages\x18\x01 \x01(\x04\x12\x0f\n\x07waiting\x18\x02 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x04\"$\n\x05\x43ount\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\"\x99\x01\n\x06Sealed\x12$\n\x08outcomes\x18\x01 \x03(\x0b\x32\x12.quadrank.v1.Count\x12!\n\x05traps\x18\x02 \x03(\x0b\x32\x12.quadrank.v1.Count\x12\x0c\n\x04kept\x18\x03 \x01(\x04\x12\x10\n\x08problems\x18\x04 \x03(\t\x12&\n\nclassified\x18\x0f \x03(\x0b\x32\x12.quadrank.v1.Count2>\n\x08\x43rawling\x12\x32\n\x05\x43rawl\x12\x12.quadrank.v1.Order\x1a\x11.quadrank.v1.News(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,29 +32,31 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'webcore.stubs.crawling_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ORDER']._serialized_start=46
-  _globals['_ORDER']._serialized_end=274
-  _globals['_NEWS']._serialized_start=277
-  _globals['_NEWS']._serialized_end=552
-  _globals['_OPENING']._serialized_start=554
-  _globals['_OPENING']._serialized_end=640
-  _globals['_BEGINNING']._serialized_start=642
-  _globals['_BEGINNING']._serialized_end=699
-  _globals['_OFFER']._serialized_start=701
-  _globals['_OFFER']._serialized_end=785
-  _globals['_PROBE']._serialized_start=788
-  _globals['_PROBE']._serialized_end=943
-  _globals['_PROBE_ERRAND']._serialized_start=869
-  _globals['_PROBE_ERRAND']._serialized_end=943
-  _globals['_FINDING']._serialized_start=945
-  _globals['_FINDING']._serialized_end=1034
-  _globals['_BATON']._serialized_start=1036
-  _globals['_BATON']._serialized_end=1072
-  _globals['_PROGRESS']._serialized_start=1074
-  _globals['_PROGRESS']._serialized_end=1134
-  _globals['_COUNT']._serialized_start=1136
-  _globals['_COUNT']._serialized_end=1172
-  _globals['_SEALED']._serialized_start=1174
-  _globals['_SEALED']._serialized_end=1287
-  _globals['_CRAWLING']._serialized_start=1289
-  _globals['_CRAWLING']._serialized_end=1351
+  _globals['_ORDER']._serialized_end=316
+  _globals['_NEWS']._serialized_start=319
+  _globals['_NEWS']._serialized_end=636
+  _globals['_OPENING']._serialized_start=638
+  _globals['_OPENING']._serialized_end=724
+  _globals['_BEGINNING']._serialized_start=726
+  _globals['_BEGINNING']._serialized_end=783
+  _globals['_OFFER']._serialized_start=785
+  _globals['_OFFER']._serialized_end=884
+  _globals['_TRANSFER']._serialized_start=886
+  _globals['_TRANSFER']._serialized_end=958
+  _globals['_PROBE']._serialized_start=961
+  _globals['_PROBE']._serialized_end=1116
+  _globals['_PROBE_ERRAND']._serialized_start=1042
+  _globals['_PROBE_ERRAND']._serialized_end=1116
+  _globals['_FINDING']._serialized_start=1118
+  _globals['_FINDING']._serialized_end=1207
+  _globals['_BATON']._serialized_start=1209
+  _globals['_BATON']._serialized_end=1245
+  _globals['_PROGRESS']._serialized_start=1247
+  _globals['_PROGRESS']._serialized_end=1307
+  _globals['_COUNT']._serialized_start=1309
+  _globals['_COUNT']._serialized_end=1345
+  _globals['_SEALED']._serialized_start=1348
+  _globals['_SEALED']._serialized_end=1501
+  _globals['_CRAWLING']._serialized_start=1503
+  _globals['_CRAWLING']._serialized_end=1565
 # @@protoc_insertion_point(module_scope)

@@ -32,6 +32,7 @@ class Order(_message.Message):
     GRANTS_FIELD_NUMBER: _builtins.int
     RECALLS_FIELD_NUMBER: _builtins.int
     SEAL_FIELD_NUMBER: _builtins.int
+    TRANSFERS_FIELD_NUMBER: _builtins.int
     seal: _builtins.bool
     """write the URL table and end"""
     @_builtins.property
@@ -48,6 +49,8 @@ class Order(_message.Message):
     def recalls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """hosts whose lease another shard waits for"""
 
+    @_builtins.property
+    def transfers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Transfer]: ...
     def __init__(
         self,
         *,
@@ -58,10 +61,11 @@ class Order(_message.Message):
         grants: _abc.Iterable[Global___Baton] | None = ...,
         recalls: _abc.Iterable[_builtins.str] | None = ...,
         seal: _builtins.bool = ...,
+        transfers: _abc.Iterable[Global___Transfer] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["beginning", b"beginning", "opening", b"opening"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["beginning", b"beginning", "grants", b"grants", "offers", b"offers", "opening", b"opening", "probes", b"probes", "recalls", b"recalls", "seal", b"seal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["beginning", b"beginning", "grants", b"grants", "offers", b"offers", "opening", b"opening", "probes", b"probes", "recalls", b"recalls", "seal", b"seal", "transfers", b"transfers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -80,6 +84,7 @@ class News(_message.Message):
     RETURNED_FIELD_NUMBER: _builtins.int
     COOKIE_REDIRECTS_FIELD_NUMBER: _builtins.int
     SEALED_FIELD_NUMBER: _builtins.int
+    TRANSFERS_FIELD_NUMBER: _builtins.int
     orders_done: _builtins.int
     idle: _builtins.bool
     """nothing is left of those orders"""
@@ -101,6 +106,8 @@ class News(_message.Message):
 
     @_builtins.property
     def sealed(self) -> Global___Sealed: ...
+    @_builtins.property
+    def transfers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Transfer]: ...
     def __init__(
         self,
         *,
@@ -113,10 +120,11 @@ class News(_message.Message):
         returned: _abc.Iterable[Global___Baton] | None = ...,
         cookie_redirects: _abc.Iterable[_builtins.str] | None = ...,
         sealed: Global___Sealed | None = ...,
+        transfers: _abc.Iterable[Global___Transfer] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "sealed", b"sealed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cookie_redirects", b"cookie_redirects", "findings", b"findings", "idle", b"idle", "offers", b"offers", "orders_done", b"orders_done", "progress", b"progress", "returned", b"returned", "sealed", b"sealed", "wanted", b"wanted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cookie_redirects", b"cookie_redirects", "findings", b"findings", "idle", b"idle", "offers", b"offers", "orders_done", b"orders_done", "progress", b"progress", "returned", b"returned", "sealed", b"sealed", "transfers", b"transfers", "wanted", b"wanted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -189,11 +197,14 @@ class Offer(_message.Message):
     DEPTH_FIELD_NUMBER: _builtins.int
     HOPS_FIELD_NUMBER: _builtins.int
     IN_SITEMAP_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
     shard: _builtins.int
     url: _builtins.str
     depth: _builtins.int
     hops: _builtins.int
     in_sitemap: _builtins.bool
+    steps: _builtins.int
+    """hundredths of a click beyond the depth"""
     def __init__(
         self,
         *,
@@ -202,14 +213,45 @@ class Offer(_message.Message):
         depth: _builtins.int = ...,
         hops: _builtins.int = ...,
         in_sitemap: _builtins.bool = ...,
+        steps: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "hops", b"hops", "in_sitemap", b"in_sitemap", "shard", b"shard", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "hops", b"hops", "in_sitemap", b"in_sitemap", "shard", b"shard", "steps", b"steps", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Offer: _TypeAlias = Offer  # noqa: Y015
+
+@_typing.final
+class Transfer(_message.Message):
+    """A piece of a message from one shard to another, sent after the seal."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHARD_FIELD_NUMBER: _builtins.int
+    SENDER_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    IS_LAST_FIELD_NUMBER: _builtins.int
+    shard: _builtins.int
+    sender: _builtins.int
+    data: _builtins.bytes
+    is_last: _builtins.bool
+    def __init__(
+        self,
+        *,
+        shard: _builtins.int = ...,
+        sender: _builtins.int = ...,
+        data: _builtins.bytes = ...,
+        is_last: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "is_last", b"is_last", "sender", b"sender", "shard", b"shard"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Transfer: _TypeAlias = Transfer  # noqa: Y015
 
 @_typing.final
 class Probe(_message.Message):
@@ -365,6 +407,7 @@ class Sealed(_message.Message):
     TRAPS_FIELD_NUMBER: _builtins.int
     KEPT_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
+    CLASSIFIED_FIELD_NUMBER: _builtins.int
     kept: _builtins.int
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Count]: ...
@@ -372,6 +415,10 @@ class Sealed(_message.Message):
     def traps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Count]: ...
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def classified(self) -> _containers.RepeatedCompositeFieldContainer[Global___Count]:
+        """soft 404s, and pages that are no content"""
+
     def __init__(
         self,
         *,
@@ -379,10 +426,11 @@ class Sealed(_message.Message):
         traps: _abc.Iterable[Global___Count] | None = ...,
         kept: _builtins.int = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
+        classified: _abc.Iterable[Global___Count] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kept", b"kept", "outcomes", b"outcomes", "problems", b"problems", "traps", b"traps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classified", b"classified", "kept", b"kept", "outcomes", b"outcomes", "problems", b"problems", "traps", b"traps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -55,6 +55,7 @@ class Node(_message.Message):
     OUT_DEGREE_FIELD_NUMBER: _builtins.int
     NOINDEX_FIELD_NUMBER: _builtins.int
     HAS_TEXT_FIELD_NUMBER: _builtins.int
+    NOT_CONTENT_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """through all shards"""
     url: _builtins.str
@@ -68,6 +69,8 @@ class Node(_message.Message):
     noindex: _builtins.bool
     has_text: _builtins.bool
     """a node of an edge list has none"""
+    not_content: _builtins.bool
+    """ranked, but no search result"""
     def __init__(
         self,
         *,
@@ -82,10 +85,11 @@ class Node(_message.Message):
         out_degree: _builtins.int = ...,
         noindex: _builtins.bool = ...,
         has_text: _builtins.bool = ...,
+        not_content: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "document", b"document", "domain", b"domain", "has_text", b"has_text", "in_degree", b"in_degree", "noindex", b"noindex", "number", b"number", "out_degree", b"out_degree", "score", b"score", "title", b"title", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "document", b"document", "domain", b"domain", "has_text", b"has_text", "in_degree", b"in_degree", "noindex", b"noindex", "not_content", b"not_content", "number", b"number", "out_degree", b"out_degree", "score", b"score", "title", b"title", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

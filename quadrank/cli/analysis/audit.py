@@ -22,7 +22,16 @@ from quadrank.jobs.workspace import Workspace
 from webcore.plaintext import counted
 
 _MAX_DOMAINS = 50  # an import can have many thousands
-_KINDS = ("Broken", "Chains", "Dead ends", "No title", "Same title", "Copies", "Orphans")
+_KINDS = (
+    "Broken",
+    "Chains",
+    "Dead ends",
+    "No title",
+    "Same title",
+    "Copies",
+    "Orphans",
+    "Not content",
+)
 
 
 def audit(
@@ -123,6 +132,10 @@ def _findings(domain: DomainAudit, top: int) -> Iterator[tuple[str, Sequence[Seq
         [[first, *_listed("= ", rest, top)] for first, *rest in domain.duplicate_pages],
     )
     yield "sitemap pages that nothing links to", [[url] for url in domain.sitemap_orphans]
+    yield (
+        "pages that are ranked, but kept out of the results",
+        [[f"{each.url}  ({each.reason})"] for each in domain.not_content],
+    )
 
 
 def _broken(link: BrokenLink, top: int) -> list[str]:

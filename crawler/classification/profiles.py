@@ -1,0 +1,195 @@
+"""A page reduced to hashes of its blocks, and its own text: what is left without the template."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+from urllib.parse import unquote
+from zlib import crc32
+
+from msgspec import Struct
+
+from crawler.classification.wording import PRINT_CONTROL, Says, says, title_parts
+from crawler.variants import is_print_view
+from webcore.records import Hint, Markup, Role, Text, Visit
+from webcore.urls import origin, path_of
+
+MIN_TEMPLATE_PAGES = 3
+# The share of a site's pages that must hold a block for it to be template.
+TEMPLATE_SHARE = {Role.CONTENT: 0.5, Role.LINK: 0.2, Role.MARGIN: 0.0}
+
+_OPENING = 40  # characters by which an excerpt is recognised
+_READ_FOR_WORDING = 1000  # characters
+_SHORT_BLOCK_WORDS = 15
+
+
+class Identity(Struct, frozen=True, array_like=True):
+    """What decides which of several duplicates stands for them all."""
+
+    url: str
+    canonical: str = ""
+    depth: int = 0
+    is_root: bool = False
+    in_sitemap: bool = False
+    noindex: bool = False
+
+
+class Profile(Struct, frozen=True, array_like=True):
+    """One page, small enough to send to another shard. The arrays have an item for each block."""
+
+    identity: Identity
+    title: str
+    digest: bytes  # of the body
+    hints: int
+    says: int
+    keys: bytes  # uint64
+    openings: bytes  # uint32: a hash of the block's first characters
+    words: bytes  # uint8, saturating
+    roles: bytes
+    headings: list[int]
+    unseen: int  # a hash of the descriptions, such as the images' `alt`
+    anonymous: list[int]  # hashes of the content without the page's own address
+
+
+def key_of(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest())
+
+
+@lru_cache(maxsize=2000)  # most blocks are template, and come again on the next page
+def _measure(block: str) -> tuple[int, int, int]:
+    # Scripts that are written without spaces have a word in about three characters.
+    words = block.count(" ") + 1 if block.isascii() else max(block.count(" ") + 1, len(block) // 8)
+    if block[0] >= "\u0e00" and block[0].isalpha():
+        words = max(words, len(block) // 3)
+    return key_of(block), crc32(block[:_OPENING].encode(errors="replace")), min(words, 255)
+
+
+def profile(identity: Identity, visit: Visit, text: Text) -> Profile:
+    markup, blocks = visit.markup or Markup(), text.blocks
+    roles = bytearray(markup.roles if len(markup.roles) == len(blocks) else len(blocks))
+    keys, openings, words = zip(*map(_measure, blocks), strict=True) if blocks else ((), (), ())
+    if is_print_view(identity.url):
+        for n, block in enumerate(blocks):
+            is_short = words[n] <= _SHORT_BLOCK_WORDS and n not in text.headings[:1]
+            if is_short and PRINT_CONTROL.search(block):
+                roles[n] = Role.CONTROL
+    content = [block for block, role in zip(blocks, roles, strict=True) if role <= Role.LINK]
+    headings = [blocks[n] for n in text.headings if roles[n] == Role.CONTENT][:2]
+    prose = [block for block, role in zip(blocks, roles, strict=True) if role == Role.CONTENT]
+    opening = " ".join(prose[:50])[:_READ_FOR_WORDING]
+    return Profile(
+        identity,
+        text.title,
+        visit.digest,
+        markup.hints,
+        says(text.title, headings or prose[:1], opening).value,
+        array("Q", keys).tobytes(),
+        array("I", openings).tobytes(),
+        bytes(words),
+        bytes(roles),
+        text.headings,
+        key_of("\n".join(text.descriptions)),
+        _anonymous_keys(identity.url, "\n".join([text.title, *content])) if content else [],
+    )
+
+
+def _anonymous_keys(url: str, text: str) -> list[int]:
+    """An error page may repeat the URL that was asked for, or only its last part."""
+    target, path = url[len(origin(url)) :], path_of(url)
+    name = path.rstrip("/").rpartition("/")[2]
+    keys = set()
+    for echoes in ((url, target, path), (path[1:], name)):
+        for echo in echoes:
+            if len(echo) > 1:
+                text = text.replace(echo, "").replace(unquote(echo), "")
+        keys.add(key_of(text))
+    return sorted(keys)
+
+
+class Verdict(NamedTuple):
+    """With none of the optional fields, the page is ranked but is no search result."""
+
+    url: str
+    reason: str
+    target: str = ""  # the page that stands for this duplicate
+    is_broken: bool = False
+    omitted: tuple[int, ...] = ()  # it is a result, but these blocks are not indexed
+
+
+class SitePage:
+    """A profile, seen against the template of its site."""
+
+    def __init__(self, profile: Profile, template: "Template") -> None:
+        self.profile = profile
+        self.identity, self.url, self.title = profile.identity, profile.identity.url, profile.title
+        self.hints, self.says = Hint(profile.hints), Says(profile.says)
+        self.keys = memoryview(profile.keys).cast("Q")
+        self.openings = memoryview(profile.openings).cast("I")
+        self.roles, self.words = profile.roles, profile.words
+        self.distinct = array("i", template.distinct_blocks(self.keys, self.roles))
+        self.own_words = self.count_words(self.distinct)
+
+    def count_words(self, positions: Iterable[int]) -> int:
+        return sum(map(self.words.__getitem__, positions))
+
+    @property
+    def own(self) -> list[int]:
+        """The positions of its own text, which includes a common block, such as "Yes", amid it."""
+        distinct = set(self.distinct)
+        inner = [n for n in self.distinct if self.roles[n] == Role.CONTENT]
+        if inner:
+            distinct.update(n for n in range(inner[0], inner[-1]) if self.roles[n] == Role.CONTENT)
+        return sorted(distinct)
+
+    @cached_property
+    def own_key(self) -> int:
+        return self.key_of_blocks(self.keys[n] for n in self.own)
+
+    def key_of_blocks(self, keys: Iterable[int]) -> int:
+        """With next to no text, it is the images that tell pages apart."""
+        unseen = [self.profile.unseen] * (self.own_words < _SHORT_BLOCK_WORDS)
+        return int.from_bytes(blake2b(array("Q", [*keys, *unseen]), digest_size=8).digest())
+
+    @cached_property
+    def headline(self) -> int | None:
+        """The position of its first heading that is no link."""
+        distinct = set(self.distinct)
+        own = (n for n in self.profile.headings if n in distinct and self.roles[n] != Role.LINK)
+        return next(own, None)
+
+    @property
+    def names(self) -> set[int]:
+        """The keys of the texts by which a listing would link to it."""
+        parts = title_parts(self.title)
+        texts = {self.title, parts[0], self.title.removesuffix(parts[-1]).rstrip()[:-1].rstrip()}
+        headline = [] if self.headline is None else [self.keys[self.headline]]
+        return {*map(key_of, filter(None, texts)), *headline}
+
+
+class Template:
+    """The blocks that a site repeats. Duplicates count once, so that their text stays their own."""
+
+    def __init__(self, profiles: Sequence[Profile]) -> None:
+        groups: dict[tuple[str, int], list[Profile]] = {}
+        for each in profiles:
+            prose = [n for n, role in enumerate(each.roles) if role == Role.CONTENT]
+            # The title alone will not do, since some sites have one for all pages.
+            first = next((n for n in each.headings if each.roles[n] == Role.CONTENT), None)
+            mark = max(prose, key=each.words.__getitem__, default=None) if first is None else first
+            key = 0 if mark is None else memoryview(each.keys).cast("Q")[mark]
+            groups.setdefault((each.title, key), []).append(each)
+        self._pages_with: Counter[int] = Counter()
+        for group in groups.values():
+            self._pages_with.update({k for each in group for k in memoryview(each.keys).cast("Q")})
+        self._most = [
+            max(MIN_TEMPLATE_PAGES - 1, TEMPLATE_SHARE[role] * len(groups))
+            if role in TEMPLATE_SHARE
+            else -1
+            for role in Role
+        ]
+
+    def distinct_blocks(self, keys: Sequence[int], roles: bytes) -> list[int]:
+        counts, most = self._pages_with, self._most
+        return [n for n, key in enumerate(keys) if counts[key] <= most[roles[n]]]

@@ -1,0 +1,184 @@
+"""The last step of a crawl: the shards agree on duplicates and on pages that are not content.
+
+A domain's first shard classifies the whole domain, so that splitting it changes nothing. The
+cluster's first shard then finds the duplicates across domains, and gives each shard its verdicts.
+A duplicate's links finally move to the shard of the page that stands for it.
+"""
+
+from asyncio import to_thread
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crawler.classification.duplicates import Fingerprint, duplicates_across_sites
+from crawler.classification.profiles import Identity, Profile, Verdict, profile
+from crawler.classification.site import classify_site
+from crawler.frontier import Frontier
+from rankworker.crawling.journal import Journal, JournalRecord
+from rankworker.crawling.mailbox import Mailbox
+from webcore.plan import Router
+from webcore.records import Links, Outcome, Page, Visit
+from webcore.scope import folder_of
+from webcore.urls import origin
+
+# It is the same in every crawl, so that a replayed domain finds the answer in its journal.
+PROBE_NAME = "quadrank-soft-404-check-7c1f9e3b"
+MAX_PROBES = 20  # hosts of one domain
+
+
+class _ShardPages(Struct):
+    profiles: list[Profile] = []
+    documents: list[Fingerprint] = []
+    redirects: dict[str, str] = {}
+    unfetched: dict[str, tuple[str, str]] = {}
+
+
+class _SiteVerdicts(Struct):
+    verdicts: list[Verdict] = []
+    fingerprints: list[Fingerprint] = []
+
+
+class _ShardVerdicts(Struct):
+    verdicts: list[Verdict] = []
+    senders: set[int] = set()  # the shards that have duplicates of this one's pages
+
+
+class _MovedLinks(Struct):
+    """What a page takes over from a duplicate on another shard."""
+
+    url: str
+    links: Links
+    depth: int
+    in_sitemap: bool
+
+
+@dataclass
+class Classification:
+    router: Router
+    shard: int
+    frontier: Frontier
+    journal: Journal
+    mailbox: Mailbox
+    fetch: Callable[[str], Awaitable[JournalRecord]]
+
+    async def run(self) -> list[Verdict]:
+        """The verdicts on this shard's URLs. Every shard of the crawl must call it."""
+        router, mailbox = self.router, self.mailbox
+        if not any(d.deduplicate or d.detect_soft_404 for d in router.plan.domains):
+            return []
+        self._number = router.domain_of[self.shard]
+        self._domain, siblings = router.plan.domains[self._number], router.shards_of(self._number)
+        mailbox.send(siblings[0], await to_thread(self._own_pages))
+        if self.shard == siblings[0]:
+            parts = [await mailbox.receive(shard, _ShardPages) for shard in siblings]
+            mailbox.send(0, await self._classify_site(parts))
+            del parts
+        if self.shard == 0:
+            firsts = (router.shards_of(n)[0] for n in range(len(router.plan.domains)))
+            sites = [await mailbox.receive(shard, _SiteVerdicts) for shard in firsts]
+            for shard, verdicts in enumerate(await to_thread(_distribute, router, sites)):
+                mailbox.send(shard, verdicts)
+        own = await mailbox.receive(0, _ShardVerdicts)
+        await self._move_links(own)
+        return own.verdicts
+
+    def _own_pages(self) -> _ShardPages:
+        found = _ShardPages()
+        if not (self._domain.deduplicate or self._domain.detect_soft_404):
+            return found
+        for number, visit in self.frontier.visits.items():
+            if visit.outcome is Outcome.REDIRECT:
+                found.redirects[visit.url] = visit.target
+            elif visit.outcome is Outcome.PAGE and (record := self.journal.find(visit.url)):
+                found.profiles.append(profile(self._identity(number, visit), visit, record.text()))
+            elif visit.outcome is Outcome.DOCUMENT and visit.digest and self._domain.deduplicate:
+                content = int.from_bytes(visit.digest[:8])
+                found.documents.append(
+                    Fingerprint(self._identity(number, visit), self._number, content)
+                )
+        found.unfetched = self.frontier.unfetched_variants()
+        return found
+
+    def _identity(self, number: int, visit: Visit) -> Identity:
+        frontier = self.frontier
+        return Identity(
+            visit.url,
+            visit.markup.canonical if visit.markup else "",
+            frontier.depths[number],
+            frontier.is_start(number),
+            number in frontier.in_sitemap,
+            visit.noindex,
+        )
+
+    async def _classify_site(self, parts: Sequence[_ShardPages]) -> _SiteVerdicts:
+        profiles = [each for part in parts for each in part.profiles]
+        redirects = {url: to for part in parts for url, to in part.redirects.items()}
+        unfetched = {url: of for part in parts for url, of in part.unfetched.items()}
+        probes = await self._probe(profiles) if self._domain.detect_soft_404 else []
+        verdicts, fingerprints = await to_thread(
+            classify_site, self._domain, self._number, profiles, probes, redirects, unfetched
+        )
+        return _SiteVerdicts(verdicts, fingerprints + [d for p in parts for d in p.documents])
+
+    async def _probe(self, profiles: Sequence[Profile]) -> list[Profile]:
+        """Ask each host for an address that cannot exist, beside the first page found there."""
+        firsts: dict[str, str] = {}
+        for _, url in sorted((each.identity.depth, each.identity.url) for each in profiles):
+            firsts.setdefault(origin(url), url)
+        scopes, found = self.router.scopes, []
+        for site, first in list(firsts.items())[:MAX_PROBES]:
+            url = site + folder_of(first).rstrip("/") + "/" + PROBE_NAME
+            if scopes.owner(url) == self._number and not scopes.excluded(url, self._number):
+                record = await self.fetch(url)
+                if record.visit.outcome is Outcome.PAGE:
+                    found.append(profile(Identity(url), record.visit, record.text()))
+        return found
+
+    async def _move_links(self, own: _ShardVerdicts) -> None:
+        frontier, outgoing = self.frontier, defaultdict(list)
+        for verdict in own.verdicts:
+            if verdict.target and (owner := self.router.shard(verdict.target)) != self.shard:
+                number = frontier.numbers[verdict.url]
+                links, depth = frontier.take_links(number), frontier.depths[number]
+                listed = number in frontier.in_sitemap
+                outgoing[owner].append(_MovedLinks(verdict.target, links, depth, listed))
+        for owner, moved in outgoing.items():
+            self.mailbox.send(owner, moved)
+        for sender in sorted(own.senders):
+            for each in await self.mailbox.receive(sender, list[_MovedLinks]):
+                frontier.absorb(each.url, each.links, each.depth, each.in_sitemap)
+
+
+def _distribute(router: Router, sites: Sequence[_SiteVerdicts]) -> list[_ShardVerdicts]:
+    """Each shard's verdicts, in which every target is a node."""
+    across = duplicates_across_sites([each for site in sites for each in site.fingerprints])
+    verdicts = {each.url: each for each in (*(v for s in sites for v in s.verdicts), *across)}
+    shards = [_ShardVerdicts() for _ in router.shard_names]
+    for verdict in verdicts.values():
+        target, owner = verdict.target, router.shard(verdict.url)
+        while target in verdicts and verdicts[target].target:
+            target = verdicts[target].target
+        shards[owner].verdicts.append(verdict._replace(target=target))
+        if target and (other := router.shard(target)) != owner:
+            shards[other].senders.add(owner)
+    return shards
+
+
+def without_blocks(record: JournalRecord, omitted: Sequence[int]) -> JournalRecord:
+    """A listing's record with only the text that is indexed, under a key of its own."""
+    text, gone = record.text(), set(omitted)
+    kept = [n for n in range(len(text.blocks)) if n not in gone]
+    headings = set(text.headings)
+    sections = {bisect_left(kept, n): fragment for n, fragment in text.sections}
+    text = replace(
+        text,
+        blocks=[text.blocks[n] for n in kept],
+        headings=[place for place, n in enumerate(kept) if n in headings],
+        sections=[each for each in sections.items() if each[0] < len(kept)],
+    )
+    visit = replace(record.visit, url=f"own text of {record.visit.url}", markup=None)
+    return JournalRecord.of(visit, Page(Links(), text))
