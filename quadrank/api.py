@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple, ParamSpec, Self, TypeVar, cast
+from typing import Any, NamedTuple, ParamSpec, Self, TypeVar, cast
 
 from scipy.sparse import csr_array
 
@@ -16,13 +16,12 @@ from quadrank.exports.pages import LinkRow, NodeRow, link_table, node_table
 from quadrank.jobs import crawling, searching
 from quadrank.jobs.loading import load_graph
 from quadrank.jobs.loop import in_calling_thread, shared_loop, wait
-from quadrank.jobs.options import DEFAULT_DATA, FilePath, Location, RunOptions, as_list
+from quadrank.jobs.options import DEFAULT_DATA, FilePath, Location, RunOptions
 from quadrank.jobs.reading import open_snapshot
 from quadrank.jobs.results import Report
 from quadrank.jobs.workspace import Workspace
-from searchapi.schema import SearchRequest, SearchResponse
+from searchapi.schema import SearchResponse
 from webcore.errors import QuadrankError, UsageError, describe_os_error
-from webcore.settings import Order
 
 __all__ = ["Report", "SearchIndex", "events", "open", "run"]
 
@@ -47,6 +46,18 @@ def _signature_of(
         return cast(Callable[Fields, Result], function)
 
     return decorate
+
+
+def _with_search_keywords(method: Callable[Fields, Result]) -> Callable[Fields, Result]:
+    """Shows `help` the search's keywords in place of `**keywords`."""
+    signature = inspect.signature(method)
+    keywords = (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
+        for name, field in searching.KEYWORDS.items()
+    )
+    own = list(signature.parameters.values())[:-1]
+    vars(method)["__signature__"] = signature.replace(parameters=[*own, *keywords])
+    return method
 
 
 @contextmanager
@@ -112,19 +123,15 @@ class SearchIndex:
     def close(self) -> None:
         self._close()
 
-    def search(
-        self,
-        query: str,
-        *,
-        order: Order = "pagerank",
-        limit: int = 10,
-        offset: int = 0,
-        domain: Sequence[str] = (),
-        explain: bool = False,
-    ) -> SearchResponse:
-        """The pages that have every word. `partial` says whether a worker did not answer."""
-        domains, snapshot = tuple(as_list(domain)), self._opened.name
-        request = SearchRequest(query, order, limit, offset, domains, explain, snapshot)
+    @_with_search_keywords
+    def search(self, query: str, **keywords: Any) -> SearchResponse:
+        """The answer of `/search`, whose parameters are the keywords.
+
+        `partial` says whether a worker did not answer.
+        """
+        if unknown := keywords.keys() - searching.KEYWORDS.keys():
+            raise TypeError(f"search() got an unexpected keyword argument {min(unknown)!r}")
+        request = searching.search_request(query, self._opened.name, **keywords)
         with self._call():
             return wait(searching.search_with(self._searcher, request, self._opened.workspace.emit))
 

@@ -11,7 +11,7 @@ from searchapi.searcher import Searcher
 from webcore.errors import UsageError, WorkerLostError
 from webcore.messages.graph import UrlRecord
 from webcore.records import MAX_REDIRECTS
-from webcore.settings import Order
+from webcore.settings import Match, Order
 from webcore.urls import document_key
 
 CUTOFF = 10
@@ -39,6 +39,7 @@ class Evaluation(Struct, frozen=True):
     orders: dict[Order, Figures]
     unknown: list[str]  # right answers that are no page of the snapshot
     trials: list[Trial]
+    match: Match
 
 
 def figures(places: Sequence[int | None]) -> Figures:
@@ -52,11 +53,14 @@ async def evaluate(
     judgements: list[Judgement],
     snapshot: int,
     lookup: Lookup,
+    match: Match | None = None,
 ) -> Evaluation:
     """An answer may be given by a URL that redirects to it, or by a twin."""
-    trials, unknown = [], []
+    trials, unknown, match = [], [], match or searcher.settings().match
     for judgement in judgements:
-        lists = {order: await _best(searcher, judgement, order, snapshot) for order in ORDERS}
+        lists = {
+            order: await _best(searcher, judgement, order, snapshot, match) for order in ORDERS
+        }
         right = set()
         for url in judgement.answers:
             shown = any(document_key(url) in urls for urls in lists.values())
@@ -70,7 +74,9 @@ async def evaluate(
         }
         trials.append(Trial(judgement.query, judgement.answers, places))
     orders = {order: figures([trial.places[order] for trial in trials]) for order in ORDERS}
-    return Evaluation(snapshot, len(trials), CUTOFF, orders, list(dict.fromkeys(unknown)), trials)
+    return Evaluation(
+        snapshot, len(trials), CUTOFF, orders, list(dict.fromkeys(unknown)), trials, match
+    )
 
 
 async def _page_at(url: str, lookup: Lookup) -> str | None:
@@ -88,10 +94,12 @@ async def _page_at(url: str, lookup: Lookup) -> str | None:
     return node.url if node and not (node.document or node.noindex) else None
 
 
-async def _best(searcher: Searcher, judgement: Judgement, order: Order, snapshot: int) -> list[str]:
+async def _best(
+    searcher: Searcher, judgement: Judgement, order: Order, snapshot: int, match: Match
+) -> list[str]:
     try:
         answer = await searcher.search(
-            SearchRequest(judgement.query, order, CUTOFF, snapshot=f"#{snapshot}")
+            SearchRequest(judgement.query, order, CUTOFF, snapshot=f"#{snapshot}", match=match)
         )
     except UsageError as error:
         raise UsageError(f"line {judgement.line}: {error}") from None

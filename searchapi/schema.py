@@ -5,9 +5,9 @@ use msgspec so that the command line need not import pydantic.
 """
 
 import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, inspect
 
 from webcore.catalog import DomainState, Ranking
 from webcore.messages.search import Sort
@@ -25,6 +25,29 @@ def doc(description: str) -> Meta:
     return Meta(description=description)
 
 
+def allowed_values(annotation: Any) -> str:
+    """What a parameter of this type may be, in words that follow "must be"."""
+    kind = inspect.type_info(annotation)
+    while True:
+        match kind:
+            case inspect.Metadata(type=inner) | inspect.VarTupleType(item_type=inner):
+                kind = inner
+            case inspect.UnionType(types=types):
+                kind = next(each for each in types if not isinstance(each, inspect.NoneType))
+            case inspect.LiteralType(values=values):
+                return " or ".join(map(str, values))
+            case inspect.IntType(ge=int(least), le=int(most)):
+                return f"a whole number from {least} to {most}"
+            case _:
+                return _KINDS.get(type(kind), "written as /docs describes")
+
+
+_KINDS: dict[type, str] = {
+    inspect.BoolType: "true or false",
+    inspect.DateType: "a day, as in 2025-09-30",
+    inspect.IntType: "a whole number",
+    inspect.StrType: "text",
+}
 _SYNTAX = (
     'The words to look for. Also `"a phrase"`, `-word`, `one OR other`, `prefix*` and `site:name`.'
 )

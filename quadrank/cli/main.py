@@ -20,6 +20,7 @@ INTERRUPTED = 130
 # By name: the function in this package, and the summary that --help lists.
 COMMANDS = {
     "demo": ("demo:demo", "Crawl, rank and search a sample campus. It needs no network."),
+    "init": ("starter:init", "Write a short config for your sites, with the `site` preset."),
     "run": ("running:run", "Crawl, rank and report. A later run fetches only what has changed."),
     "crawl": ("running:crawl", "Crawl the sites, or resume an interrupted crawl."),
     "rank": ("running:rank", "Rank the latest crawl, and publish it as a snapshot."),
@@ -27,7 +28,7 @@ COMMANDS = {
         "reading:report",
         "Show the pages per domain, how the ranking ended, and the best scores.",
     ),
-    "search": ("searching:search", "Find the pages that have every word."),
+    "search": ("searching:search", "Search the pages."),
     "serve": ("running:serve", "Serve the search page and the HTTP API."),
     "evaluate": (
         "reading:evaluate",
@@ -86,7 +87,7 @@ def _overview(
 ) -> None:
     """Crawl many websites, rank their pages with one PageRank, and search them.
 
-    Start with `quadrank demo`, or with `quadrank run URL...` for your own sites.
+    Start with `quadrank demo`, or with `quadrank init URL...` for your own sites.
     """
     if version:
         print(f"quadrank {resolve_name('importlib.metadata:version')('quadrank')}")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from coordinator.why import Explanation
-from quadrank.cli.options import CheckDocuments, Json
+from quadrank.cli.options import CheckDocuments, Json, MatchOption
 from quadrank.cli.output import print_line, print_table, say, show
 from quadrank.cli.summary import show_report
 from quadrank.jobs import reading
@@ -72,10 +72,12 @@ def evaluate(
     file: Annotated[
         Path, Argument(metavar="FILE", help="On each line a query, a tab and the right URL.")
     ],
+    match: MatchOption = None,
     snapshot: Snapshot = None,
     as_json: Json = False,
 ) -> None:
-    show(reading.evaluate(Workspace(location, say), file, snapshot), as_json, _print_evaluation)
+    evaluation = reading.evaluate(Workspace(location, say), file, snapshot, match)
+    show(evaluation, as_json, _print_evaluation)
 
 
 def _print_explanation(found: Explanation) -> None:
@@ -116,6 +118,7 @@ def _verdict(found: Explanation) -> str:
 def _print_evaluation(evaluation: Evaluation) -> None:
     top = f"in the top {evaluation.cutoff}"
     print_line(f"Queries: {evaluation.queries:,}, on snapshot {evaluation.snapshot}")
+    print_line(f"Match: {evaluation.match}")
     print_table(
         ["Order", "Mean reciprocal rank", "First", top.capitalize()],
         (

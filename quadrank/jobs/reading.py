@@ -14,6 +14,7 @@ from quadrank.jobs.workspace import Workspace
 from searchapi import evaluation
 from searchapi.judgements import read_judgements
 from webcore.catalog import Catalog
+from webcore.settings import Match
 from webcore.wire.cluster import Cluster, Endpoints
 
 Result = TypeVar("Result")
@@ -54,13 +55,15 @@ def open_snapshot(workspace: Workspace, snapshot: str | None) -> Iterator[OpenSn
         yield OpenSnapshot(workspace, endpoints, snapshot)
 
 
-def evaluate(workspace: Workspace, file: Path, snapshot: str | None) -> evaluation.Evaluation:
+def evaluate(
+    workspace: Workspace, file: Path, snapshot: str | None, match: Match | None = None
+) -> evaluation.Evaluation:
     """Score each order on the relevance judgements in `file`."""
 
     async def score(reader: SnapshotReader) -> evaluation.Evaluation:
         number = reader.manifest.number
         async with searcher_for(workspace, opened.endpoints) as searcher:
-            return await evaluation.evaluate(searcher, judgements, number, reader.lookup)
+            return await evaluation.evaluate(searcher, judgements, number, reader.lookup, match)
 
     judgements = read_judgements(file)
     with open_snapshot(workspace, snapshot) as opened:

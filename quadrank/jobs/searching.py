@@ -1,14 +1,17 @@
 """The job `search`. It imports gRPC only once the local workers are starting, to overlap both."""
 
 import logging
-from typing import TYPE_CHECKING, get_args
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from coordinator.events import Listener, Notice
 from quadrank.jobs.loop import wait
 from quadrank.jobs.workspace import Workspace
-from searchapi.schema import SearchRequest, SearchResponse
+from searchapi.schema import SearchRequest, SearchResponse, allowed_values
 from webcore.errors import UsageError
-from webcore.settings import Order
 
 if TYPE_CHECKING:
     from searchapi.searcher import Searcher
@@ -16,6 +19,34 @@ if TYPE_CHECKING:
 
 # Unless the program has set up logging, a lost worker is reported by an event alone.
 logging.getLogger("searchapi").addHandler(logging.NullHandler())
+
+# What a search takes beside its query and snapshot, by the name of the HTTP parameter.
+KEYWORDS = {
+    field.encode_name: field
+    for field in msgspec.structs.fields(SearchRequest)
+    if field.name not in ("query", "snapshot")
+}
+
+
+def search_request(query: str, snapshot: str | None, **keywords: Any) -> SearchRequest:
+    """None stands for a keyword's default, and one value for a list of one."""
+    fields: dict[str, Any] = {}
+    for name, value in keywords.items():
+        field = KEYWORDS[name]
+        if isinstance(field.default, tuple) and value is not None:
+            value = (
+                tuple(value)
+                if isinstance(value, Iterable) and not isinstance(value, str)
+                else (value,)
+            )
+        elif isinstance(value, datetime):
+            value = value.date()
+        try:
+            if value is not None:
+                fields[field.name] = msgspec.convert(value, field.type)
+        except msgspec.ValidationError:
+            raise UsageError(f"{name} must be {allowed_values(field.type)}") from None
+    return SearchRequest(query, snapshot=snapshot, **fields)
 
 
 def search(workspace: Workspace, request: SearchRequest) -> SearchResponse:
@@ -48,5 +79,3 @@ async def search_with(
 def _check(request: SearchRequest) -> None:
     if not request.query.strip():
         raise UsageError("the query is empty; say what to look for, as in: quadrank search library")
-    if request.order not in get_args(Order):
-        raise UsageError(f"order must be {' or '.join(get_args(Order))}, not {request.order!r}")

@@ -1,8 +1,9 @@
 """What every route shares: how query parameters reach FastAPI, and how a failure is answered."""
 
 from collections.abc import Callable, Coroutine
+from datetime import date
 from functools import cached_property
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -11,6 +12,7 @@ from fastapi.routing import APIRoute
 from pydantic import Field, ValidationError, WrapValidator, create_model
 from starlette.datastructures import QueryParams
 
+from searchapi.schema import allowed_values
 from searchapi.web.errors import HTTPError
 
 MAX_PARAMETERS = 500
@@ -73,19 +75,12 @@ def _model_field(field: msgspec.structs.FieldInfo) -> Any:
 
     def validate(value: object, handler: Callable[[object], object]) -> object:
         try:
-            if kind in (int, bool):  # the API takes 1e3 and refuses `yes`, unlike pydantic
-                value = msgspec.convert(value, kind, strict=False)
+            # Unlike pydantic, the API takes 1e3, and refuses `yes` and seconds for a date.
+            if kind in (int, bool, date):
+                value = msgspec.convert(value, kind, strict=kind is date)
             return handler(value)
         except (msgspec.ValidationError, ValidationError):
-            raise ValueError(f"must be {_allowed(kind, options)}") from None
+            raise ValueError(f"must be {allowed_values(field.type)}") from None
 
     info = Field(alias=field.encode_name, json_schema_extra=extra, **options)
     return Annotated[kind, info, WrapValidator(validate)], ... if field.required else field.default
-
-
-def _allowed(kind: Any, options: dict[str, Any]) -> str:
-    if kind is int and {"ge", "le"} <= options.keys():
-        return f"a whole number from {options['ge']} to {options['le']}"
-    if get_origin(kind) is Literal:
-        return " or ".join(get_args(kind))
-    return "true or false" if kind is bool else "written as /docs describes"

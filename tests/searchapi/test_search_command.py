@@ -1,9 +1,13 @@
 """`quadrank search` and `evaluate` on a small college, attached to the workers of its server."""
 
 import asyncio
+import inspect
+from datetime import date
 
 import pytest
+from msgspec import json
 
+import quadrank
 from quadrank.jobs.options import Location
 from quadrank.jobs.workspace import Workspace
 from searchapi.searcher import Searcher
@@ -144,3 +148,44 @@ def test_a_suggestion_goes_on_as_the_pages_do(college):
     suggested = college.server.json("/suggest", q="Images of a ne")["suggestions"]
     assert suggested == ["Images of a nebula", "Images of a news"]
     assert college.server.json("/suggest", q="ne")["suggestions"] == ["news", "nebula"]
+
+
+def test_the_forgiving_match_says_what_it_corrected_and_what_a_result_lacks(college):
+    words = ("search", "telscope", "image", "--match", "forgiving", "--order", "relevance")
+    lines = college(*words).stdout.splitlines()
+    assert lines[0] == "Showing results for: telescope image"
+    assert [line for line in lines if line.startswith(("1.", "2.", "   Missing"))] == [
+        "1. Stars",
+        "2. Comets",
+        "   Missing: image",
+    ]
+    assert "Missing: telscope" in college(*words, "--no-correct").stdout
+
+
+def test_every_parameter_is_a_flag_and_a_keyword(college):
+    domain = college.server.json("/stats")["domains"][0]["name"]
+    common = {"match": "forgiving", "order": "date", "prefer": domain, "domain": domain}
+    filters = {"type": "pdf", "lang": "de", "after": "2020-01-01", "before": "2030-01-01"}
+    flags = college("search", "--help").stdout
+    with quadrank.open(college.data) as index:
+        keywords = list(inspect.signature(index.search).parameters)[1:]
+        assert {*common, *filters} < set(keywords) and all(f"--{k} " in flags for k in keywords)
+        for asked in (common, *(common | {name: value} for name, value in filters.items())):
+            answer = college.server.json("/search", q="permit", **asked)
+            assert answer["total"] == (2 if asked is common else 0)
+            options = (f"--{name}={value}" for name, value in asked.items())
+            assert college.json("search", "permit", *options) == answer
+            assert json.decode(json.encode(index.search("permit", **asked))) == answer
+        assert index.search("permit", after=date(2020, 1, 1), match="forgiving").total == 0
+        with pytest.raises(quadrank.Error, match="after must be a day, as in"):
+            index.search("permit", after="2024")
+        with pytest.raises(TypeError, match="'language'"):
+            index.search("permit", language="de")
+    assert "after must be a day" in college.server.get("/search", q="permit", after="0").text
+
+
+def test_evaluate_takes_the_match(college):
+    (college.folder / "forms.tsv").write_text(f"grant\t{college.site.url('/aid')}\n")
+    for options, match, mrr in (((), "exact", 0), (("--match", "forgiving"), "forgiving", 1)):
+        evaluation = college.json("evaluate", "forms.tsv", *options)
+        assert (evaluation["match"], evaluation["orders"]["relevance"]["mrr"]) == (match, mrr)
