@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, inspect
 
 from webcore.catalog import DomainState, Ranking
 from webcore.messages.search import Sort
-from webcore.query.syntax import MAX_PROSE_LENGTH
+from webcore.query.syntax import MAX_PROSE_LENGTH, MAX_QUERY_LENGTH
 from webcore.records import FileType
 from webcore.settings import Match
 
@@ -50,9 +50,10 @@ _KINDS: dict[type, str] = {
 }
 _SYNTAX = (
     'The words to look for. Also `"a phrase"`, `-word`, `one OR other`, `prefix*` and `site:name`.'
+    f" At most {MAX_QUERY_LENGTH} characters, or {MAX_PROSE_LENGTH:,} with the forgiving match."
 )
 # Only documented here: the query parser enforces the length, and words the error.
-QueryText = Annotated[str, Meta(extra_json_schema={"maxLength": MAX_PROSE_LENGTH})]
+QueryText = Annotated[str, Meta(extra_json_schema={"maxLength": MAX_QUERY_LENGTH})]
 Limit = Annotated[int, Meta(ge=1), doc("How many to return.")]
 Offset = Annotated[int, Meta(ge=0, le=MAX_OFFSET), doc("How many to skip.")]
 DomainFilter = Annotated[
@@ -67,7 +68,7 @@ _PARAMETERS = {"query": "q", "domains": "domain", "types": "type", "languages": 
 
 
 class SearchRequest(Struct, frozen=True, rename=_PARAMETERS):
-    query: Annotated[QueryText, Meta(min_length=1, examples=["research"]), doc(_SYNTAX)]
+    query: Annotated[str, Meta(min_length=1, examples=["research"]), doc(_SYNTAX)]
     order: Annotated[Sort, doc("By descending PageRank, by relevance, or latest first.")] = (
         "pagerank"
     )

@@ -73,12 +73,13 @@ def type_of(schema: dict[str, Any]) -> str:
     if "prefixItems" in schema:
         return f"[{', '.join(map(type_of, schema['prefixItems']))}]"
     if "items" in schema:
-        return f"{type_of(schema['items'])}[]"
+        item = type_of(schema["items"])
+        return f"({item})[]" if " | " in item else f"{item}[]"
     if "additionalProperties" in schema:
         return f"{{string: {type_of(schema['additionalProperties'])}}}"
     if "maximum" in schema:
         return f"{schema['minimum']} to {schema['maximum']:,}"
-    return str(schema.get("type", "object"))
+    return str(schema.get("format") or schema.get("type", "object"))
 
 
 def _as_text(value: object) -> object:
