@@ -61,15 +61,17 @@ async def explain(reader: SnapshotReader, settings: Settings, url: str) -> Expla
         leads_to = await explain(reader, settings, end) if end else None
         return replace(found, target=record.target, leads_to=leads_to)
     if node := record.node:
-        problem = _why_unsearchable(node, settings)
+        domain = reader.manifest.corpus.domains[node.domain].name
+        reads_documents = any(d.documents for d in settings.domains if d.name == domain)
+        problem = _why_unsearchable(node, settings, reads_documents)
         kept = f"its last good version stands in: {record.reason}" if record.kept else record.reason
-        kept = "" if node.document and not record.kept else kept
+        kept = "" if node.document and not (record.kept or reads_documents) else kept
         found = replace(
             found,
             reason="; ".join(filter(None, (problem, kept))),
             indexed=not (problem or node.not_content),
             title=node.title,
-            domain=reader.manifest.corpus.domains[node.domain].name,
+            domain=domain,
             score=node.score,
             rank=await reader.rank_of(node),
         )
@@ -84,8 +86,10 @@ async def explain(reader: SnapshotReader, settings: Settings, url: str) -> Expla
     )
 
 
-def _why_unsearchable(node: Node, settings: Settings) -> str:
-    if node.document:
+def _why_unsearchable(node: Node, settings: Settings, reads_documents: bool) -> str:
+    if node.document and not node.has_text:
+        if reads_documents:
+            return "only PDF, office and text files that the crawl reaches are searched"
         return "documents are ranked, but never fetched or searched"
     if not node.has_text:
         return "the imported files hold no text of it to search"

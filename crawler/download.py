@@ -108,6 +108,8 @@ async def _receive(request: Request, response: aiohttp.ClientResponse) -> Result
         await _read(response, body, SNIFFED_BYTES)
         if not request.accepts(content_type(headers), body.content()[:SNIFFED_BYTES]):
             return Reply(status, headers)
+        if (response.content_length or 0) > request.limit:
+            return Reply(status, headers, body.content(), overflowed=True)
     await _read(response, body, request.limit + 1)
     return Reply(status, headers, body.content(), body.overflowed)
 

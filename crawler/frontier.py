@@ -20,6 +20,7 @@ from crawler.variants import (
     rearrangements,
 )
 from webcore.arrays import Ints, Strings
+from webcore.documents import is_fetched
 from webcore.messages.crawl import UNREACHED, DiscoveredUrl
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS, Links, Outcome, Visit
@@ -96,6 +97,9 @@ class Frontier:
     def is_document(self, url: str) -> bool:
         return is_document(url, self._domain.follow_pagination)
 
+    def is_fetched(self, url: str) -> bool:
+        return is_fetched(url, self._domain.documents, self._domain.follow_pagination)
+
     def is_start(self, number: int) -> bool:
         """Whether it is a root, or where a root's redirects end."""
         return self._costs[number] == 0 and self._hops[number] == 0
@@ -150,6 +154,19 @@ class Frontier:
 
     def outcome(self, number: int) -> tuple[Outcome, str] | None:
         """The outcome of a URL when the crawl has ended; None if it is another shard's."""
+        found = self._outcome(number)
+        if found and self._domain.documents and self._stays_a_node(number, found[0]):
+            return Outcome.DOCUMENT, f"it was not fetched: {found[1]}"
+        return found
+
+    def _stays_a_node(self, number: int, outcome: Outcome) -> bool:
+        """A document is a node, as in a crawl that fetches none, unless it is known to be gone."""
+        if outcome in (Outcome.TOO_DEEP, Outcome.CAPPED):
+            return self.is_document(self.urls[number])
+        visit = self.visits.get(number)
+        return outcome is not Outcome.DOCUMENT and bool(visit and visit.file_type)
+
+    def _outcome(self, number: int) -> tuple[Outcome, str] | None:
         if visit := self.visits.get(number):
             return visit.outcome, visit.reason
         if self.owners[number] == NOBODY:
@@ -225,7 +242,7 @@ class Frontier:
         if number in self._admitted or number in self._declined:
             return
         url, depth = self.urls[number], self.depths[number]
-        is_root, is_page = self.is_start(number), not self.is_document(url)
+        is_root, is_page = self.is_start(number), self.is_fetched(url)
         domain = self._router.domain_of[self._shard]
         if not is_root and (pattern := self._router.scopes.excluded(url, domain)):
             self.decline(number, Outcome.EXCLUDED, f"matches the excluded pattern {pattern}")

@@ -8,19 +8,22 @@ from functools import partial
 from msgspec.structs import replace
 
 from crawler.auth import DomainAuth
+from crawler.documents.limits import MAX_DOCUMENT_BYTES
+from crawler.documents.sniffing import sniff_document
 from crawler.download import Failure, Reply, Request, Result, status_line
 from crawler.extraction import is_html
-from crawler.extraction.content import Content
+from crawler.extraction.content import Content, unread
 from crawler.extraction.headers import content_type, has_robots_directive
 from crawler.extraction.jobs import Extracted
-from crawler.extraction.options import EXTRACTOR_VERSION, ExtractOptions
+from crawler.extraction.options import DEFAULT_OPTIONS, EXTRACTOR_VERSION, ExtractOptions
 from crawler.extraction.pool import shared_pool
 from crawler.fetch import Fetcher
 from crawler.robots import RobotsCache, product_token
+from webcore.documents import is_fetched, type_by_ending
 from webcore.plaintext import printable
 from webcore.records import MAX_REDIRECTS, HostLease, Outcome, Visit
 from webcore.settings import CrawlSettings, Domain
-from webcore.urls import MAX_URL_LENGTH, is_document
+from webcore.urls import MAX_URL_LENGTH
 
 MAX_PAGE_BYTES = 32 << 20
 
@@ -47,6 +50,7 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
             ignore_selectors=tuple(domain.ignore_selectors),
             markup=domain.deduplicate or domain.detect_soft_404,
             pagination=domain.follow_pagination,
+            documents=domain.documents,
         )
         self._fetcher = Fetcher(crawl, domain, roots, request_lease)
         self._auth = DomainAuth(domain, owns, roots)
@@ -111,22 +115,28 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
             return Visit(url, Outcome.REFUSED, reason), None
         headers = self._auth.for_page(url)
         denial = await self._robots.check(url)
-        if is_document(url, self._options.pagination) and (
-            denial is None or denial.outcome is not Outcome.BLOCKED
-        ):
+        is_blocked = denial is not None and denial.outcome is Outcome.BLOCKED
+        if not (is_blocked or is_fetched(url, self._options.documents, self._options.pagination)):
             return Visit(url, Outcome.DOCUMENT), None
         conditions = _conditional_headers(previous)
         request = Request(url, {**headers, **conditions}, MAX_PAGE_BYTES, is_html)
+        if self._options.documents:
+            accepts = partial(_is_page_or_document, url)
+            request = Request(url, request.headers, MAX_DOCUMENT_BYTES, accepts)
         result = denial or await self._fetcher.fetch(request)
         if isinstance(result, Reply) and result.status == 304 and previous and conditions:
             if has_robots_directive(result.headers):
                 return await self._visit(url, None)
             reason = "" if previous.kept else previous.reason
             return replace(previous, status=304, kept=False, reason=reason), None
-        found = triage(url, result)
+        found = triage(url, result, self._options)
         if isinstance(found, Visit):
             return found, None
         return await shared_pool().extract(found, self._options)
+
+
+def _is_page_or_document(url: str, declared: str, start: bytes) -> bool:
+    return is_html(declared, start) or sniff_document(url, declared, start) is not None
 
 
 def _conditional_headers(previous: Visit | None) -> dict[str, str]:
@@ -136,22 +146,27 @@ def _conditional_headers(previous: Visit | None) -> dict[str, str]:
     return {name: value for name, value in headers.items() if value}
 
 
-def triage(url: str, reply: Result) -> Visit | Content:
+def triage(url: str, reply: Result, options: ExtractOptions = DEFAULT_OPTIONS) -> Visit | Content:
     """The visit for a live or an archived response, or else its content to extract. No I/O."""
     status = reply.status
     if isinstance(reply, Failure):
-        return Visit(url, reply.outcome, reply.reason, status)
+        may_exist = options.documents and reply.outcome in (Outcome.FAILED, Outcome.REFUSED)
+        file_type = type_by_ending(url) if may_exist else None
+        return Visit(url, reply.outcome, reply.reason, status, file_type=file_type)
     redirect = partial(Visit, url, Outcome.REDIRECT, status=status, sets_cookie=reply.sets_cookie)
     if reply.target:
         return redirect(status_line(status), target=reply.target)
     if status == 304:
         reason = "HTTP 304 to a request that had no condition"
         return Visit(url, Outcome.FAILED, reason, status)
-    if reply.overflowed:
-        reason = f"the page is larger than the limit of {MAX_PAGE_BYTES >> 20} MiB"
-        return Visit(url, Outcome.REFUSED, reason, status)
     body, declared = reply.body, content_type(reply.headers)
     if body is None:
         kind = printable(declared.partition(";")[0].strip()[:100]) or "no content type"
         return Visit(url, Outcome.DOCUMENT, f"not HTML ({kind})", status)
-    return Content(url, status, reply.headers, body)
+    content = Content(url, status, reply.headers, body)
+    is_document = content.document_format(options) is not None
+    what, limit = ("it", MAX_DOCUMENT_BYTES) if is_document else ("the page", MAX_PAGE_BYTES)
+    if reply.overflowed or len(body) > limit:
+        reason = f"{what} is larger than the limit of {limit >> 20} MiB"
+        return unread(content, options, Outcome.REFUSED, reason)
+    return content

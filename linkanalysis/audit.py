@@ -172,7 +172,9 @@ def audit(
     _inspect_pages(graph, seen, domains)
     _list_merged(graph, seen, domains)
     conclusive = Outcome.DOCUMENT, Outcome.BROKEN, Outcome.FAILED
-    answered = sum(visit.outcome in conclusive for visit in checked.values())
+    fetched = np.flatnonzero(seen.having(Outcome.DOCUMENT) & (seen.digest != 0)).tolist()
+    answers = {url for url, visit in checked.items() if visit.outcome in conclusive}
+    answered = len(answers.union(seen.url[row] for row in fetched))
     unchecked = int(graph.documents.sum()) - answered
     return Audit(
         [domains[number] for number in only] or domains,

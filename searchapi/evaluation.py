@@ -91,7 +91,8 @@ async def _page_at(url: str, lookup: Lookup) -> str | None:
         if record.target:
             record = await lookup(record.target)
     node = record.node
-    return node.url if node and not (node.document or node.noindex) else None
+    is_result = node and not node.noindex and (node.has_text or not node.document)
+    return node.url if node and is_result else None
 
 
 async def _best(

@@ -77,6 +77,8 @@ class Visit(Struct, frozen=True, omit_defaults=True, rename={"fingerprint": "rec
     fingerprint: str = ""  # of the extractor's version and settings
     needs_scripts: bool = False  # the page looks empty without JavaScript, as `reason` says
     markup: Markup | None = None  # with `deduplicate` or `detect_soft_404`
+    # Of a document that searches are to find: by its text, or else by its name and link text.
+    file_type: FileType | None = None
 
 
 class Links(Struct, frozen=True, omit_defaults=True):

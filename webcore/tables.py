@@ -20,6 +20,7 @@ class Flag(IntFlag):
     NOINDEX = 1
     KEPT = 2
     IN_SITEMAP = 4
+    SEARCHED_DOCUMENT = 16
     NEEDS_SCRIPTS = 32  # it looks empty without JavaScript
     NOT_CONTENT = 64  # ranked, but no search result; `reason` says why
     SOFT_404 = 128  # broken, though the server answered 200

@@ -3,12 +3,19 @@
 import hashlib
 from typing import NamedTuple
 
-from crawler.extraction.headers import Headers, validator
+from msgspec.structs import replace
+from selectolax.lexbor import SelectolaxError
+
+from crawler.documents.limits import DOCUMENT_SECONDS
+from crawler.documents.reading import read_document
+from crawler.documents.sniffing import DocumentFormat, sniff_document
+from crawler.extraction.directives import robots_directives
+from crawler.extraction.headers import Headers, content_type, validator
 from crawler.extraction.limits import PAGE_SECONDS, LimitExceeded
 from crawler.extraction.options import ExtractOptions
 from crawler.extraction.page import read_page
 from crawler.extraction.shells import NEEDS_SCRIPTS
-from webcore.records import Outcome, Page, Visit
+from webcore.records import FileType, Links, Outcome, Page, Visit
 
 _QUICK_BYTES = 256 << 10
 
@@ -21,14 +28,23 @@ class Content(NamedTuple):
     headers: Headers
     body: bytes
 
+    def document_format(self, options: ExtractOptions) -> DocumentFormat | None:
+        if not options.documents:
+            return None
+        return sniff_document(self.url, content_type(self.headers), self.body)
+
 
 def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | None]:
     """A pure function of its arguments, so that any process may run it."""
+    if form := content.document_format(options):
+        return _extract_document(content, form, options)
     url, status, headers, body = content
     try:
         extracted = read_page(url, body, headers, options)
     except LimitExceeded as limit:
         return Visit(url, Outcome.REFUSED, str(limit), status), None
+    except SelectolaxError as error:
+        raise MemoryError from error  # any bytes are HTML, so only an allocation can fail
     if extracted.redirect:
         kind, target = extracted.redirect_kind, extracted.redirect
         sets_cookie = "Set-Cookie" in headers
@@ -48,18 +64,51 @@ def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | No
     return visit, extracted.page
 
 
-def unread(
-    content: Content, options: ExtractOptions, outcome: Outcome, reason: str
+def _extract_document(
+    content: Content, form: DocumentFormat, options: ExtractOptions
 ) -> tuple[Visit, Page | None]:
-    """What is recorded of content that could not be extracted."""
-    return Visit(content.url, outcome, reason, content.status), None
+    found = read_document(content.body, content_type(content.headers), form)
+    if found is None:
+        return Visit(content.url, Outcome.DOCUMENT, "not HTML or a document", content.status), None
+    visit, text = _document_visit(content, options, found.file_type, found.note), found.text()
+    # Equal bytes make two documents one, but not if the bytes are a stub or nothing.
+    digest = hashlib.sha256(content.body).digest()[:16] if found.is_sound else b""
+    return replace(visit, digest=digest), Page(Links(), text)
+
+
+def _document_visit(
+    content: Content, options: ExtractOptions, file_type: FileType, reason: str
+) -> Visit:
+    headers = content.headers
+    directives = robots_directives((), headers.getall("X-Robots-Tag", ()), options.agent)
+    return Visit(
+        content.url,
+        Outcome.DOCUMENT,
+        reason,
+        content.status,
+        etag=validator(headers, "ETag"),
+        last_modified=validator(headers, "Last-Modified"),
+        noindex="noindex" in directives,
+        file_type=file_type,
+    )
+
+
+def unread(content: Content, options: ExtractOptions, outcome: Outcome, reason: str) -> Visit:
+    """The visit for content that could not be extracted. The body's first KiB is enough."""
+    if form := content.document_format(options):
+        visit = _document_visit(content, options, form.claimed or "word", reason)
+        # Without validators, the next crawl tries again.
+        return replace(visit, etag="", last_modified="") if outcome is Outcome.FAILED else visit
+    return Visit(content.url, outcome, reason, content.status)
 
 
 def seconds_for(content: Content, options: ExtractOptions) -> float:
     """The limit on the CPU time of `extract`."""
+    if content.document_format(options):
+        return DOCUMENT_SECONDS
     return PAGE_SECONDS + (len(content.body) >> 20)
 
 
 def is_quick(content: Content, options: ExtractOptions) -> bool:
     """Whether `extract` should take only milliseconds, so that other jobs may wait behind it."""
-    return len(content.body) <= _QUICK_BYTES
+    return len(content.body) <= _QUICK_BYTES and not content.document_format(options)

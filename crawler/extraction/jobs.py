@@ -22,7 +22,7 @@ from crawler.extraction.options import ExtractOptions
 from webcore.errors import QuadrankError
 from webcore.packing import PackedPage
 from webcore.plaintext import printable
-from webcore.records import Outcome, Page, Visit
+from webcore.records import Outcome, Visit
 
 OUT_OF_MEMORY = 12  # an exit code
 RESULT_LENGTH = struct.Struct("<I")
@@ -78,11 +78,7 @@ class Job:
         return self._failed(Outcome.FAILED, f"crashed the process ({cause})")
 
     def _failed(self, outcome: Outcome, what: str) -> Extracted:
-        return packed(*unread(self.content, self.options, outcome, f"reading it {what}"))
-
-
-def packed(visit: Visit, page: Page | None) -> Extracted:
-    return visit, PackedPage.of(page) if page else None
+        return unread(self.content, self.options, outcome, f"reading it {what}"), None
 
 
 def serve_jobs(connection: socket.socket) -> None:
@@ -105,12 +101,13 @@ def serve_jobs(connection: socket.socket) -> None:
 
 def _run(content: Content, options: ExtractOptions) -> Extracted:
     try:
-        return packed(*extract(content, options))
+        visit, page = extract(content, options)
+        return visit, PackedPage.of(page) if page else None
     except MemoryError:
         raise
     except Exception as error:
         detail = printable(f"{type(error).__name__}: {error}"[:200])
-        return packed(*unread(content, options, Outcome.FAILED, f"reading it failed ({detail})"))
+        return unread(content, options, Outcome.FAILED, f"reading it failed ({detail})"), None
 
 
 def _set_timers(seconds: float) -> None:

@@ -13,6 +13,7 @@ class ExtractOptions(Struct, frozen=True):
     ignore_selectors: tuple[str, ...] = ()  # each has passed `check_selector`
     markup: bool = False  # record the evidence on duplicates and pages that are no content
     pagination: bool = False  # `rel=next` and `hreflang` make links
+    documents: bool = False  # read PDF, office and text files
 
 
 DEFAULT_OPTIONS = ExtractOptions()

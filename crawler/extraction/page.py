@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawler.extraction.dating import date_of_last_change, marked_up_date
 from crawler.extraction.decoding import to_utf8
@@ -125,11 +125,7 @@ def _language(tree: LexborHTMLParser, declarations: Declarations, headers: Heade
 
 
 def _parse(source: bytes, scripting: bool = False) -> LexborHTMLParser:
-    options = LexborDocumentOptions.WO_EVENTS
-    try:
-        return LexborHTMLParser(source, options=options, scripting=scripting)
-    except SelectolaxError as error:
-        raise MemoryError from error  # any bytes are HTML, so nothing else can fail
+    return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS, scripting=scripting)
 
 
 def _select(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:

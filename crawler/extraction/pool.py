@@ -27,9 +27,10 @@ class _AwaitedJob(Job):
     def __init__(self, content: Content, options: ExtractOptions) -> None:
         super().__init__(content, options)
         self.result: asyncio.Future[Extracted] = asyncio.get_running_loop().create_future()
+        self._is_quick = is_quick(content, options)
 
     def can_share(self) -> bool:
-        return not self.is_retry and is_quick(self.content, self.options)
+        return self._is_quick and not self.is_retry
 
     def finish(self, extracted: Extracted) -> None:
         if not self.result.done():

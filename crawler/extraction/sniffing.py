@@ -22,7 +22,7 @@ _OTHER_XML = re.compile(_PROLOG + rb"<(?:!doctype\s+)?(?:svg|rss|feed|urlset|rdf
 
 def is_html(content_type: str, first_bytes: bytes) -> bool:
     """Trust the declared type, unless the bytes plainly say otherwise. 1 KiB of them is enough."""
-    declared, start = _media_type(content_type), _as_ascii(first_bytes)
+    declared, start = media_type(content_type), _as_ascii(first_bytes)
     if _OTHER_FORMAT.match(start):
         return False
     if _DOCUMENT_START.match(start):
@@ -38,13 +38,13 @@ def is_html(content_type: str, first_bytes: bytes) -> bool:
 
 def is_xhtml(content_type: str, body: bytes) -> bool:
     """Whether a page that `is_html` follows XML's syntax. One served as text/html never does."""
-    declared = _media_type(content_type)
+    declared = media_type(content_type)
     if declared == "text/html":
         return False
     return declared.endswith(("+xml", "/xml")) or _as_ascii(body).startswith(b"<?xml")
 
 
-def _media_type(content_type: str) -> str:
+def media_type(content_type: str) -> str:
     """Of a header that was sent twice, and so joined with a comma, the last value counts."""
     declared = content_type.partition(";")[0].rpartition(",")[2].strip(" \t\"'").lower()
     return declared if "/" in declared else ""

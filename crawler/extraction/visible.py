@@ -53,7 +53,9 @@ def attach_shadow_roots(tree: LexborHTMLParser, tags: Tags) -> list[LexborNode]:
         if host is None or host.mem_id in hosts or not _can_host(host):
             continue
         shadow = next(iter(template.template_fragments()), None)
-        if shadow is None or (shadow.parent or host).mem_id != template.mem_id:  # in SVG, it is an ordinary element
+        if (
+            shadow is None or (shadow.parent or host).mem_id != template.mem_id
+        ):  # in SVG, it is an ordinary element
             continue
         hosts.add(host.mem_id)
         waiting += shadow.css(_SHADOW_ROOT)

@@ -55,11 +55,11 @@ def _plan(snapshot: OpenSnapshot) -> Plan:
 
 
 def _documents(graph: Graph, seen: SeenUrls, domains: Sequence[int]) -> list[str]:
-    """The documents that pages of these domains link to."""
+    """The documents that pages of these domains link to, less those that the crawl has read."""
     assert graph.domains is not None
     linked = np.zeros(len(graph), np.bool_)
     linked[graph.targets[np.isin(graph.domains.of_node, domains)[graph.sources]]] = True
-    rows = np.flatnonzero(seen.having(Outcome.DOCUMENT))
+    rows = np.flatnonzero(seen.having(Outcome.DOCUMENT) & (seen.digest == 0))
     return [seen.url[row] for row in rows[linked[seen.node[rows]]].tolist()]
 
 

@@ -29,7 +29,7 @@ from webcore.messages.crawl import (
     Transfer,
 )
 from webcore.plan import NOBODY, Router, router_for
-from webcore.records import Links, Outcome
+from webcore.records import Links, Outcome, Visit
 from webcore.urls import host_key
 
 _STATUS_SECONDS = 0.25
@@ -166,14 +166,14 @@ class CrawlSession:
 
     async def _visit(self, host: str, number: int) -> None:
         url = self._frontier.urls[number]
-        if self._scheduler.is_full and not self._frontier.is_document(url):
+        if self._scheduler.is_full and self._frontier.is_fetched(url):
             cap = self._router.plan.domains[self._domain].max_pages
             self._frontier.decline(number, Outcome.CAPPED, f"the cap of {cap} pages was reached")
             self._scheduler.finish(host, was_page=False)
             return
         record = await self._source.record(url)
         self._add_to_frontier(record)
-        self._scheduler.finish(host, was_page=record.visit.outcome is Outcome.PAGE)
+        self._scheduler.finish(host, was_page=_counts_as_page(record.visit))
 
     def _add_to_frontier(self, record: JournalRecord) -> None:
         visit, (title, links) = record.visit, record.outline()
@@ -208,7 +208,7 @@ class CrawlSession:
         self._problems += record.visit.reason.splitlines()
         for url in (record.outline()[1] or Links()).urls:
             shard = self._router.shard(url)
-            if shard == NOBODY or self._frontier.is_document(url):
+            if shard == NOBODY or not self._frontier.is_fetched(url):
                 continue
             if self._router.plan.domains[self._router.domain_of[shard]].sitemaps:
                 self._frontier.add(url, depth=1, in_sitemap=True)
@@ -235,6 +235,13 @@ class CrawlSession:
             write_url_table, self._frontier, self._router, self._titles, journal, verdicts
         )
         self._status.summary = msgspec.structs.replace(summary, problems=self._problems)
+
+
+def _counts_as_page(visit: Visit) -> bool:
+    """The cap on pages counts the documents that were fetched too."""
+    return visit.outcome is Outcome.PAGE or bool(
+        visit.file_type and visit.outcome is Outcome.DOCUMENT
+    )
 
 
 def _probe_result(probe_id: int, record: JournalRecord | None) -> ProbeResult:

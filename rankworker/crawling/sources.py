@@ -81,6 +81,13 @@ class LiveSource:
             self._just_failed.add(url)
         if old and visit.status == 304 and visit.outcome is old.visit.outcome:
             return self._append(old._replace(visit=visit))
+        if (
+            visit.file_type
+            and old
+            and old.visit.outcome is Outcome.DOCUMENT
+            and not old.visit.status
+        ):
+            old = None  # it was never fetched, so it has no good version
         has_failed = visit.outcome is Outcome.FAILED
         if has_failed and self.keeps_last_good and old and old.visit.outcome in _SUCCESSES:
             kept = replace(old.visit, kept=True, reason=visit.reason)

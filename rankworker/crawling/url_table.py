@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from http import HTTPStatus
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ from rankworker.crawling.classifying import without_blocks
 from rankworker.crawling.journal import Journal
 from webcore.arrays import Strings, starts_of
 from webcore.messages.crawl import NOT_CONTENT, SOFT_404S, UNREACHED, Count, CrawlSummary
+from webcore.plaintext import counted
 from webcore.plan import Router
 from webcore.records import Outcome, Visit
 from webcore.tables import CODE, ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
 from webcore.urls import representatives
+
+_NAMED = 2  # URLs of each kind that a shard names in the report
 
 
 def write_url_table(
@@ -104,6 +108,7 @@ def set_visit(table: UrlTable, row: int, visit: Visit, offset: int, target_row: 
     table.digest[row] = int.from_bytes(visit.digest[:8])
     table.flags[row] = visit.noindex * Flag.NOINDEX.value + visit.kept * Flag.KEPT.value
     table.flags[row] |= visit.needs_scripts * Flag.NEEDS_SCRIPTS.value
+    table.flags[row] |= bool(visit.file_type) * Flag.SEARCHED_DOCUMENT.value
 
 
 def merge_duplicates(table: UrlTable) -> None:
@@ -134,9 +139,27 @@ def _summarise(table: UrlTable) -> CrawlSummary:
         outcomes=[Count(OUTCOMES[c], n) for c, n in enumerate(np.bincount(own).tolist()) if n],
         traps=[Count(*each) for each in patterns.items()],
         kept=int(np.count_nonzero(page_flags & Flag.KEPT.value)),
-        problems=[],
+        problems=_unread(table),
         classified=[
             Count(SOFT_404S, int(np.count_nonzero(table.flags & Flag.SOFT_404.value))),
             Count(NOT_CONTENT, int(np.count_nonzero(page_flags & Flag.NOT_CONTENT.value))),
         ],
     )
+
+
+def _unread(table: UrlTable) -> list[str]:
+    """Notes that name the pages and documents whose text is missing, though they may exist."""
+    is_lost = np.isin(table.outcome, [CODE[Outcome.REFUSED], CODE[Outcome.FAILED]])
+    pages = np.flatnonzero(is_lost & (table.status == HTTPStatus.OK))
+    is_document = table.outcome == CODE[Outcome.DOCUMENT]
+    is_wanted = (table.flags & Flag.SEARCHED_DOCUMENT.value > 0) | (table.record == NONE)
+    documents = np.flatnonzero(is_document & is_wanted & (np.diff(table.reason.starts) > 0))
+    notes = []
+    for rows, noun, fault in (
+        (pages, "page", "not read"),
+        (documents, "document", "not fully read"),
+    ):
+        notes += [f"{fault}: {table.url[row]} ({table.reason[row]})" for row in rows[:_NAMED]]
+        if len(rows) > _NAMED:
+            notes[-1] += f", and {counted(len(rows) - _NAMED, f'more {noun}')}"
+    return notes

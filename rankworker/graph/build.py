@@ -99,6 +99,7 @@ class ShardBuild:
     def _searchable(self) -> Ints:
         table, rows = self._table, self._rows[self._order]
         has_text = (table.outcome[rows] == CODE[Outcome.PAGE]) & (table.record[rows] != NONE)
+        has_text |= table.flags[rows] & Flag.SEARCHED_DOCUMENT.value > 0
         unwanted = (Flag.NOINDEX | Flag.NOT_CONTENT).value
         searchable: Ints = self._order[has_text & (table.flags[rows] & unwanted == 0)]
         return searchable

@@ -18,6 +18,7 @@ from rankworker.index import IndexPage, write_index
 from rankworker.layout import INDEX, INDEX_INPUTS
 from webcore.arrays import Ints
 from webcore.columns import Columns
+from webcore.documents import with_names
 from webcore.errors import StorageError
 from webcore.files import share
 from webcore.jsonfiles import read_json, write_json
@@ -52,13 +53,17 @@ def index_pages(
 ) -> list[IndexPage]:
     """The pages at the positions `nodes`. `rows` has every node's row in the table."""
 
-    def text(offset: int) -> Text:
-        return journal.read(offset).text()
+    def text(offset: int, row: int, node: int) -> Text:
+        record = journal.read(offset)
+        if not (file_type := record.visit.file_type):
+            return record.text()
+        found = record.text() if record.packed_text else Text(type=file_type)
+        return with_names(found, table.url[row], anchors_of(node))
 
     rows = rows[nodes]
     columns = (nodes, rows, table.domain[rows], table.record[rows])
     return [
-        IndexPage(table.url[row], domain, partial(text, at), partial(anchors_of, node))
+        IndexPage(table.url[row], domain, partial(text, at, row, node), partial(anchors_of, node))
         for node, row, domain, at in zip(*(each.tolist() for each in columns), strict=True)
     ]
 

@@ -95,17 +95,19 @@ class StoredGraph:
     def _node(self, position: int) -> Node:
         urls, graph = self.urls, self.graph
         row = int(graph.row[position])
+        document = bool(urls.outcome[row] == CODE[Outcome.DOCUMENT])
+        is_searched = urls.flags[row] & Flag.SEARCHED_DOCUMENT.value
         return Node(
             number=self._base + position,
             url=urls.url[row],
             title=urls.title[row],
-            document=bool(urls.outcome[row] == CODE[Outcome.DOCUMENT]),
+            document=document,
             domain=int(urls.domain[row]),
             depth=int(urls.depth[row]),
             score=float(graph.score[position]),
             in_degree=int(graph.in_degree[position]),
             out_degree=int(graph.link_starts[position + 1] - graph.link_starts[position]),
             noindex=bool(urls.flags[row] & Flag.NOINDEX.value),
-            has_text=bool(urls.record[row] != NONE),
+            has_text=bool(is_searched if document else urls.record[row] != NONE),
             not_content=bool(urls.flags[row] & Flag.NOT_CONTENT.value),
         )
