@@ -20,7 +20,7 @@ from crawler.variants import (
     rearrangements,
 )
 from webcore.arrays import Ints, Strings
-from webcore.documents import is_fetched
+from webcore.documents import ONLY_NAMES, is_fetched
 from webcore.messages.crawl import UNREACHED, DiscoveredUrl
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS, Links, Outcome, Visit
@@ -154,17 +154,14 @@ class Frontier:
 
     def outcome(self, number: int) -> tuple[Outcome, str] | None:
         """The outcome of a URL when the crawl has ended; None if it is another shard's."""
-        found = self._outcome(number)
-        if found and self._domain.documents and self._stays_a_node(number, found[0]):
+        found, visit = self._outcome(number), self.visits.get(number)
+        # A document is a node, as in a crawl that fetches none, unless it is known to be gone.
+        if visit and visit.file_type and visit.outcome is not Outcome.DOCUMENT:
+            return Outcome.DOCUMENT, f"it could not be fetched: {visit.reason}; {ONLY_NAMES}"
+        is_cut_off = found is not None and found[0] in (Outcome.TOO_DEEP, Outcome.CAPPED)
+        if found and is_cut_off and self._domain.documents and self.is_document(self.urls[number]):
             return Outcome.DOCUMENT, f"it was not fetched: {found[1]}"
         return found
-
-    def _stays_a_node(self, number: int, outcome: Outcome) -> bool:
-        """A document is a node, as in a crawl that fetches none, unless it is known to be gone."""
-        if outcome in (Outcome.TOO_DEEP, Outcome.CAPPED):
-            return self.is_document(self.urls[number])
-        visit = self.visits.get(number)
-        return outcome is not Outcome.DOCUMENT and bool(visit and visit.file_type)
 
     def _outcome(self, number: int) -> tuple[Outcome, str] | None:
         if visit := self.visits.get(number):

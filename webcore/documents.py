@@ -19,6 +19,7 @@ _ENDINGS: dict[FileType, str] = {
 _TYPES = {ending: kind for kind, endings in _ENDINGS.items() for ending in endings.split()}
 _ANY_ENDING = "|".join(_TYPES)
 
+ONLY_NAMES = "only its name and link text are searched"
 ENDING = re.compile(rf"\.(?:{_ANY_ENDING})$", re.IGNORECASE)
 
 _FORMAT = rf"(?:{_ANY_ENDING}|word|excel|powerpoint|acrobat|\d[\d.,]* ?[kmg]i?b)"

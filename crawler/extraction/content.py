@@ -15,6 +15,7 @@ from crawler.extraction.limits import PAGE_SECONDS, LimitExceeded
 from crawler.extraction.options import ExtractOptions
 from crawler.extraction.page import read_page
 from crawler.extraction.shells import NEEDS_SCRIPTS
+from webcore.documents import ONLY_NAMES
 from webcore.records import FileType, Links, Outcome, Page, Visit
 
 _QUICK_BYTES = 256 << 10
@@ -70,7 +71,8 @@ def _extract_document(
     found = read_document(content.body, content_type(content.headers), form)
     if found is None:
         return Visit(content.url, Outcome.DOCUMENT, "not HTML or a document", content.status), None
-    visit, text = _document_visit(content, options, found.file_type, found.note), found.text()
+    reason = found.note if found.blocks else f"{found.note}; {ONLY_NAMES}"
+    visit, text = _document_visit(content, options, found.file_type, reason), found.text()
     # Equal bytes make two documents one, but not if the bytes are a stub or nothing.
     digest = hashlib.sha256(content.body).digest()[:16] if found.is_sound else b""
     return replace(visit, digest=digest), Page(Links(), text)
@@ -96,7 +98,7 @@ def _document_visit(
 def unread(content: Content, options: ExtractOptions, outcome: Outcome, reason: str) -> Visit:
     """The visit for content that could not be extracted. The body's first KiB is enough."""
     if form := content.document_format(options):
-        visit = _document_visit(content, options, form.claimed or "word", reason)
+        visit = _document_visit(content, options, form.claimed or "word", f"{reason}; {ONLY_NAMES}")
         # Without validators, the next crawl tries again.
         return replace(visit, etag="", last_modified="") if outcome is Outcome.FAILED else visit
     return Visit(content.url, outcome, reason, content.status)

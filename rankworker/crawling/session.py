@@ -234,7 +234,9 @@ class CrawlSession:
         summary = await asyncio.to_thread(
             write_url_table, self._frontier, self._router, self._titles, journal, verdicts
         )
-        self._status.summary = msgspec.structs.replace(summary, problems=self._problems)
+        self._status.summary = msgspec.structs.replace(
+            summary, problems=summary.problems + self._problems
+        )
 
 
 def _counts_as_page(visit: Visit) -> bool:
