@@ -83,10 +83,12 @@ class CrawlProgress(Event, frozen=True):
     fetched: int = 0
     waiting: int = 0
     failed: int = 0
+    paused_hosts: tuple[str, ...] = ()  # they are down, or have asked the crawler to wait
 
     def __str__(self) -> str:
         counts = f"{self.fetched:,} fetched, {self.waiting:,} waiting, {self.failed:,} failed"
-        return f"  {self.domain}: {counts}"
+        pause = f"; waiting for {', '.join(self.paused_hosts)} to answer again"
+        return f"  {self.domain}: {counts}" + pause * bool(self.paused_hosts)
 
 
 class CrawlEnded(Event, frozen=True):

@@ -25,11 +25,12 @@ from webcore.records import Outcome
 from webcore.urls import origin
 
 REDIRECTS = (301, 302, 303, 307, 308)
-NO_CONTENT = (204, 205)
+NO_CONTENT = (202, 204, 205)
 SNIFFED_BYTES = 1024
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
-_TRANSIENT_4XX = (407, 408, 425, 429)
+# 202 is how bot checks answer, and no request here asks for the part that a 206 gives.
+_TRANSIENT = (202, 206, 407, 408, 421, 425, 429)
 _UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)  # OpenSSL's verification codes
 
 
@@ -98,7 +99,7 @@ async def _receive(request: Request, response: aiohttp.ClientResponse) -> Result
         return Reply(status, headers)
     if status in REDIRECTS:
         return _redirect(request.url, response)
-    if not 200 <= status < 300 or status in NO_CONTENT:
+    if not 200 <= status < 300 or status in NO_CONTENT or status in _TRANSIENT:
         pause = retry_after(headers.get("Retry-After", ""), headers.get("Date", ""))
         return status_failure(status, pause)
     if request.method == "HEAD":
@@ -148,7 +149,7 @@ def status_failure(status: int, asked_pause: float | None = None) -> Failure:
     if status == 429 or (status == 503 and asked_pause is not None):
         pause = DEFAULT_PAUSE if asked_pause is None else asked_pause
         return Failure(Outcome.FAILED, reason, status, retry=True, host_wide=True, pause=pause)
-    if status >= 500 or status in _TRANSIENT_4XX:
+    if status >= 500 or status in _TRANSIENT:
         return Failure(Outcome.FAILED, reason, status, retry=True)
     return Failure(Outcome.BROKEN, reason, status)
 

@@ -1,6 +1,7 @@
 """HTTP fetches with rate limiting, retries and a circuit breaker for each origin."""
 
 import asyncio
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -22,6 +23,9 @@ MAX_FAILURES = 8  # consecutive failures after which the origin is probed
 PROBE_BACKOFF = 1.0
 MAX_LENIENT = 3  # responses that needed lenient parsing, after which all get it
 OUTAGE = 60.0  # seconds for which the circuit breaker stays open
+LONG_PAUSE = 2.0  # seconds from which a pause is shown as progress
+
+UNAVAILABLE = "the host is unavailable: "
 
 Cached = TypeVar("Cached")
 
@@ -35,14 +39,20 @@ class _CircuitBreaker:
     rate_limited: bool = False  # its 503s without Retry-After are transient
     failure: Failure | None = None
     until: float = 0.0
+    long_wait: Failure | None = None  # the latest answer with a Retry-After above MAX_PAUSE
+    retry_at: float = 0.0  # when that one ends
     probing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def outage(self) -> Failure | None:
         return self.failure if self.failure and time.monotonic() < self.until else None
 
     def trip(self, failure: Failure, seconds: float) -> None:
-        self.failure = Failure(Outcome.FAILED, f"the host is unavailable: {failure.reason}")
-        self.until = time.monotonic() + seconds
+        reason = failure.reason.removeprefix(UNAVAILABLE)
+        self.failure = Failure(Outcome.FAILED, UNAVAILABLE + reason)
+        self.until = max(self.until, time.monotonic() + seconds)
+
+    def reset(self) -> None:
+        self.failures, self.failure, self.until = 0, None, 0.0
 
 
 class Fetcher:
@@ -109,6 +119,37 @@ class Fetcher:
             breaker.rate_limited = False
         return result
 
+    async def check_health(self, request: Request) -> Failure | None:
+        """One try, even if the circuit breaker is open. None if the host gives a lasting answer."""
+        breaker = self._breakers[origin(request.url)]
+        wait = breaker.retry_at - time.monotonic()
+        if wait > 0 and breaker.long_wait and breaker.long_wait.status == 429:
+            return replace(breaker.long_wait, pause=wait)
+        breaker.until = 0.0
+        request = replace(request, headers={**request.headers, "Connection": "close"})
+        result = await self._attempt(request, lambda: None)
+        if isinstance(result, Failure) and result.outcome is Outcome.FAILED:
+            return result
+        breaker.reset()
+        return None
+
+    def give_up(self, site: str, failure: Failure) -> None:
+        """Fail every further request to this origin without sending it."""
+        self._breakers[site].trip(failure, math.inf)
+
+    def pause_as_asked(self, site: str, longest: float) -> bool:
+        """Pause the host for the rest of a long Retry-After, if it is not above `longest`."""
+        breaker, now = self._breakers[site], time.monotonic()
+        if not 0 < breaker.retry_at - now <= longest:
+            return False
+        self.host(host_key(f"{site}/")).pacer.slow_down(now, breaker.retry_at - now)
+        breaker.reset()
+        return True
+
+    def paused_hosts(self) -> list[str]:
+        """The hosts for which requests are waiting out a Retry-After."""
+        return [name for name, host in self._hosts.items() if host.is_paused(LONG_PAUSE)]
+
     async def _attempt(
         self, request: Request, cached: Callable[[], Cached | None]
     ) -> Result | Cached:
@@ -156,7 +197,9 @@ def _apply_feedback(result: Result, pacer: Pacer, breaker: _CircuitBreaker) -> R
         pacer.slow_down(time.monotonic(), result.pause)
         return result
     reason = f"{result.reason}, with a Retry-After of {result.pause:.0f} s"
-    refusal = replace(result, reason=f"{reason} (the limit is {MAX_PAUSE:g} s)", retry=False)
+    refusal = replace(result, reason=reason, retry=False)
+    if result.status == 429 or not breaker.outage():
+        breaker.long_wait, breaker.retry_at = refusal, time.monotonic() + result.pause
     pacer.slow_down(time.monotonic(), DEFAULT_PAUSE)
     if result.status == 429:  # a 503 may concern one application on the host
         breaker.trip(refusal, result.pause)

@@ -106,6 +106,10 @@ class HostQueue:
         self.pacer.end(time.monotonic())
         self._advance()
 
+    def is_paused(self, seconds: float) -> bool:
+        """Whether requests are waiting for the end of a pause that has at least this long to go."""
+        return bool(self._queue) and self.pacer.paused_until - time.monotonic() >= seconds
+
     def cached_robots(self, url: str) -> msgspec.Raw | None:
         file, expiry = self._robots.get(url, (None, 0.0))
         return file if time.monotonic() < expiry else None

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from msgspec import Struct
 
 DEFAULT_RATE = 5.0
-MAX_PAUSE = 120.0  # the longest Retry-After or Crawl-delay that is waited for
+MAX_PAUSE = 120.0  # the longest Retry-After or Crawl-delay that a request waits for
 DEFAULT_PAUSE = 1.0  # after a 429 without Retry-After
 MIN_SLOWDOWN = 0.1
 MAX_SLOWDOWN = 10.0
@@ -37,7 +37,7 @@ class Pacer:
         self._crawl_delay = 0.0
         self._slowdown = 0.0  # seconds between requests, after a 429 or 503
         self._next_start = -math.inf
-        self._paused_until = -math.inf
+        self.paused_until = -math.inf
         self._ends: deque[float] = deque()
         self.in_flight = 0
 
@@ -45,7 +45,7 @@ class Pacer:
         """Seconds until a request may start; infinite if one must end first."""
         if self.in_flight >= (1 if self._crawl_delay else self._connections):
             return math.inf
-        ready = max(self._next_start, self._paused_until)
+        ready = max(self._next_start, self.paused_until)
         if self._ends:
             ready = max(ready, self._ends[-1] + self._crawl_delay)
         if self._rate < math.inf:
@@ -72,10 +72,10 @@ class Pacer:
 
     def slow_down(self, now: float, pause: float) -> None:
         """Pause, and halve the rate. The 429s of concurrent requests count as one."""
-        if now >= self._paused_until:
+        if now >= self.paused_until:
             spacing = max(1 / self._rate, self._slowdown)
             self._slowdown = min(max(2 * spacing, MIN_SLOWDOWN), MAX_SLOWDOWN)
-        self._paused_until = max(self._paused_until, now + max(pause, self._slowdown))
+        self.paused_until = max(self.paused_until, now + max(pause, self._slowdown))
 
     def recover(self) -> None:
         if self._slowdown:
@@ -83,7 +83,7 @@ class Pacer:
             self._slowdown = eased if eased > MIN_SLOWDOWN / 10 else 0.0
 
     def state(self, now: float) -> PacerState:
-        pause = max(0.0, self._next_start - now, self._paused_until - now)
+        pause = max(0.0, self._next_start - now, self.paused_until - now)
         ages = tuple(now - end for end in self._ends)
         return PacerState(pause, self._slowdown, self._crawl_delay, ages)
 

@@ -171,6 +171,10 @@ class RobotsCache:
             )
         return None
 
+    def forget_failure(self, site: str) -> None:
+        if site in self._by_origin and isinstance(self._by_origin[site][0], Failure):
+            del self._by_origin[site]
+
     async def rules(self, site: str) -> RobotsRules | Failure:
         async with self._locks[site]:
             if site not in self._by_origin or self._by_origin[site][1] <= time.monotonic():

@@ -23,7 +23,7 @@ from webcore.documents import is_fetched, type_by_ending
 from webcore.plaintext import printable
 from webcore.records import MAX_REDIRECTS, HostLease, Outcome, Visit
 from webcore.settings import CrawlSettings, Domain
-from webcore.urls import MAX_URL_LENGTH
+from webcore.urls import MAX_URL_LENGTH, origin
 
 MAX_PAGE_BYTES = 32 << 20
 
@@ -52,16 +52,16 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
             pagination=domain.follow_pagination,
             documents=domain.documents,
         )
-        self._fetcher = Fetcher(crawl, domain, roots, request_lease)
+        self.fetcher = Fetcher(crawl, domain, roots, request_lease)
         self._auth = DomainAuth(domain, owns, roots)
-        self._robots = RobotsCache(self._fetcher, self._auth, self._options.agent)
+        self._robots = RobotsCache(self.fetcher, self._auth, self._options.agent)
         # A 304 is trusted only under the same fingerprint. It is stored, so no secret goes in.
         access = (sorted(crawl.resolve), bool(domain.basic_auth), sorted(dict(domain.headers)))
         inputs = repr((EXTRACTOR_VERSION, self._options, access))
         self.fingerprint = hashlib.sha256(inputs.encode()).hexdigest()[:8]
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._fetcher.close()
+        await self.fetcher.close()
 
     async def visit(self, url: str, previous: Visit | None = None) -> Extracted:
         """Fetch `url`, following no redirect. An unchanged page gives `previous` with a 304."""
@@ -87,8 +87,21 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         headers = self._auth.for_page(url)
         result = await self._fetch_if_allowed(Request(url, headers, limit=0, method="HEAD"))
         if isinstance(result, Failure) and result.status in _HEAD_UNSUPPORTED:
-            return await self._fetcher.fetch(Request(url, headers, limit=1))
+            return await self.fetcher.fetch(Request(url, headers, limit=1))
         return result
+
+    async def check_health(self, url: str) -> Failure | None:
+        """Ask again for a page that was served before. None if its host answers."""
+        failure = await self.fetcher.check_health(Request(url, self._auth.for_page(url), limit=0))
+        if failure is None:
+            self._robots.forget_failure(origin(url))
+        return failure
+
+    def pause_as_asked(self, url: str, longest: float) -> bool:
+        """Whether `url` is worth another visit, which will first wait out a long Retry-After."""
+        if is_paused := self.fetcher.pause_as_asked(origin(url), longest):
+            self._robots.forget_failure(origin(url))
+        return is_paused
 
     async def sitemap_urls(self, origin: str) -> tuple[list[str], list[str]]:
         """The URLs in an origin's sitemaps, in scope or not, and one line for each problem."""
@@ -100,14 +113,14 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         return await SitemapCrawl(self._robots, fetch).run(origin)
 
     def grant(self, lease: HostLease) -> None:
-        self._fetcher.host(lease.host).grant(lease)
+        self.fetcher.host(lease.host).grant(lease)
 
     async def release(self, host: str) -> HostLease:
         """Give up a host lease after a fair turn. If work remains, it is requested again first."""
-        return await self._fetcher.host(host).release()
+        return await self.fetcher.host(host).release()
 
     async def _fetch_if_allowed(self, request: Request) -> Result:
-        return await self._robots.check(request.url) or await self._fetcher.fetch(request)
+        return await self._robots.check(request.url) or await self.fetcher.fetch(request)
 
     async def _visit(self, url: str, previous: Visit | None) -> Extracted:
         if len(url) > MAX_URL_LENGTH:
@@ -123,7 +136,7 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         if self._options.documents:
             accepts = partial(_is_page_or_document, url)
             request = Request(url, request.headers, MAX_DOCUMENT_BYTES, accepts)
-        result = denial or await self._fetcher.fetch(request)
+        result = denial or await self.fetcher.fetch(request)
         if isinstance(result, Reply) and result.status == 304 and previous and conditions:
             if has_robots_directive(result.headers):
                 return await self._visit(url, None)

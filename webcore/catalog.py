@@ -12,8 +12,8 @@ from webcore.errors import NoSnapshotError, UnknownDomainError, UsageError
 from webcore.plaintext import printable
 from webcore.settings import Settings
 
-# fresh: crawled this time. kept: left out on purpose. stale: failed, and has its last good crawl.
-# failed: has nothing.
+# fresh: crawled this time. kept: left out on purpose. stale: failed, and has its last good crawl,
+# or an incomplete one. failed: has nothing.
 DomainState = Literal["fresh", "kept", "stale", "failed"]
 
 
@@ -53,6 +53,10 @@ class DomainSummary(Struct, frozen=True):
     outcomes: dict[str, int] = {}  # URLs by outcome
     soft_404s: int = 0  # of the broken URLs
     not_content: int = 0  # of the pages: those that are ranked, but are no search results
+    unfetched: int = 0  # URLs that failed because their host stayed down
+    # The most findable pages that it has had since a loss was last accepted; 0 if unknown.
+    accepted_size: int = 0
+    emptied: int = 0  # pages that have lost their own text since then
 
 
 class ShardSummary(Struct, frozen=True):
@@ -109,6 +113,7 @@ class Catalog(Struct, frozen=True):
     unfinished_crawl: int = 0  # its number, while a crawl runs or waits to be resumed
     crawl: Corpus | None = None  # the latest that finished
     unfinished_run: bool = False  # `crawl` belongs to a run that has yet to publish it
+    crawl_only: tuple[str, ...] = ()  # the `--only` of the latest crawl, finished or not
     published: int = 0
     snapshots: tuple[Manifest, ...] = ()
 

@@ -35,6 +35,11 @@ def shard_names(domain: Domain) -> list[str]:
     return [f"{slug}_{part + 1}of{domain.shards}" for part in range(domain.shards)]
 
 
+def share_of(total: int, part: int, parts: int) -> int:
+    """One of `parts` nearly equal shares that add up to `total`."""
+    return total // parts + (part < total % parts)
+
+
 class Router:
     """Maps URLs to shards, which are numbered in domain order. Duplicates share a shard."""
 

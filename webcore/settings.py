@@ -75,6 +75,7 @@ class CrawlSettings(Struct, frozen=True, omit_defaults=True):
     connections: Annotated[int, Key(whole_number(1, 256), aka="concurrency")] = 4
     timeout: Annotated[float, Key(seconds(0.01, 3600))] = 30.0
     retries: Annotated[int, Key(whole_number(0, 10))] = 2
+    outage_wait: Annotated[float, Key(seconds(0, 86_400))] = 180.0  # for a host that goes down
     user_agent: Annotated[str, Key(check.header_value)] = "Quadrank/0.1"
     resolve: Annotated[Strings, Key(list_of(text))] = ()  # HOST:PORT:ADDRESS
     allow_networks: Annotated[Strings, Key(list_of(text))] = ()

@@ -41,10 +41,18 @@ class Crawl:
             self._announce(session, router, statuses)
         await self._record_start(session)
 
+        async def on_open() -> None:
+            if session.catalog.crawl_only != self._only:
+                await session.update(crawl_only=self._only)
+
         while True:
-            summaries = await CrawlPass(plan, statuses, self.force, self.emit).run(session, workers)
+            # `--only` asks for these domains as they are now, unless it repeats the same command.
+            restarted = self._only if self._only != session.catalog.crawl_only else ()
+            crawl_pass = CrawlPass(plan, statuses, self.force, self.emit, restarted, on_open)
+            summaries = await crawl_pass.run(session, workers)
             if not self._reject_losses(statuses, summaries):
                 break
+            plan = Plan(plan.domains, replace(plan.crawl, outage_wait=0.0))  # one wait is enough
         if problem := self._reason_to_drop(statuses, summaries):
             await session.update(unfinished_crawl=0)
             await session.prune()
@@ -57,6 +65,10 @@ class Crawl:
         await session.prune()
         return corpus
 
+    @property
+    def _only(self) -> tuple[str, ...]:
+        return tuple(sorted(self.only))
+
     def _already_finished(self, session: ClusterSession) -> Corpus | None:
         catalog = session.catalog
         if not catalog.crawl or catalog.unfinished_crawl:
@@ -65,6 +77,7 @@ class Crawl:
             return catalog.crawl
         old, new = catalog.settings, self.settings
         same = (old.domains, old.crawl) == (new.domains, new.crawl)
+        same &= self._only in ((), catalog.crawl_only)
         if self.for_run and catalog.unfinished_run and same and not self.force:
             self.emit(Notice("Resuming the interrupted run, whose crawl had finished"))
             self._number = catalog.crawl.number
@@ -133,7 +146,7 @@ class Crawl:
         """Fail each domain that lost too many pages. True if any did, which takes another pass."""
         again = False
         for status, summary in zip(statuses, found, strict=True):
-            loss = status.loss(summary.pages)
+            loss = status.loss(summary)
             if loss and status.state == "fresh" and not (self.force and summary.pages):
                 status.fail(loss, self.force)
                 again = True
@@ -141,7 +154,8 @@ class Crawl:
 
     def _reason_to_drop(self, statuses: list[DomainStatus], found: list[DomainSummary]) -> str:
         failed = [each for each in statuses if each.state == "failed"]
-        if not any(summary.pages for summary in found):
+        is_told_to_leave = self.force and any(each.is_blocked and each.had_pages for each in failed)
+        if not any(summary.pages for summary in found) and not is_told_to_leave:
             causes = "; ".join(f"{each.domain.name}: {each.reason}" for each in failed[:8])
             return f"no page could be crawled ({causes}); check the addresses and run again"
         for each in failed:

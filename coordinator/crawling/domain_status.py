@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from webcore.catalog import Catalog, DomainState, DomainSummary
 from webcore.config.sites import root_key
 from webcore.logs import timestamp
-from webcore.messages.crawl import NOT_CONTENT, SOFT_404S, Count, CrawlSummary
+from webcore.messages.crawl import NOT_CONTENT, SOFT_404S, Count, CrawlSummary, Findable
 from webcore.plaintext import counted
 from webcore.records import Outcome
 from webcore.settings import CrawlSettings, Domain
 
 _MAX_NOTES = 10  # of one kind; `export urls` has every URL
+_MANY_FAILURES = 10  # from here on, a crawl in which half of the pages failed is incomplete
 
 
 @dataclass
@@ -30,6 +31,8 @@ class DomainStatus:
     state: DomainState = "fresh"
     reason: str = ""
     landing: str = ""
+    is_blocked: bool = False  # robots.txt forbids its root
+    findable: int = 0  # the searchable pages of this crawl that have not lost their own text
 
     @property
     def replays(self) -> bool:
@@ -39,14 +42,24 @@ class DomainStatus:
         self.state = "stale" if self.has_previous and not force else "failed"
         self.reason = reason
 
-    def loss(self, pages: int) -> str:
-        """The reason to reject a crawl: it has no page, or lost half of them and more than one."""
-        if not pages:
+    def loss(self, found: DomainSummary) -> str:
+        """The reason to reject a crawl: it has no page, or has lost half of them."""
+        if not found.pages:
             return "no page was found in its scope"
-        before = self.last.pages if self.last and self.same_coverage else 0
-        if 2 * pages <= before and before - pages > 1:
-            return f"it has {counted(pages, 'page')} where it had {before} (--force accepts that)"
-        return ""
+        if not self.last or not self.same_coverage:
+            return ""
+        pages = counted(found.pages, "page")
+        if _is_halved(found.pages, self.last.pages):
+            return f"it has {pages} where it had {self.last.pages} (--force accepts that)"
+        if not _is_halved(self.findable, found.accepted_size):
+            return ""
+        if self.findable < found.pages:
+            pages = f"{pages}, only {self.findable} of them searchable with a text of their own,"
+        return f"it has {pages} where it had {found.accepted_size} (--force accepts that)"
+
+
+def _is_halved(now: int, before: int) -> bool:
+    return 2 * now <= before and before - now > 1
 
 
 def initial_status(
@@ -65,15 +78,20 @@ def initial_status(
 
 
 def _coverage(domain: Domain, crawl: CrawlSettings) -> object:
-    rules = (domain.deduplicate, domain.detect_soft_404, domain.follow_pagination, domain.sitemaps)
-    return domain.root, domain.scope, domain.exclude, domain.max_pages, rules, crawl.depth
+    reach = domain.root, domain.scope, domain.exclude, domain.max_pages, domain.sitemaps
+    reading = domain.ignore_selectors, domain.deduplicate, domain.detect_soft_404
+    return reach, reading, domain.follow_pagination, crawl.depth
 
 
-def summarise(status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: str) -> DomainSummary:
+def summarise(
+    status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: str, force: bool
+) -> DomainSummary:
     outcomes = _totals(shard.outcomes for shard in shards)
     pages, kept = outcomes[Outcome.PAGE], sum(shard.kept for shard in shards)
     classified = _totals(shard.classified for shard in shards)
     notes = [status.reason] if status.reason else []
+    if status.is_blocked and status.state == "stale":
+        notes = [f"{status.reason} (--force takes its pages out of the index)"]
     summary = DomainSummary(
         name=status.domain.name,
         root=status.domain.root,
@@ -87,14 +105,20 @@ def summarise(status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: st
         soft_404s=classified[SOFT_404S],
         not_content=classified[NOT_CONTENT],
     )
+    summary = _with_size(summary, status, shards, force)
     if (last := status.last) and status.state == "kept":
         state: DomainState = "stale" if last.state == "stale" else "kept"
-        return replace(summary, state=state, crawled=last.crawled, notes=last.notes)
+        return replace(
+            summary, state=state, crawled=last.crawled, notes=last.notes, unfetched=last.unfetched
+        )
     if last and status.replays:
         summary = replace(summary, crawled=last.crawled)
     elif kept:
         notes.append(f"the last good version stands in for {counted(kept, 'page')} that failed")
         summary = replace(summary, state="stale") if 2 * kept >= pages else summary
+    if status.state == "fresh" and (gap := _gap(shards, outcomes[Outcome.FAILED], pages)):
+        summary = replace(summary, state="stale", unfetched=gap[0])
+        notes.append(gap[1])
     if capped := outcomes[Outcome.CAPPED]:
         cap = status.domain.max_pages
         notes.append(f"the cap of {cap} pages cut the crawl; {counted(capped, 'URL')} left out")
@@ -108,6 +132,36 @@ def summarise(status: DomainStatus, shards: Sequence[CrawlSummary], moved_to: st
     ]
     notes += [problem for shard in shards for problem in shard.problems][:_MAX_NOTES]
     return replace(summary, notes=tuple(notes))
+
+
+def _with_size(
+    summary: DomainSummary, status: DomainStatus, shards: Sequence[CrawlSummary], force: bool
+) -> DomainSummary:
+    """Carry the accepted size along, so that losses add up. Sets `status.findable`."""
+    last = status.last
+    if last and status.replays:
+        return replace(summary, accepted_size=last.accepted_size, emptied=last.emptied)
+    counts = zip(*(astuple(shard.findable) for shard in shards), strict=True)
+    total = Findable(*map(sum, counts))
+    if not last or force or not status.same_coverage:
+        status.findable = total.searchable
+        return replace(summary, accepted_size=total.searchable)
+    emptied = total.emptied + min(last.emptied, total.textless)
+    status.findable = max(total.searchable - emptied, 0)
+    accepted = max(last.accepted_size or total.searchable_before, status.findable)
+    return replace(summary, accepted_size=accepted, emptied=emptied)
+
+
+def _gap(shards: Sequence[CrawlSummary], failed: int, pages: int) -> tuple[int, str] | None:
+    """If the crawl is incomplete: how many URLs it lacks, and why."""
+    if unfetched := sum(shard.unfetched for shard in shards):
+        causes = list(dict.fromkeys(each for shard in shards for each in shard.outages))
+        left = f"{counted(unfetched, 'URL')} could not be fetched"
+        why = "; ".join(causes[:_MAX_NOTES])
+        return unfetched, f"{left}, as the host was not back within outage_wait ({why}); run again"
+    if failed >= max(pages, _MANY_FAILURES):
+        return failed, f"{counted(failed, 'URL')} failed; `quadrank export urls` says why"
+    return None
 
 
 def _totals(counts: Iterable[list[Count]]) -> Counter[str]:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from coordinator.crawling.relay import Relay
+from webcore.catalog import DomainSummary
 from webcore.errors import UsageError
 from webcore.messages.crawl import ProbeKind, ProbeResult
 from webcore.plan import Router
@@ -13,6 +15,7 @@ from webcore.scope import Scopes, folder_of
 from webcore.settings import Domain
 from webcore.urls import host_key, twin_key
 
+_PERMANENT = (301, 308)
 _LOGIN_WORDS = r"log-?[io]n|sign-?[io]n|sso|idp|adfs|saml2?|oauth2?|shibboleth|auth|authorize"
 _LOGIN_PATH = re.compile(rf"[/_-](?:{_LOGIN_WORDS})(?:[/._-]|$)", re.IGNORECASE)
 _LOGIN_HOST = re.compile(r"(?:log[io]n|sign[io]n|weblogin|sso|idp|adfs|shibboleth|auth)\.")
@@ -25,12 +28,20 @@ class Landing:
 
     url: str
     failure: str = ""
+    is_blocked: bool = False  # by robots.txt
 
 
-async def follow_root(relay: Relay, router: Router, number: int) -> Landing:
+async def follow_root(
+    relay: Relay, router: Router, number: int, last: DomainSummary | None
+) -> Landing:
+    """A domain that has a `last` crawl to lose is moved only by a permanent redirect."""
     domains, scopes = router.plan.domains, router.scopes
     root = url = domains[number].root
     seen: set[str] = set()
+    home, is_temporary = scopes, False
+    if last and last.moved_to:
+        with suppress(UsageError):  # another domain may have claimed that address since
+            home = Scopes(domains, {last.name: last.moved_to})
     while len(seen) <= MAX_REDIRECTS:
         kind = ProbeKind.ROOT_COOKIE_LOOP if url in seen else ProbeKind.VISIT
         result = await relay.probe(router.shard_within(number, url), kind, url)
@@ -38,7 +49,13 @@ async def follow_root(relay: Relay, router: Router, number: int) -> Landing:
             return Landing(root, "its root redirects in a loop")
         seen.add(url)
         if result.outcome is not Outcome.REDIRECT:
-            return _landing(root, url, result, has_left=scopes.owner(url) != number)
+            landing = _landing(root, url, result, has_left=scopes.owner(url) != number)
+            if last and is_temporary and not landing.failure and not home.owns(number, url):
+                advice = "--force accepts that as a move"
+                return Landing(root, f"its root redirects temporarily to {url} ({advice})")
+            return landing
+        if home.owns(number, url):  # the hop that leaves the scope decides
+            is_temporary = result.status not in _PERMANENT
         url = result.target
         if scopes.owner(url) != number and (problem := _forbidden_target(domains, number, url)):
             return Landing(root, f"its root redirects to {url}, {problem}")
@@ -63,7 +80,8 @@ def _landing(root: str, url: str, result: ProbeResult, has_left: bool) -> Landin
     place = f"its root {root}" if url == root else f"its root redirects to {url}, which"
     if result.outcome is Outcome.DOCUMENT:
         return Landing(root, f"{place} is not an HTML page")
-    return Landing(root, f"{place} could not be read: {result.reason}")
+    is_blocked = result.outcome is Outcome.BLOCKED
+    return Landing(root, f"{place} could not be read: {result.reason}", is_blocked)
 
 
 def _is_login(url: str, title: str) -> bool:

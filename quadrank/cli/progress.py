@@ -78,7 +78,9 @@ class LiveTable:
         for now in sorted(busiest, key=lambda now: now.domain):
             bar = ProgressBar(max(now.fetched + now.waiting, 1), now.fetched, width=20)
             counts = (f"{count:,}" for count in (now.fetched, now.waiting, now.failed))
-            table.add_row(printable(now.domain), bar, *counts)
+            table.add_row(
+                printable(now.domain), "waiting for the host" if now.paused_hosts else bar, *counts
+            )
         if len(latest) > room:
             table.add_row(f"all {len(latest)}", "", f"{sum(now.fetched for now in latest):,}")
         return table

@@ -57,7 +57,9 @@ def print_domains(domains: Sequence[DomainSummary]) -> None:
     print_table(("Domain", "Pages", "Documents", "Root"), rows)
     remarks = []
     for domain in domains:
-        if domain.state == "stale":
+        if domain.state == "stale" and domain.unfetched:
+            remarks.append(f"{domain.name} is stale: its crawl is incomplete")
+        elif domain.state == "stale":
             remarks.append(f"{domain.name} is stale: it keeps pages of its last good crawl")
         if domain.moved_to:
             remarks.append(f"{domain.name} has moved from {domain.root} to {domain.moved_to}")

@@ -96,11 +96,11 @@ class JournalReader:
 class Journal(JournalReader):
     """A journal open for appending. Whatever follows its last intact record is truncated.
 
-    It starts empty if the file is missing, unreadable or older than RESUMABLE_SECONDS.
+    It starts empty on a `restart`, or if the file is missing, unreadable or too old to resume.
     """
 
-    def __init__(self, path: Path) -> None:
-        if not _is_resumable(path):
+    def __init__(self, path: Path, restart: bool = False) -> None:
+        if restart or not _is_resumable(path):
             with replacing(path) as file:
                 file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
         super().__init__(path, os.O_RDWR | os.O_APPEND)

@@ -1,6 +1,8 @@
 """One shard's crawl loop: applies the coordinator's commands, visits URLs and reports status."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from functools import partial
 from pathlib import Path
@@ -9,11 +11,13 @@ from typing import Self
 import msgspec
 
 from crawler.extraction.pool import CORES
+from crawler.fetch import UNAVAILABLE
 from crawler.frontier import Frontier
-from crawler.scheduler import Scheduler, share_of_cap
+from crawler.scheduler import Action, Scheduler, Task
 from crawler.traps import Traps
 from crawler.visitor import Visitor
 from rankworker.crawling.classifying import Classification
+from rankworker.crawling.findable import measure_findable
 from rankworker.crawling.journal import Journal, JournalRecord
 from rankworker.crawling.mailbox import Mailbox
 from rankworker.crawling.sources import LiveSource, PreviousCrawl, ReplaySource
@@ -28,9 +32,9 @@ from webcore.messages.crawl import (
     StartCrawl,
     Transfer,
 )
-from webcore.plan import NOBODY, Router, router_for
+from webcore.plan import NOBODY, Router, router_for, share_of
 from webcore.records import Links, Outcome, Visit
-from webcore.urls import host_key
+from webcore.urls import origin
 
 _STATUS_SECONDS = 0.25
 _IDLE_STATUS_SECONDS = 60.0
@@ -40,9 +44,12 @@ _EXTRACTION_SLOTS = 2 * CORES
 
 class CrawlSession:
     @classmethod
-    async def open(cls, router: Router, shard: int, folder: Path, previous_folder: Path) -> Self:
+    async def open(
+        cls, router: Router, shard: int, folder: Path, previous_folder: Path, restart: bool
+    ) -> Self:
         previous = await asyncio.to_thread(PreviousCrawl, previous_folder)
-        return cls(router, shard, await asyncio.to_thread(Journal, folder / "journal"), previous)
+        journal = await asyncio.to_thread(Journal, folder / "journal", restart)
+        return cls(router, shard, journal, previous)
 
     def __init__(
         self, router: Router, shard: int, journal: Journal, previous: PreviousCrawl
@@ -56,11 +63,13 @@ class CrawlSession:
         self._live = LiveSource(journal, previous, self._visitor)
         self._source: LiveSource | ReplaySource = self._live
         self._frontier = Frontier(self._router, shard, plan.crawl, Traps(0))
-        self._scheduler = Scheduler(0, None)
         self._mailbox = Mailbox(shard, self._post)
+        self._scheduler = Scheduler(0, None, 0)
         self._titles: dict[int, str] = {}
         self._problems = [str(self._previous.damage)] if self._previous.damage else []
-        self._failures = 0
+        self._outages: list[str] = []
+        self._failures = self._kept = 0
+        self._alarm: asyncio.TimerHandle | None = None  # for the next health check
         self._commands_done = 0
         self._status = CrawlStatus()
         self._status_due = asyncio.Event()
@@ -81,6 +90,8 @@ class CrawlSession:
                         return self._scheduler.pages
             finally:
                 self._error = asyncio.CancelledError()
+                if self._alarm:
+                    self._alarm.cancel()
                 for task in (listener, *self._tasks):
                     task.cancel()
                 await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -88,7 +99,7 @@ class CrawlSession:
                     holder.close()
 
     def apply(self, command: CrawlCommand) -> None:
-        was_idle = not self._tasks
+        was_idle = self._is_idle
         if command.start:
             self._start(command.start)
         for lease in command.grants:
@@ -101,16 +112,22 @@ class CrawlSession:
             self._frontier.add(found.url, found.depth, found.hops, found.in_sitemap, found.steps)
         for piece in command.transfers:
             self._mailbox.deliver(piece)
+        if command.page_cap:
+            self._scheduler.set_page_cap(command.page_cap.pages)
         if command.finish:
             self._spawn(self._finish())
         self._commands_done += 1
         self._start_visits()
-        if was_idle or not self._tasks:
+        if was_idle or self._is_idle:
             self._status_due.set()
+
+    @property
+    def _is_idle(self) -> bool:
+        return not self._tasks and not self._scheduler.waiting
 
     async def _next_status(self) -> CrawlStatus:
         """Raises whatever has stopped the crawl, such as a full disk."""
-        pause = _STATUS_SECONDS if self._tasks else _IDLE_STATUS_SECONDS
+        pause = _IDLE_STATUS_SECONDS if self._is_idle else _STATUS_SECONDS
         timer = asyncio.get_running_loop().call_later(pause, self._status_due.set)
         await self._status_due.wait()
         timer.cancel()
@@ -119,9 +136,16 @@ class CrawlSession:
             raise self._error
         status, self._status = self._status, CrawlStatus()
         status.discovered = self._frontier.take_discovered()
-        status.commands_done, status.idle = self._commands_done, not self._tasks
-        waiting = self._scheduler.waiting + self._scheduler.running
-        status.progress = Progress(self._scheduler.pages, waiting, self._failures)
+        status.commands_done, status.idle = self._commands_done, self._is_idle
+        scheduler = self._scheduler
+        status.progress = Progress(
+            pages=scheduler.pages,
+            waiting=scheduler.waiting,
+            failures=self._failures,
+            kept=self._kept,
+            capped=len(scheduler.capped),
+            paused_hosts=scheduler.parked_hosts + self._visitor.fetcher.paused_hosts(),
+        )
         return status
 
     async def _listen(self, commands: AsyncIterator[CrawlCommand]) -> None:
@@ -147,39 +171,63 @@ class CrawlSession:
         self._live.keeps_last_good = not start.forget
         siblings = self._router.shards_of(self._domain)
         cap = plan.domains[self._domain].max_pages
-        cap = share_of_cap(cap, siblings.index(self._shard), len(siblings))
+        cap = cap and share_of(cap, siblings.index(self._shard), len(siblings))
         trap_limit = plan.crawl.trap_limit
         if start.replay:
             journal = Journal(self._live.journal.path.with_name("replay"))
             self._source, cap, trap_limit = ReplaySource(journal, self._previous), None, 0
         self._frontier = Frontier(self._router, self._shard, plan.crawl, Traps(trap_limit))
-        self._scheduler = Scheduler(plan.crawl.connections + _EXTRACTION_SLOTS, cap)
+        visits_per_host = plan.crawl.connections + _EXTRACTION_SLOTS
+        self._scheduler = Scheduler(visits_per_host, cap, plan.crawl.outage_wait)
+        if start.landing:
+            self._scheduler.note_page(start.landing)
 
     def _start_visits(self) -> None:
         if self._error:
             return
-        frontier = self._frontier
+        frontier, scheduler, now = self._frontier, self._scheduler, time.monotonic()
         for number in frontier.take_ready():
-            self._scheduler.add(host_key(frontier.urls[number]), frontier.depths[number], number)
-        for host, number in self._scheduler.take():
-            self._spawn(self._visit(host, number))
+            url = frontier.urls[number]
+            scheduler.add(url, frontier.depths[number], number, frontier.is_fetched(url))
+        for task in scheduler.take(now):
+            if task.action is Action.CAP:
+                cap = self._router.plan.domains[self._domain].max_pages
+                reason = f"the cap of {cap} pages was reached"
+                frontier.decline(task.item.number, Outcome.CAPPED, reason)
+            else:
+                self._spawn(self._check(task) if task.action is Action.CHECK else self._visit(task))
+        if self._alarm:
+            self._alarm.cancel()
+        if (due := scheduler.next_check()) < math.inf:
+            self._alarm = asyncio.get_running_loop().call_later(due - now, self._start_visits)
 
-    async def _visit(self, host: str, number: int) -> None:
-        url = self._frontier.urls[number]
-        if self._scheduler.is_full and self._frontier.is_fetched(url):
-            cap = self._router.plan.domains[self._domain].max_pages
-            self._frontier.decline(number, Outcome.CAPPED, f"the cap of {cap} pages was reached")
-            self._scheduler.finish(host, was_page=False)
-            return
+    async def _visit(self, task: Task) -> None:
+        url, is_live = task.item.url, self._source is self._live
+        if task.action is Action.RETRY:
+            self._live.forget_failure(url)
         record = await self._source.record(url)
+        visit = record.visit
+        if is_live and _has_failed(visit) and task.action is not Action.ACCEPT:
+            self._scheduler.hold(task, self._live.failure_status(url), time.monotonic())
+            return
         self._add_to_frontier(record)
-        self._scheduler.finish(host, was_page=_counts_as_page(record.visit))
+        was_answered = bool(visit.status) and not _has_failed(visit)
+        self._scheduler.finish(task, _counts_as_page(visit), was_answered)
+
+    async def _check(self, task: Task) -> None:
+        failure = await self._visitor.check_health(task.item.url)
+        if failure is None:
+            self._scheduler.host_is_up(task, time.monotonic())
+        elif not self._scheduler.host_is_down(task, failure.pause or 0.0, time.monotonic()):
+            self._visitor.fetcher.give_up(site := origin(task.item.url), failure)
+            self._outages.append(f"{site}: {failure.reason.removeprefix(UNAVAILABLE)}")
 
     def _add_to_frontier(self, record: JournalRecord) -> None:
         visit, (title, links) = record.visit, record.outline()
         self._frontier.record(visit, links)
         self._titles[self._frontier.numbers[visit.url]] = title
         self._failures += visit.kept or visit.outcome in (Outcome.FAILED, Outcome.BROKEN)
+        self._kept += visit.kept and _counts_as_page(visit)
         if visit.outcome is Outcome.REDIRECT and visit.sets_cookie:
             self._status.cookie_redirects.append(visit.url)
 
@@ -187,7 +235,7 @@ class CrawlSession:
         record: JournalRecord | None = None
         match probe.kind:
             case ProbeKind.VISIT:
-                record = await self._source.record(probe.url, is_root=True)
+                record = await self._visit_root(probe.url)
             case ProbeKind.LOOK_UP:
                 record = self._source.journal.find(probe.url)
             case ProbeKind.ROOT_COOKIE_LOOP if self._source is self._live:
@@ -199,6 +247,15 @@ class CrawlSession:
                 self._add_sitemap_urls(record := await self._source.sitemaps(probe.url))
         self._status.probe_results.append(_probe_result(probe.id, record))
         self._status_due.set()
+
+    async def _visit_root(self, url: str) -> JournalRecord:
+        """A root that fails is waited for only if its server says for how long."""
+        record = await self._source.record(url, is_root=True)
+        longest = self._router.plan.crawl.outage_wait
+        if _has_failed(record.visit) and self._visitor.pause_as_asked(url, longest):
+            self._live.forget_failure(url)
+            record = await self._source.record(url, is_root=True)
+        return record
 
     def _is_in_scope(self, url: str) -> bool:
         owner = self._router.scopes.owner(url)
@@ -235,7 +292,11 @@ class CrawlSession:
             write_url_table, self._frontier, self._router, self._titles, journal, verdicts
         )
         self._status.summary = msgspec.structs.replace(
-            summary, problems=summary.problems + self._problems
+            summary,
+            problems=summary.problems + self._problems,
+            unfetched=self._scheduler.unfetched,
+            outages=self._outages,
+            findable=await asyncio.to_thread(measure_findable, journal, self._previous),
         )
 
 
@@ -246,9 +307,14 @@ def _counts_as_page(visit: Visit) -> bool:
     )
 
 
+def _has_failed(visit: Visit) -> bool:
+    return visit.kept or visit.outcome is Outcome.FAILED
+
+
 def _probe_result(probe_id: int, record: JournalRecord | None) -> ProbeResult:
     if record is None:
         return ProbeResult(probe_id, Outcome.UNVISITED)
     visit = record.visit
     outcome = Outcome.FAILED if visit.kept else visit.outcome
-    return ProbeResult(probe_id, outcome, visit.reason, visit.target, record.outline()[0])
+    title = record.outline()[0]
+    return ProbeResult(probe_id, outcome, visit.reason, visit.target, title, visit.status)

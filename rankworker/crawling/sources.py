@@ -29,12 +29,12 @@ class PreviousCrawl:
     def __init__(self, folder: Path) -> None:
         self.damage: StorageError | None = None
         self._journal: JournalReader | None = None
-        self._table: UrlTable | None = None
+        self.table: UrlTable | None = None
         if not (folder / UrlTable.FILE).exists():
             return
         try:
-            self._table = UrlTable.open(folder)
-            self._journal = JournalReader(folder / self._table.journal[0])
+            self.table = UrlTable.open(folder)
+            self._journal = JournalReader(folder / self.table.journal[0])
             if not self._journal.scan():
                 self.damage = damaged(self._journal.path, "wrong checksum")
         except StorageError as error:
@@ -46,7 +46,7 @@ class PreviousCrawl:
     @cached_property
     def skipped(self) -> dict[str, Visit]:
         """The URLs that were not fetched because of a trap or the page cap."""
-        if (table := self._table) is None:
+        if (table := self.table) is None:
             return {}
         rows = np.flatnonzero(np.isin(table.outcome, [CODE[Outcome.TRAP], CODE[Outcome.CAPPED]]))
         visits = (
@@ -67,7 +67,7 @@ class LiveSource:
         self.keeps_last_good = True
         self._previous = previous
         self._visitor = visitor
-        self._just_failed: set[str] = set()
+        self._just_failed: dict[str, int] = {}  # URLs, with the status of the failure
 
     async def record(self, url: str, is_root: bool = False) -> JournalRecord:
         """A resumed crawl retries the failures that may have been fixed in the meantime."""
@@ -78,7 +78,7 @@ class LiveSource:
         comparable = old and old.visit.fingerprint == self._visitor.fingerprint
         visit, page = await self._visitor.visit(url, old.visit if old and comparable else None)
         if visit.outcome not in _SUCCESSES:
-            self._just_failed.add(url)
+            self._just_failed[url] = visit.status
         if old and visit.status == 304 and visit.outcome is old.visit.outcome:
             return self._append(old._replace(visit=visit))
         if (
@@ -93,6 +93,13 @@ class LiveSource:
             kept = replace(old.visit, kept=True, reason=visit.reason)
             return self._append(old._replace(visit=kept))
         return self._append(JournalRecord.of(visit, page))
+
+    def failure_status(self, url: str) -> int:
+        return self._just_failed.get(url, 0)
+
+    def forget_failure(self, url: str) -> None:
+        """Make `record` fetch the URL again."""
+        self._just_failed.pop(url, None)
 
     async def sitemaps(self, origin: str) -> JournalRecord:
         """A record whose links are the sitemaps' URLs, and whose reason lists their problems."""

@@ -7,7 +7,7 @@ import pytest
 from tests.support.cli import eventually
 from tests.support.webserver import Site, hang_up, silence, status
 
-QUICK_TO_FAIL = "[crawl]\nretries = 0\n"
+QUICK_TO_FAIL = "[crawl]\nretries = 0\noutage_wait = 1\n"
 
 
 def department(word, size=6):

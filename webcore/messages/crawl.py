@@ -55,6 +55,7 @@ class ProbeResult(Struct, frozen=True, rename={"id": "ticket"}):
     reason: str = ""
     target: str = ""
     title: str = ""
+    status: int = 0
 
 
 class OpenCrawl(Struct, frozen=True):
@@ -63,12 +64,20 @@ class OpenCrawl(Struct, frozen=True):
     previous: int  # the last finished crawl, or 0
     shard: int
     plan: bytes
+    restart: bool = False  # drop what the journal has of an interrupted crawl
 
 
 class StartCrawl(Struct, frozen=True):
     plan: bytes  # now with the roots that moved
     replay: bool = False  # answer from the previous crawl, and request nothing
     forget: bool = False  # keep no page of the previous crawl in place of a failure
+    landing: str = ""  # the page that the domain's root has just led to
+
+
+class PageCap(Struct, frozen=True):
+    """The shard's new share of its domain's page cap."""
+
+    pages: int
 
 
 class CrawlCommand(Struct):
@@ -80,12 +89,25 @@ class CrawlCommand(Struct):
     recalls: list[str] = []  # hosts whose lease another shard waits for
     finish: bool = field(default=False, name="seal")  # write the URL table, and end the stream
     transfers: list[Transfer] = []
+    page_cap: PageCap | None = None
 
 
 class Progress(Struct, frozen=True):
     pages: int = 0
     waiting: int = 0
     failures: int = 0
+    kept: int = 0  # of `pages`, those of the previous crawl that stand in for failures
+    capped: int = 0  # URLs past the shard's share of the page cap
+    paused_hosts: list[str] = []  # they are down, or have asked the crawler to wait
+
+
+class Findable(Struct, frozen=True):
+    """Counts of pages, by which a recrawl is judged. The last two come from a sample."""
+
+    searchable: int = 0
+    searchable_before: int = 0  # in the previous crawl
+    emptied: int = 0  # searchable pages that have lost their own text since then
+    textless: int = 0  # at most so many more have none of their own
 
 
 class Count(Struct, frozen=True):
@@ -99,6 +121,9 @@ class CrawlSummary(Struct, frozen=True):
     kept: int  # pages kept from the previous crawl after a failure
     problems: list[str]
     classified: list[Count] = []  # pages that are soft 404s, and that are no content
+    unfetched: int = 0  # URLs that failed because their host stayed down
+    outages: list[str] = []  # why each such host was given up
+    findable: Findable = Findable()
 
 
 class CrawlStatus(Struct):

@@ -33,6 +33,7 @@ class Order(_message.Message):
     RECALLS_FIELD_NUMBER: _builtins.int
     SEAL_FIELD_NUMBER: _builtins.int
     TRANSFERS_FIELD_NUMBER: _builtins.int
+    PAGE_CAP_FIELD_NUMBER: _builtins.int
     seal: _builtins.bool
     """write the URL table and end"""
     @_builtins.property
@@ -51,6 +52,8 @@ class Order(_message.Message):
 
     @_builtins.property
     def transfers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Transfer]: ...
+    @_builtins.property
+    def page_cap(self) -> Global___PageCap: ...
     def __init__(
         self,
         *,
@@ -62,10 +65,11 @@ class Order(_message.Message):
         recalls: _abc.Iterable[_builtins.str] | None = ...,
         seal: _builtins.bool = ...,
         transfers: _abc.Iterable[Global___Transfer] | None = ...,
+        page_cap: Global___PageCap | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["beginning", b"beginning", "opening", b"opening"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["beginning", b"beginning", "opening", b"opening", "page_cap", b"page_cap"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["beginning", b"beginning", "grants", b"grants", "offers", b"offers", "opening", b"opening", "probes", b"probes", "recalls", b"recalls", "seal", b"seal", "transfers", b"transfers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["beginning", b"beginning", "grants", b"grants", "offers", b"offers", "opening", b"opening", "page_cap", b"page_cap", "probes", b"probes", "recalls", b"recalls", "seal", b"seal", "transfers", b"transfers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -139,12 +143,15 @@ class Opening(_message.Message):
     PREVIOUS_FIELD_NUMBER: _builtins.int
     SHARD_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
+    RESTART_FIELD_NUMBER: _builtins.int
     lease: _builtins.str
     crawl: _builtins.int
     previous: _builtins.int
     shard: _builtins.int
     plan: _builtins.bytes
     """JSON"""
+    restart: _builtins.bool
+    """drop what the journal has of an interrupted crawl"""
     def __init__(
         self,
         *,
@@ -153,10 +160,11 @@ class Opening(_message.Message):
         previous: _builtins.int = ...,
         shard: _builtins.int = ...,
         plan: _builtins.bytes = ...,
+        restart: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["crawl", b"crawl", "lease", b"lease", "plan", b"plan", "previous", b"previous", "shard", b"shard"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["crawl", b"crawl", "lease", b"lease", "plan", b"plan", "previous", b"previous", "restart", b"restart", "shard", b"shard"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -169,24 +177,49 @@ class Beginning(_message.Message):
     PLAN_FIELD_NUMBER: _builtins.int
     REPLAY_FIELD_NUMBER: _builtins.int
     FORGET_FIELD_NUMBER: _builtins.int
+    LANDING_FIELD_NUMBER: _builtins.int
     plan: _builtins.bytes
     """JSON"""
     replay: _builtins.bool
     forget: _builtins.bool
+    landing: _builtins.str
+    """the page that the domain's root has just led to"""
     def __init__(
         self,
         *,
         plan: _builtins.bytes = ...,
         replay: _builtins.bool = ...,
         forget: _builtins.bool = ...,
+        landing: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["forget", b"forget", "plan", b"plan", "replay", b"replay"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forget", b"forget", "landing", b"landing", "plan", b"plan", "replay", b"replay"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Beginning: _TypeAlias = Beginning  # noqa: Y015
+
+@_typing.final
+class PageCap(_message.Message):
+    """The shard's new share of its domain's page cap."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGES_FIELD_NUMBER: _builtins.int
+    pages: _builtins.int
+    def __init__(
+        self,
+        *,
+        pages: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pages", b"pages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PageCap: _TypeAlias = PageCap  # noqa: Y015
 
 @_typing.final
 class Offer(_message.Message):
@@ -306,11 +339,13 @@ class Finding(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
     ticket: _builtins.int
     outcome: _builtins.str
     reason: _builtins.str
     target: _builtins.str
     title: _builtins.str
+    status: _builtins.int
     def __init__(
         self,
         *,
@@ -319,10 +354,11 @@ class Finding(_message.Message):
         reason: _builtins.str = ...,
         target: _builtins.str = ...,
         title: _builtins.str = ...,
+        status: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome", "reason", b"reason", "target", b"target", "ticket", b"ticket", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome", "reason", b"reason", "status", b"status", "target", b"target", "ticket", b"ticket", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -359,19 +395,30 @@ class Progress(_message.Message):
     PAGES_FIELD_NUMBER: _builtins.int
     WAITING_FIELD_NUMBER: _builtins.int
     FAILURES_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
+    CAPPED_FIELD_NUMBER: _builtins.int
+    PAUSED_HOSTS_FIELD_NUMBER: _builtins.int
     pages: _builtins.int
     waiting: _builtins.int
     failures: _builtins.int
+    kept: _builtins.int
+    """pages of the previous crawl that stand in for failures"""
+    capped: _builtins.int
+    @_builtins.property
+    def paused_hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
         pages: _builtins.int = ...,
         waiting: _builtins.int = ...,
         failures: _builtins.int = ...,
+        kept: _builtins.int = ...,
+        capped: _builtins.int = ...,
+        paused_hosts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failures", b"failures", "pages", b"pages", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capped", b"capped", "failures", b"failures", "kept", b"kept", "pages", b"pages", "paused_hosts", b"paused_hosts", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -408,7 +455,12 @@ class Sealed(_message.Message):
     KEPT_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     CLASSIFIED_FIELD_NUMBER: _builtins.int
+    UNFETCHED_FIELD_NUMBER: _builtins.int
+    OUTAGES_FIELD_NUMBER: _builtins.int
+    FINDABLE_FIELD_NUMBER: _builtins.int
     kept: _builtins.int
+    unfetched: _builtins.int
+    """URLs that failed because their host stayed down"""
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Count]: ...
     @_builtins.property
@@ -419,6 +471,10 @@ class Sealed(_message.Message):
     def classified(self) -> _containers.RepeatedCompositeFieldContainer[Global___Count]:
         """soft 404s, and pages that are no content"""
 
+    @_builtins.property
+    def outages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def findable(self) -> Global___Findable: ...
     def __init__(
         self,
         *,
@@ -427,11 +483,44 @@ class Sealed(_message.Message):
         kept: _builtins.int = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
         classified: _abc.Iterable[Global___Count] | None = ...,
+        unfetched: _builtins.int = ...,
+        outages: _abc.Iterable[_builtins.str] | None = ...,
+        findable: Global___Findable | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["findable", b"findable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classified", b"classified", "kept", b"kept", "outcomes", b"outcomes", "problems", b"problems", "traps", b"traps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classified", b"classified", "findable", b"findable", "kept", b"kept", "outages", b"outages", "outcomes", b"outcomes", "problems", b"problems", "traps", b"traps", "unfetched", b"unfetched"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Sealed: _TypeAlias = Sealed  # noqa: Y015
+
+@_typing.final
+class Findable(_message.Message):
+    """Counts of pages, by which a recrawl is judged."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCHABLE_FIELD_NUMBER: _builtins.int
+    SEARCHABLE_BEFORE_FIELD_NUMBER: _builtins.int
+    EMPTIED_FIELD_NUMBER: _builtins.int
+    TEXTLESS_FIELD_NUMBER: _builtins.int
+    searchable: _builtins.int
+    searchable_before: _builtins.int
+    emptied: _builtins.int
+    textless: _builtins.int
+    def __init__(
+        self,
+        *,
+        searchable: _builtins.int = ...,
+        searchable_before: _builtins.int = ...,
+        emptied: _builtins.int = ...,
+        textless: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["emptied", b"emptied", "searchable", b"searchable", "searchable_before", b"searchable_before", "textless", b"textless"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Findable: _TypeAlias = Findable  # noqa: Y015

@@ -169,7 +169,7 @@ class TestPatience:
         with Site({"/": status(code)}) as site:
             async with lone_visitor(site.url()) as visitor:
                 await visitor.visit(site.url())
-                pacer = visitor._fetcher.host(f"127.0.0.1:{site.port}").pacer
+                pacer = visitor.fetcher.host(f"127.0.0.1:{site.port}").pacer
                 state = pacer.state(time.monotonic())
         assert (state.pause, state.slowdown) == (0, 0)
 
