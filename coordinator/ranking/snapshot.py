@@ -50,9 +50,12 @@ class Rank:
 
         bases, connected = await link_shards(shards, corpus.number)
         nodes, links = int(bases[-1]), sum(each.links for each in connected)
+        if not nodes and corpus.source == "import":  # a crawl is empty only if that was forced
+            raise QuadrankError("there is not one page to rank")
         self.emit(RankingStarted(nodes, links))
         exchange = BoundaryExchange([each.exits for each in connected], bases)
-        ranking = await Rounds(shards, exchange, self.settings.rank).run(nodes, self._show_round)
+        rounds = Rounds(shards, exchange, self.settings.rank)
+        ranking = await rounds.run(max(nodes, 1), self._show_round)
 
         self.emit(IndexingStarted())
         corpus = _with_placement(corpus, shards, bases)
@@ -84,8 +87,6 @@ async def _shards_of(corpus: Corpus, session: ClusterSession, snapshot: int) -> 
 async def link_shards(shards: Sequence[RemoteShard], crawl: int) -> tuple[Ints, list[Connected]]:
     """Resolve every link. The array has each shard's first node number, then the total."""
     boundaries = Boundaries(await together(shard.open(crawl) for shard in shards))
-    if not boundaries.bases[-1]:
-        raise QuadrankError("there is not one page to rank")
     answers = await together(s.resolve(boundaries.urls_owned_by(n)) for n, s in enumerate(shards))
     ends = zip(shards, boundaries.bases.tolist(), boundaries.destinations(answers), strict=False)
     return boundaries.bases, await together(shard.connect(base, end) for shard, base, end in ends)

@@ -24,6 +24,7 @@ SAMPLE_RUNS, RUN_LENGTH = 20, 10
 MAX_WORDS = 3000  # of a page
 MIN_CHANGED = 0.05  # the share of pages that must have changed for texts to be compared
 EMPTIED = 0.25  # the share of its own text at or below which a page is emptied
+FEW = 5  # trigrams: as many as a message gets from quoting the page's URL
 
 _WORD = re.compile(r"[\u2e80-\u9fff\u0e00-\u0eff]|[^\W_]+")  # scripts without spaces: by character
 # A number, a hexadecimal string, letters and digits mixed, or something longer than any word.
@@ -66,7 +67,7 @@ def compare(pairs: list[tuple[Text, Text]]) -> tuple[int, int]:
         if before and page.has_changed and after <= EMPTIED * len(before):
             emptied += 1
         else:
-            textless += not body and after <= len(labels)
+            textless += len(body) <= FEW and after <= len(labels) + FEW
     return emptied, textless
 
 
