@@ -92,6 +92,10 @@ class Searcher:
     def manifest(self, snapshot: str | None = None) -> Manifest:
         return self._watcher.manifest(snapshot)
 
+    def is_current(self, number: int) -> bool:
+        """Whether a snapshot is published, or was until a few minutes ago."""
+        return self._watcher.is_current(number)
+
     def missing(self) -> list[str]:
         """The domains of the published snapshot that an answer would now lack."""
         served = self._watcher.published()

@@ -43,6 +43,9 @@ class ClusterWatcher:
             raise self._problem.with_traceback(None)
         return self._catalog.snapshot(snapshot)
 
+    def is_current(self, number: int) -> bool:
+        return self._catalog.is_current(number, time.time())
+
     def published(self) -> ServedSnapshot:
         return self.snapshots[self.manifest(None).number]
 

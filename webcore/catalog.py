@@ -3,6 +3,7 @@
 Every worker stores a copy, and the copy with the highest epoch is the truth.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
@@ -16,6 +17,7 @@ from webcore.settings import Settings
 # or an incomplete one. failed: has nothing.
 DomainState = Literal["fresh", "kept", "stale", "failed"]
 
+PAGING_SECONDS = 300
 
 _NAMES_SHOWN = 10
 
@@ -116,6 +118,20 @@ class Catalog(Struct, frozen=True):
     crawl_only: tuple[str, ...] = ()  # the `--only` of the latest crawl, finished or not
     published: int = 0
     snapshots: tuple[Manifest, ...] = ()
+    # When snapshots last gave way to another as the published one, in seconds since the epoch.
+    replaced: dict[int, float] = {}
+
+    def replaced_after(self, published: int, now: float) -> dict[int, float]:
+        """What `replaced` becomes when this snapshot is published now."""
+        times = self.replaced | {self.published: now}
+        numbers = (each.number for each in self.snapshots if each.number != published)
+        return {number: times[number] for number in numbers if number in times}
+
+    def is_current(self, number: int, now: float) -> bool:
+        """Whether a snapshot is published, or was so lately that visitors may be paging it."""
+        age = now - self.replaced.get(number, -math.inf)
+        # A time in the future is another machine's clock, and must not extend the wait for long.
+        return number == self.published or abs(age) <= PAGING_SECONDS
 
     def snapshot(self, wanted: int | str | None = None) -> Manifest:
         """The snapshot with this number or label, or the published one. `#N` is always a number."""

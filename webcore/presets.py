@@ -55,6 +55,12 @@ def with_preset(settings: Settings, preset: Preset | None) -> Settings:
     )
 
 
+def without_preset(search: SearchSettings, preset: Preset) -> SearchSettings:
+    """`search` as if its preset had not been named, so that it follows the data's."""
+    search = _switched(search, preset, "classic", search.explicit)
+    return structs.replace(search, explicit=tuple(k for k in search.explicit if k != "preset"))
+
+
 def following(search: SearchSettings, data_preset: Preset | None) -> SearchSettings:
     """Search settings that name no preset take that of the data."""
     if data_preset is None or "preset" in search.explicit:

@@ -20,9 +20,12 @@ from quadrank.jobs.serving import serve_search
 from quadrank.jobs.workspace import Workspace
 from searchapi.web.listener import listen
 from webcore.errors import QuadrankError, UsageError
+from webcore.presets import with_preset
 from webcore.settings import SearchSettings, Settings
 
 CAMPUS_PORT = 8401
+# The demo shows PageRank at work, so its page keeps that order and the scores.
+_PAGE = SearchSettings(name="Sample campus", explicit=("page_order", "show_scores"))
 
 
 def demo(
@@ -40,13 +43,15 @@ def demo(
             domains = stack.enter_context(serving(first_port=CAMPUS_PORT))
         except QuadrankError:
             domains = stack.enter_context(serving())
-        settings = Settings(domains, search=SearchSettings(name="Sample campus"))
+        settings = with_preset(Settings(domains, search=_PAGE), "site")
         workspace = Workspace.made_by("demo", options, progress_display(), settings)
         endpoints = stack.enter_context(workspace.connect(workers, writing=True, advertise=serve))
         status = show_report(wait(CrawlJob("demo", workspace, options).run(endpoints)), as_json)
         if listener:
             start_server_log()
-            serve_search(workspace, endpoints, listener, hint="  Try: quantum, CS-455 or C++")
+            serve_search(
+                workspace, endpoints, listener, hint="  Try: quantum, CS-455 or how do I apply"
+            )
     return status
 
 

@@ -12,10 +12,12 @@ from quadrank.jobs.crawling import CrawlJob, repeat
 from quadrank.jobs.loop import wait
 from quadrank.jobs.options import RunOptions
 from quadrank.jobs.results import Report
+from quadrank.jobs.saved_options import DEFAULT_CONFIG
 from quadrank.jobs.workspace import Workspace
 from searchapi.web.listener import listen
 from webcore.config import load_config
 from webcore.errors import UsageError
+from webcore.presets import without_preset
 from webcore.settings import SearchSettings
 from webcore.wire.cluster import Endpoints
 
@@ -91,12 +93,14 @@ class LiveSettings:
             if stamp and stamp != self._stamp:
                 self._stamp = stamp
                 self._load(stamp[0])
-        return self._settings
+        # A remembered --preset may be replaced by a later run, so the data's preset stands for it.
+        flag = self._workspace.options.flags.preset
+        return without_preset(self._settings, flag) if flag else self._settings
 
     def _stat(self) -> tuple[Path, int, int] | None:
-        """A server that began with no config takes the one of a later run."""
-        if not (config := self._workspace.options.config or self._workspace.load_options().config):
-            return None
+        """A server that began with no config takes that of a later run, or a new quadrank.toml."""
+        config = self._workspace.options.config or self._workspace.load_options().config
+        config = config or str(DEFAULT_CONFIG.absolute())
         try:
             stat = Path(config).stat()
         except OSError:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar, cast
 
 from fastapi import Request
+from msgspec.structs import replace
 
 from searchapi import schema
 from searchapi.searcher import Searcher
@@ -17,6 +18,7 @@ from webcore.errors import QuadrankError
 from webcore.settings import SearchSettings
 
 Reply = TypeVar("Reply", schema.SearchResponse, schema.Suggestions, schema.Top)
+OfSnapshot = TypeVar("OfSnapshot", schema.SearchRequest, schema.TopParameters)
 
 
 class Backend:
@@ -27,6 +29,7 @@ class Backend:
         self.metrics = Metrics(searcher, list(self._limiters.values()))
 
     async def search(self, params: schema.SearchRequest) -> schema.SearchResponse:
+        params = self._within_reach(params)
         call = partial(self._searcher.search, params)
         return await self._limited("search", call, params.snapshot)
 
@@ -35,15 +38,25 @@ class Backend:
         return await self._limited("suggest", call)
 
     async def top(self, params: schema.TopParameters) -> schema.Top:
-        snapshot = params.snapshot
+        snapshot = self._within_reach(params).snapshot
         call = partial(self._searcher.top, params.limit, params.offset, params.domain, snapshot)
         return await self._limited("top", call, snapshot)
 
     def manifest(self, snapshot: str | None = None) -> Manifest:
+        """Raises HTTPError, also for a snapshot that `old_snapshots = false` puts out of reach."""
         try:
-            return self._searcher.manifest(snapshot)
+            manifest = self._searcher.manifest(snapshot)
         except QuadrankError as error:
             raise HTTPError.of(error, snapshot is not None) from None
+        if not (self.settings().old_snapshots or self._searcher.is_current(manifest.number)):
+            raise HTTPError(404, f"snapshot {manifest.number} is not served; leave out `snapshot`")
+        return manifest
+
+    def _within_reach(self, params: OfSnapshot) -> OfSnapshot:
+        """`params`, with the snapshot that they name checked, and fixed by its number."""
+        if params.snapshot is None or self.settings().old_snapshots:
+            return params
+        return replace(params, snapshot=f"#{self.manifest(params.snapshot).number}")
 
     def stats(self, snapshot: str | None) -> schema.Stats:
         """The public part of a manifest, which has no worker's address and no failure note."""

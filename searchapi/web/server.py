@@ -46,7 +46,7 @@ def create_app(searcher: Searcher, settings: Callable[[], SearchSettings]) -> Fa
 async def _no_route(request: Request, error: Exception) -> Response:
     if request.method != "GET":
         return HTTPError(405, "this API is read-only; use GET or HEAD").response()
-    return HTTPError(404, "there is no such route; /docs lists them").response()
+    return pages.not_found(request, HTTPError(404, "there is no such route; /docs lists them"))
 
 
 def serve(

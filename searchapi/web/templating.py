@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from searchapi.web import navigation
+from searchapi.web import facets, navigation
+from searchapi.web.facets import day
 from webcore.plaintext import counted, printable
 
 _WEB = re.compile(r"https?://", re.IGNORECASE)
@@ -44,11 +44,6 @@ def score(value: float) -> str:
 
 def multiple(ratio: float) -> str:
     return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×" if ratio >= 0.095 else "<0.1×"
-
-
-def day(moment: str) -> str:
-    date = datetime.fromisoformat(moment)
-    return f"{date.day} {date:%B %Y}"
 
 
 def sentence(line: str) -> str:
@@ -95,7 +90,7 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.globals["navigation"] = navigation
+templates.globals |= {"facets": facets, "navigation": navigation}
 templates.tests["web"] = is_web
 _FILTERS = (code_spans, counted, day, marked, multiple, score, sentence, short_url, type_of)
 templates.filters |= {each.__name__: each for each in _FILTERS}

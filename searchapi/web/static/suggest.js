@@ -50,9 +50,9 @@ async function ask() {
   cancel();
   request = new AbortController();
   const query = new URLSearchParams(new FormData(input.form));
-  query.delete("order");
+  const address = new URL(`suggest?${query}`, input.form.action);
   try {
-    const response = await fetch(`suggest?${query}`, { signal: request.signal });
+    const response = await fetch(address, { signal: request.signal });
     show(response.ok ? (await response.json()).suggestions : []);
   } catch (error) {
     if (error.name !== "AbortError") show([]);

@@ -5,6 +5,7 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
+from bs4 import BeautifulSoup
 
 from tests.support.webserver import Site
 
@@ -133,7 +134,8 @@ def test_crawled_markup_and_queries_stay_text(page, served_campus):
 
 def test_no_page_is_wider_than_a_small_phone(page):
     page.set_viewport_size({"width": 320, "height": 600})
-    for path in ("/", "/?q=lecture&page=2", "/?q=cafe", "/ranking", "/embed", "/docs"):
+    filtered = "/?q=lectur+numbr+zebra&match=forgiving&type=html&type=pdf&type=sheet&type=slides"
+    for path in ("/", "/?q=lecture&page=2", "/?q=cafe", filtered, "/ranking", "/embed", "/docs"):
         page.goto(path)
         assert page.locator("html").evaluate("root => root.scrollWidth") == 320, path
 
@@ -164,3 +166,34 @@ def test_another_site_uses_the_form_and_if_allowed_the_api(browser, changing_cam
         page.get_by_role("searchbox").fill("campus")
         page.keyboard.press("Enter")
         expect(titles(page)).to_have_text(["Arts"])
+
+
+def test_copy_takes_the_chosen_site_without_show(browser, server):
+    permissions = ["clipboard-read", "clipboard-write"]
+    with visiting(browser, server, permissions=permissions) as page:
+        page.goto("/embed?domain=science")
+        expect(page.get_by_label("Site", exact=True)).to_have_value("Science")
+        for site, fields in (("Arts & Letters", ["Arts & Letters"]), ("All sites", [])):
+            page.get_by_label("Site", exact=True).select_option(label=site)
+            page.get_by_role("button", name="Copy").click()
+            expect(page.locator("#copied")).to_have_text("Copied.")
+            form = BeautifulSoup(page.evaluate("navigator.clipboard.readText()"), "lxml").form
+            assert [each["value"] for each in form.select("[name=domain]")] == fields
+            assert form["action"] == f"{server.url}/"
+            expect(page.locator(".preview [name=domain]")).to_have_count(len(fields))
+
+
+def test_a_mistyped_address_gets_a_page_to_search_from(browser, server):
+    with visiting(browser, server) as page:
+        assert page.goto("/search/for/this").status == 404
+        expect(page.get_by_role("heading")).to_have_text("There is no such page")
+        expect(page.locator(".box")).to_have_css("display", "flex")
+        page.get_by_role("combobox").fill("odd")
+        page.get_by_role("option", name="oddity").click()
+        expect(page).to_have_url(f"{server.url}/?q=oddity")
+
+
+def test_a_domain_in_another_case_is_one_filter(page):
+    page.goto("/?q=lecture&domain=science&domain=SCIENCE")
+    expect(page.locator(".side .name")).to_have_text(["All sites", "Arts & Letters", "Science"])
+    expect(page.locator(".side [aria-current]")).to_have_text("Science 2")
