@@ -16,11 +16,12 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from crawler.extraction.descriptions import Declarations, Item, objects, types_of
 from crawler.extraction.headers import Headers
 from crawler.extraction.metadata import file_date, http_time, parse_date
-from crawler.extraction.tags import Tags
+from crawler.extraction.survey import Survey
 from crawler.extraction.text import collapse
 from crawler.extraction.visible import ancestors, child_elements
 
 _MAX_ELEMENTS = 50  # dated elements that are looked at
+_MAX_ARTICLES = 3  # searched for microformats
 _MAX_ANCESTORS = 40
 _MAX_WRAPPERS = 3  # around an article, whose names may say that it is a teaser
 _LAST_BLOCKS = 20  # searched for "Last updated on"
@@ -36,11 +37,11 @@ _MODIFIED_METAS = (
     *("article:modified_time", "og:updated_time", "dcterms.modified", "dc.date.modified"),
     *("last-modified", "revised"),
 )
+_DATE_METAS = frozenset(_PUBLISHED_METAS + _MODIFIED_METAS)
 _ARTICLE_TYPE = re.compile(r"\w*(?:Article|Posting)|Report|Thesis|Dataset")
 _LISTING_TYPES = frozenset({"CollectionPage", "SearchResultsPage", "Blog"})
 _LISTING_CLASSES = frozenset({"archive", "blog", "search-results"})  # of WordPress's <body>
 _MICROFORMATS = ".published, .dt-published, .updated, .dt-updated, .entry-date"
-_MICRODATA = '[itemprop~="datePublished"], [itemprop~="dateModified"], [itemprop~="dateCreated"]'
 _ENTRY = re.compile(r"\bh-?entry\b")
 _HEADING = "h1, h2, h3, h4"
 # Words in the class, id or role of an element whose dates are not the page's.
@@ -95,16 +96,18 @@ def marked_up_date(
     headers: Headers,
     declared: Declarations,
     tree: LexborHTMLParser,
-    tags: Tags,
+    survey: Survey,
     title: str,
 ) -> str:
     """The day that the page's markup or URL gives, as YYYY-MM-DD, or ""."""
-    if _is_listing(declared.items, tree):
+    elements = _dated_elements(survey)
+    has_evidence = elements or declared.items or not _DATE_METAS.isdisjoint(declared.metas)
+    if not (has_evidence or _DATED_PATH.search(url)) or _is_listing(declared.items, tree):
         return ""
     clock, metas, path = _Clock(headers), declared.metas, urlsplit(url).path
     is_event = _EVENT_PATH.search(path) is not None or _describes_event(url, declared.items)
     articles, pages = _own_items(url, declared.items)
-    marked = _marked_dates(url, _dated_elements(tree, tags), title, clock, is_event)
+    marked = _marked_dates(url, elements, title, clock, is_event)
     published = clock.first(
         [*(each.get("datePublished") for each in articles), *map(metas.get, _PUBLISHED_METAS)]
     )
@@ -131,14 +134,11 @@ def date_of_last_change(
     return "" if day and _is_listing(declared.items, tree) else day
 
 
-def _dated_elements(tree: LexborHTMLParser, tags: Tags) -> list[LexborNode]:
-    selectors = ["time"] if tags.count([b"time"]) else []
-    if b"entry" in tags.source:
-        selectors.append(_MICROFORMATS)
-    if b"itemprop" in tags.source:
-        selectors.append(_MICRODATA)
-    found = tree.css(", ".join(selectors)) if selectors else []
-    return list({each.mem_id: each for each in found}.values())[:_MAX_ELEMENTS]
+def _dated_elements(survey: Survey) -> list[LexborNode]:
+    found = survey.dated[:_MAX_ELEMENTS]
+    for article in survey.articles[:_MAX_ARTICLES]:
+        found += article.css(_MICROFORMATS)[:_MAX_ELEMENTS]
+    return list({each.mem_id: each for each in found}.values())
 
 
 def _days_apart(one: str, other: str) -> int:

@@ -32,6 +32,7 @@ _ENTRY_BYTES = 150
 _PATHLESS = re.compile(r"[\x00-\x20]*+(?:https?:)?(?:[?#]|[\x00-\x20]*+\Z)", re.IGNORECASE)
 # A relative path that needs no escaping, and has dot segments only at its start.
 _PLAIN_PATH = re.compile(r"((?:\.\./)*+)(?:[\w-][\w.-]*+/?+)++#?", re.ASCII)
+_PROTECTED_ADDRESS = "/cdn-cgi/l/email-protection"  # Cloudflare's script makes it a mailto: link
 _IGNORED_IN_URLS = re.compile("[\t\n\r]")
 _FOREIGN_BASE = re.compile(r"\s*(?!https?:|data:|javascript:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
@@ -82,6 +83,8 @@ class HrefResolver:
             url = f"{self._folder.rsplit('/', steps_up)[0]}/{before[plain.end(1) :]}"
         else:
             url = canonical(without_block_breaks(href), self.base, self._encoding)
+            if url and url.endswith(_PROTECTED_ADDRESS):
+                return None
             if not url or _PATHLESS.match(_IGNORED_IN_URLS.sub("", href)):
                 return url
         self.cached[href] = url

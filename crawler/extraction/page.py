@@ -16,11 +16,12 @@ from crawler.extraction.links import HrefResolver, read_links
 from crawler.extraction.markup import MarkupReader
 from crawler.extraction.metadata import parse_language
 from crawler.extraction.options import DEFAULT_OPTIONS, ExtractOptions
-from crawler.extraction.redirects import client_redirects, runs, soonest
+from crawler.extraction.redirects import client_redirects, soonest
 from crawler.extraction.relations import Relations, read_relations, with_relations
-from crawler.extraction.sections import find_anchors
+from crawler.extraction.sections import MAX_SECTIONS
 from crawler.extraction.shells import is_shell
 from crawler.extraction.sniffing import is_xhtml
+from crawler.extraction.survey import survey_elements
 from crawler.extraction.tags import HEADINGS, Tags, names
 from crawler.extraction.text import collapse, ignored_elements, read_text, read_title
 from crawler.extraction.visible import attach_shadow_roots, correct_tree, ruby_readings
@@ -74,8 +75,9 @@ def read_page(
 
     title = read_title(found["title"])
     declarations = read_declarations(found["meta"], found["script"])
-    has_scripts = any(map(runs, found["script"]))
-    ignored = ignored_elements(tree, options.ignore_selectors) + hidden + correct_tree(tree, tags)
+    survey = survey_elements(tree, tags)
+    ignored = ignored_elements(tree, options.ignore_selectors) + hidden
+    ignored += correct_tree(tree, tags, survey)
     headings = _keep_rendered_text(found)
     for frame in (*found["frame"], *found["iframe"]):
         if "href" in frame.attrs:
@@ -93,8 +95,8 @@ def read_page(
     if options.pagination:
         links = with_relations(links, relations, follow="nofollow" not in directives)
     reader = MarkupReader(tree, title) if options.markup else None
-    date = marked_up_date(url, headers, declarations, tree, tags, title)
-    text = read_text(tree, title, headings, find_anchors(tree, tags), ignored)
+    date = marked_up_date(url, headers, declarations, tree, survey, title)
+    text = read_text(tree, title, headings, survey.anchors[:MAX_SECTIONS], ignored)
     if tags.count([b"rt"]) and (readings := collapse(ruby_readings(tree))):
         ended = [*text.sections, (len(text.blocks), "")] if text.sections else []
         text = replace(text, blocks=[*text.blocks, readings], sections=ended)
@@ -106,7 +108,7 @@ def read_page(
         language=_language(tree, declarations, headers),
     )
     page = Page(links, text)
-    needs_scripts = has_scripts and is_shell(tree, text.blocks)
+    needs_scripts = is_shell(tree, tags, found["script"], text.blocks)
     target, kind = (redirect.target, redirect.kind) if redirect else (None, "")
     markup = reader.markup(page, relations.canonical) if reader else None
     return ExtractedPage(page, target, kind, "noindex" in directives, needs_scripts, markup)

@@ -6,9 +6,7 @@ from itertools import accumulate, islice
 from typing import NamedTuple
 from urllib.parse import quote
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
-
-from crawler.extraction.tags import Tags
+from selectolax.lexbor import LexborNode
 
 # In characters from the page's main heading on, so that a long menu does not count.
 FIRST_SCREEN = 1000
@@ -16,7 +14,6 @@ LONG_PAGE = 2000
 MAX_SECTIONS = 10_000
 MAX_FRAGMENT_LENGTH = 200
 
-_ANCHORS = "a[name]:not([href]), a[id]:not([href])"
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _LOWEST_LEVEL = 7  # of anchors and definition terms
 _FRAGMENT_SAFE = "!$&'()*+,;=:@/?"
@@ -30,16 +27,9 @@ class Landmark(NamedTuple):
     position: int
 
 
-def find_anchors(tree: LexborHTMLParser, tags: Tags) -> list[LexborNode]:
-    """What starts a section without being a heading."""
-    if len(tags.source) < LONG_PAGE:
-        return []
-    return tree.css(f"{_ANCHORS}, dt[id]" if tags.count([b"dt"]) else _ANCHORS)[:MAX_SECTIONS]
-
-
 def read_sections(blocks: list[str], landmarks: list[Landmark]) -> list[tuple[int, str]]:
     """`Text.sections` for landmarks in document order. An empty fragment ends a section."""
-    if not landmarks:
+    if not landmarks or not landmarks[-1].position:
         return []
     offsets = [0, *accumulate(map(len, blocks))]
     top = offsets[next((at for element, at in landmarks if element.tag == "h1"), 0)]

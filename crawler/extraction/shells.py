@@ -1,16 +1,22 @@
 """Detection of an application shell: a page that is empty until its scripts have run."""
 
 import re
+from itertools import islice
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from crawler.extraction.redirects import runs
+from crawler.extraction.tags import Tags, names
+from crawler.extraction.text import collapse
 
 NEEDS_SCRIPTS = "it looks empty without JavaScript: set render = true in its [[domain]]"
 
 _MAX_TEMPLATE = 3000  # characters of menus and footers around an empty mount point
 _MAX_NOTICE = 200
-_MOUNT_POINTS = (
-    "main, [role=main], #root, #app, #__next, #__nuxt, #___gatsby, #q-app, #react-root, #svelte, "
-    "app-root, [ng-view], [ui-view]"
+_MAX_MOUNTS = 5
+_MOUNT_ELEMENTS = names("main app-root")
+_MOUNT_IDS = frozenset(
+    {"root", "app", "__next", "__nuxt", "___gatsby", "q-app", "react-root", "svelte"}
 )
 _NON_TEXT = "img, svg, video, audio, canvas, iframe, frame, embed, object, input, textarea"
 _WAITING = re.compile(r"(?:loading|please wait)\b.{0,30}", re.IGNORECASE)
@@ -21,18 +27,22 @@ _ASKS_FOR_SCRIPTS = re.compile(
 )
 
 
-def is_shell(tree: LexborHTMLParser, blocks: list[str]) -> bool:
-    """Ask only of a page that has scripts, once the tree holds just what is shown."""
-    if len(blocks) > _MAX_TEMPLATE or sum(map(len, blocks)) > _MAX_TEMPLATE or tree.body is None:
+def is_shell(
+    tree: LexborHTMLParser, tags: Tags, scripts: list[LexborNode], blocks: list[str]
+) -> bool:
+    """Ask once the tree holds just what is shown. `blocks` are its text."""
+    body = tree.body
+    if body is None or sum(map(len, blocks)) > _MAX_TEMPLATE or not any(map(runs, scripts)):
         return False
-    own = [each for each in blocks if not _is_placeholder(each)]
-    if not own and (blocks or tree.body.css_first(_NON_TEXT) is None):
+    if not blocks and body.css_first(_NON_TEXT) is None:
         return True
-    if len(own) < len(blocks) and sum(map(len, own)) <= _MAX_NOTICE:
-        return True
+    if sum(map(len, blocks)) <= 2 * _MAX_NOTICE and any(map(_is_placeholder, blocks)):
+        return sum(len(each) for each in blocks if not _is_placeholder(each)) <= _MAX_NOTICE
+    selector = ",".join(filter(None, ("div[id]", tags.selector(_MOUNT_ELEMENTS))))
+    mounts = (each for each in body.css(selector) if each.tag != "div" or each.id in _MOUNT_IDS)
     return any(
-        _is_placeholder(" ".join(mount.text().split())) and mount.css_first(_NON_TEXT) is None
-        for mount in tree.css(_MOUNT_POINTS)[:10]
+        _is_placeholder(collapse(mount.text())) and mount.css_first(_NON_TEXT) is None
+        for mount in islice(mounts, _MAX_MOUNTS)
     )
 
 

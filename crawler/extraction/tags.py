@@ -49,8 +49,9 @@ _FOLD = bytes(
 _HIGH_BITS = np.uint64(0x8080808080808080)
 
 _SOUGHT = names(
-    "annotation annotation-xml audio body button datalist desc head html iframe metadata noembed "
-    "noframes noscript object rp rt script select style svg template text textarea time title video"
+    "annotation annotation-xml app-root audio body button datalist desc head html iframe mat-icon "
+    "md-icon metadata noembed noframes noscript object rp rt script select style svg template "
+    "text textarea time title video"
 )
 
 

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from crawler.extraction.survey import ICON_ELEMENTS, ICON_FONTS, Survey
 from crawler.extraction.tags import BLOCK_BREAK, Tags, names
 
 MAX_MOVED_SEGMENTS = 1000  # further streamed segments are read where they stand
@@ -25,18 +26,10 @@ _SEGMENT_WRAPPERS = ("table", "tbody")  # around a segment that holds rows or ce
 _BOUNDARY_STARTS = ("$", "$?", "$!", "$~")
 _CONTROL_ATTRIBUTES = ("aria-controls", "data-target", "data-bs-target", "href")
 _CONTROLS = '[aria-controls], [data-target], [data-bs-target], a[href^="#"]'
-_HIDDEN = "[hidden]"
-_DECORATIVE_ICON = '[aria-hidden="true"][class*="icon"]'
-_LIGATURE_ICONS = (
-    '[class*="material-icons"], [class*="material-symbols"], [class*="google-symbols"], '
-    "mat-icon, md-icon"
-)
-_MAY_HAVE_LIGATURES = (b"material-", b"-icon>", b"google-symbols")
 _PRIVATE_USE = "[\ue000-\uf8ff]"
 _LIGATURE = re.compile(rf"[a-z0-9_]+|{_PRIVATE_USE}")
 _ICON_NAME = re.compile(rf"[a-z][a-z0-9_]*|{_PRIVATE_USE}")
 _READING = "data-reading"
-_PROTECTED_LINK = '[href*="/cdn-cgi/l/email-protection"]'
 _PROTECTED_ADDRESS = re.compile(r"(?:[0-9a-fA-F]{2}){2,400}")
 
 
@@ -53,10 +46,8 @@ def attach_shadow_roots(tree: LexborHTMLParser, tags: Tags) -> list[LexborNode]:
         if host is None or host.mem_id in hosts or not _can_host(host):
             continue
         shadow = next(iter(template.template_fragments()), None)
-        if (
-            shadow is None or (shadow.parent or host).mem_id != template.mem_id
-        ):  # in SVG, it is an ordinary element
-            continue
+        if shadow is None or (shadow.parent or host).mem_id != template.mem_id:
+            continue  # in SVG, it is an ordinary element
         hosts.add(host.mem_id)
         waiting += shadow.css(_SHADOW_ROOT)
         for element in shadow.css("[id]"):
@@ -105,22 +96,15 @@ def ancestors(node: LexborNode) -> Iterator[LexborNode]:
         parent = parent.parent
 
 
-def correct_tree(tree: LexborHTMLParser, tags: Tags) -> list[LexborNode]:
+def correct_tree(tree: LexborHTMLParser, tags: Tags, survey: Survey) -> list[LexborNode]:
     """Apply the other corrections, before links are read. Returns the nodes that stay hidden."""
-    if b"email" in tags.source:
-        _decode_addresses(tree)
-    if any(sign in tags.source for sign in _MAY_HAVE_LIGATURES):
-        for icon in tree.css(_LIGATURE_ICONS):
-            _blank_icon(icon, _LIGATURE)
+    for element in survey.addresses:
+        _decode_address(element)
+    for icon in survey.icons:
+        _blank_icon(icon)
     if tags.count([b"rt"]):
         _set_readings_aside(tree)
-    hidden = []
-    for element in tree.css(f"{_HIDDEN}, {_DECORATIVE_ICON}"):
-        if "hidden" not in element.attrs:
-            _blank_icon(element, _ICON_NAME)
-        elif element.tag not in ("html", "body"):
-            hidden.append(element)
-    return _still_hidden(tree, hidden) if hidden else []
+    return _still_hidden(tree, survey.hidden) if survey.hidden else []
 
 
 def _still_hidden(tree: LexborHTMLParser, elements: list[LexborNode]) -> list[LexborNode]:
@@ -202,10 +186,17 @@ def _fallback(boundary: LexborNode) -> list[LexborNode]:
     return []
 
 
-def _blank_icon(icon: LexborNode, name: re.Pattern[str]) -> None:
+def _blank_icon(icon: LexborNode) -> None:
     """An icon font draws the name that stands in the element as a picture."""
     text = icon.first_child
-    if text and text.next is None and name.fullmatch((text.text_content or "").strip()):
+    if text is None or text.next is not None:
+        return
+    name, classes = (text.text_content or "").strip(), _attribute(icon, "class")
+    is_ligature = icon.tag in ICON_ELEMENTS or any(font in classes for font in ICON_FONTS)
+    is_decorative = _attribute(icon, "aria-hidden") == "true"
+    if (is_ligature and _LIGATURE.fullmatch(name)) or (
+        is_decorative and _ICON_NAME.fullmatch(name)
+    ):
         text.replace_with(" ")
 
 
@@ -239,14 +230,12 @@ def ruby_readings(tree: LexborHTMLParser) -> str:
     return "".join(pieces)
 
 
-def _decode_addresses(tree: LexborHTMLParser) -> None:
+def _decode_address(element: LexborNode) -> None:
     """Cloudflare writes an address as hexadecimal bytes, each XORed with the first."""
-    for link in tree.css(_PROTECTED_LINK):
-        del link.attrs["href"]  # its script makes this a mailto: link
-    for element in tree.css(":is(a, span, template)[data-cfemail]"):
-        written = _attribute(element, "data-cfemail")
-        if _PROTECTED_ADDRESS.fullmatch(written):
-            key, *rest = bytes.fromhex(written)
-            address = bytes(byte ^ key for byte in rest).decode(errors="replace")
-            if address.isprintable():
-                element.replace_with(address)
+    written = _attribute(element, "data-cfemail")
+    if _PROTECTED_ADDRESS.fullmatch(written):
+        key, *rest = bytes.fromhex(written)
+        address = bytes(byte ^ key for byte in rest).decode(errors="replace")
+        if address.isprintable():
+            element.insert_before(address)
+            element.decompose(recursive=False)
