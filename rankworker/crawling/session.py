@@ -80,23 +80,28 @@ class CrawlSession:
         self, commands: AsyncIterator[CrawlCommand], send: Callable[[CrawlStatus], Awaitable[None]]
     ) -> int:
         """Crawl until the coordinator says to finish. Returns the number of pages."""
+        listener = asyncio.create_task(self._listen(commands))
+        listener.add_done_callback(self._task_done)
+        try:
+            while not (status := await self._next_status()).summary:
+                await send(status)
+            # The coordinator cancels the call as soon as it has the summary.
+            await self._visitor.fetcher.close()
+            await send(status)
+            return self._scheduler.pages
+        finally:
+            self._error = asyncio.CancelledError()
+            for task in (listener, *self._tasks):
+                task.cancel()
+            await asyncio.shield(self._close())
+
+    async def _close(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
         async with self._visitor:
-            listener = asyncio.create_task(self._listen(commands))
-            listener.add_done_callback(self._task_done)
-            try:
-                while True:
-                    await send(status := await self._next_status())
-                    if status.summary:
-                        return self._scheduler.pages
-            finally:
-                self._error = asyncio.CancelledError()
-                if self._alarm:
-                    self._alarm.cancel()
-                for task in (listener, *self._tasks):
-                    task.cancel()
-                await asyncio.gather(*self._tasks, return_exceptions=True)
-                for holder in (self._previous, self._live.journal, self._source.journal):
-                    holder.close()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+        for holder in (self._previous, self._live.journal, self._source.journal):
+            holder.close()
 
     def apply(self, command: CrawlCommand) -> None:
         was_idle = self._is_idle
