@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
+import ada_url
+
 from webcore.errors import UsageError
 
 Address = IPv4Address | IPv6Address
@@ -93,7 +95,6 @@ def _kind(address: Address) -> str:
 
 
 def _ascii_name(name: str) -> str:
-    try:
-        return name.lower().rstrip(".").encode("idna").decode()
-    except UnicodeError:
-        return ""
+    """The name as a canonical URL spells it, or "" if it is not valid."""
+    spelled = ada_url.idna_to_ascii(name).decode().rstrip(".")
+    return spelled if all(spelled.split(".")) else ""

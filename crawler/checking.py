@@ -1,19 +1,23 @@
 """Link checking: whether documents exist, without downloading them, under a crawl's rules."""
 
 import asyncio
+import resource
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import partial
 
-from crawler.download import Failure, Result
+from crawler.download import Failure, LocalShortage, Result
 from crawler.visitor import Visitor
+from webcore.files import allow_many_open_files
 from webcore.host_leases import HostLeases
 from webcore.plan import Plan
 from webcore.records import MAX_REDIRECTS, Outcome, Visit
 from webcore.scope import Scopes
 from webcore.tables import ENDLESS, redirect_problem
 from webcore.urls import MAX_URL_LENGTH, host_key
+
+MAX_HOSTS = 256  # that are asked at one time
 
 
 async def check_documents(
@@ -28,15 +32,37 @@ async def check_documents(
     for url in urls:
         by_host[host_key(url)].append(url)
 
-    async def work_through(queue: Iterable[str]) -> None:
+    async def work_through(queue: Iterable[str], asked: set[tuple[int, str]]) -> None:
         for url in queue:
-            found[url] = await checker.check(url)
+            found[url] = await checker.check(url, asked)
             progress(len(found))
 
-    queues = [iter(each) for each in by_host.values()] * plan.crawl.connections
-    async with checker:
-        await asyncio.gather(*map(work_through, queues))
+    async def take_hosts(hosts: Iterable[list[str]]) -> None:
+        for host_urls in hosts:
+            queue, asked = iter(host_urls), set[tuple[int, str]]()
+            async with asyncio.TaskGroup() as tasks:
+                for _ in range(plan.crawl.connections):
+                    tasks.create_task(work_through(queue, asked))
+            await checker.disconnect(asked)
+
+    hosts = iter(by_host.values())
+    try:
+        async with checker, asyncio.TaskGroup() as tasks:
+            for _ in range(_hosts_at_once(plan.crawl.connections)):
+                tasks.create_task(take_hosts(hosts))
+    except* LocalShortage as group:
+        cause: BaseException = group
+        while isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        raise cause from None
     return found
+
+
+def _hosts_at_once(connections: int) -> int:
+    """As many as need a quarter of the open files that are allowed. Redirects may need more."""
+    allow_many_open_files()
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return MAX_HOSTS if limit < 0 else max(1, min(limit // (4 * connections), MAX_HOSTS))
 
 
 class _Checker(AsyncExitStack):
@@ -58,10 +84,15 @@ class _Checker(AsyncExitStack):
 
         self.callback(asyncio.create_task(hand_over()).cancel)
 
-    async def check(self, url: str) -> Visit:
+    async def disconnect(self, asked: set[tuple[int, str]]) -> None:
+        for domain, host in asked:
+            await self._visitors[domain].fetcher.host(host).connections.close()
+
+    async def check(self, url: str, asked: set[tuple[int, str]]) -> Visit:
+        """Adds each domain and host that it asks to `asked`."""
         path = [url]
         while len(path) <= MAX_REDIRECTS + 1:
-            reply = await self._head(path[-1])
+            reply = await self._head(path[-1], asked)
             if isinstance(reply, Failure):
                 detour = f"redirects to {path[-1]}: " if len(path) > 1 else ""
                 return Visit(url, reply.outcome, detour + reply.reason, reply.status)
@@ -72,7 +103,7 @@ class _Checker(AsyncExitStack):
             path.append(reply.target)
         return Visit(url, Outcome.BROKEN, redirect_problem(len(path)))
 
-    async def _head(self, url: str) -> Result:
+    async def _head(self, url: str, asked: set[tuple[int, str]]) -> Result:
         domain = self._scopes.owner(url)
         if domain is None:
             return Failure(Outcome.OUT_OF_SCOPE, "outside every scope")
@@ -80,4 +111,5 @@ class _Checker(AsyncExitStack):
             return Failure(Outcome.EXCLUDED, f"excluded by {pattern}")
         if len(url) > MAX_URL_LENGTH:
             return Failure(Outcome.REFUSED, f"longer than {MAX_URL_LENGTH:,} characters")
+        asked.add((domain, host_key(url)))
         return await self._visitors[domain].head(url)

@@ -5,7 +5,9 @@ here has a session of its own, which is closed before one to another origin take
 """
 
 import asyncio
+import re
 import ssl
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import aiohttp
@@ -15,6 +17,7 @@ from crawler.addresses import literal_address
 from crawler.compression import ACCEPT_ENCODING
 from crawler.dns import GuardedResolver
 from crawler.lenient_http import LenientResponse
+from crawler.tls import client_context
 from webcore.errors import UsageError
 from webcore.settings import CrawlSettings, Domain
 
@@ -22,6 +25,7 @@ MAX_HEADER_BYTES = 256 << 10
 MAX_HEADERS = 500
 
 _ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
+_COOKIE_DOMAIN = re.compile(r";\s*domain\s*=[^;]*", re.IGNORECASE)
 
 
 class HungUp(aiohttp.ClientConnectionError):
@@ -40,14 +44,24 @@ async def _without_hidden_retry(
         raise HungUp from error
 
 
+class _CookieJar(aiohttp.CookieJar):
+    """Compares `Domain=` in lower case, as RFC 6265 asks."""
+
+    def update_cookies_from_headers(self, headers: Sequence[str], response_url: URL) -> None:
+        lowered = [_COOKIE_DOMAIN.sub(lambda found: found[0].lower(), each) for each in headers]
+        super().update_cookies_from_headers(lowered, response_url)
+
+
 class SessionFactory:
     """Makes sessions with one domain's cookies, certificates and proxy."""
 
     def __init__(self, crawl: CrawlSettings, domain: Domain, resolver: GuardedResolver) -> None:
         self._resolver = resolver
         self._proxy = domain.proxy or None
-        self._tls = _tls_context(domain) if domain.ca_pem else True
-        self.cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+        self._ca_pem = domain.ca_pem
+        if domain.ca_pem:
+            _check_ca_file(domain)
+        self.cookies = _CookieJar(unsafe=True, quote_cookie=False)
         self._headers = {
             "User-Agent": crawl.user_agent,
             "Accept": _ACCEPT,
@@ -62,8 +76,11 @@ class SessionFactory:
             await self._resolver.vet_for_proxy(host, port)
         elif literal_address(host) is not None:
             await self._resolver.permitted(host, port)
+        # Loading the authorities takes time, which a crawl without TLS saves.
+        needs_tls = url.scheme == "https" or (self._proxy or "").startswith("https:")
+        tls = client_context(self._ca_pem) if needs_tls else True
         connector = aiohttp.TCPConnector(
-            limit=0, ssl=self._tls, resolver=None if self._proxy else self._resolver
+            limit=0, ssl=tls, resolver=None if self._proxy else self._resolver
         )
         return aiohttp.ClientSession(
             connector=connector,
@@ -80,15 +97,13 @@ class SessionFactory:
         )
 
 
-def _tls_context(domain: Domain) -> ssl.SSLContext:
-    context = ssl.create_default_context()
+def _check_ca_file(domain: Domain) -> None:
     try:
-        context.load_verify_locations(cadata=domain.ca_pem.encode("ascii", "ignore").decode())
+        client_context(domain.ca_pem)
     except (ssl.SSLError, ValueError):
         raise UsageError(
             f"the CA file of {domain.name} holds no certificate; give one in PEM format"
         ) from None
-    return context
 
 
 @dataclass
@@ -133,5 +148,6 @@ class ConnectionPool:
             self._idle.append(pooled)
 
     async def close(self) -> None:
-        idle, self._idle = self._idle, []
-        await asyncio.gather(*(pooled.session.close() for pooled in idle))
+        """Close the idle connections. If that is cancelled, the rest are left for the next call."""
+        while self._idle:
+            await self._idle.pop().session.close()

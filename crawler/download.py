@@ -4,7 +4,9 @@ Redirects are returned, not followed. Retries are the job of `crawler.fetch`.
 """
 
 import asyncio
+import errno
 import os
+import socket
 import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ from crawler.dns import AddressRefused
 from crawler.extraction import location_target
 from crawler.extraction.headers import content_type
 from crawler.pacing import DEFAULT_PAUSE, retry_after
+from webcore.errors import QuadrankError
 from webcore.plaintext import printable
 from webcore.records import Outcome
 from webcore.urls import origin
@@ -31,7 +34,8 @@ SNIFFED_BYTES = 1024
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 # 202 is how bot checks answer, and no request here asks for the part that a 206 gives.
 _TRANSIENT = (202, 206, 407, 408, 421, 425, 429)
-_UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)  # OpenSSL's verification codes
+_SELF_SIGNED, _UNKNOWN_ISSUER = (18, 19), (2, 20, 21)  # OpenSSL's verification codes
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,10 @@ class Failure:
 Result = Reply | Failure
 
 
+class LocalShortage(QuadrankError):
+    """This machine lacks the descriptors or the memory for a connection. No site is to blame."""
+
+
 async def download(connections: ConnectionPool, request: Request, timeout: float) -> Result:
     url, headers = request.url, request.headers
     pooled = response = None
@@ -85,6 +93,7 @@ async def download(connections: ConnectionPool, request: Request, timeout: float
             )
             return await _receive(request, response)
     except (aiohttp.ClientError, OSError, ValueError, AddressRefused, BadCompression) as error:
+        _raise_if_local(error)
         return _error_failure(error, response.status if response else 0, timeout)
     finally:
         if response is not None:
@@ -154,6 +163,20 @@ def status_failure(status: int, asked_pause: float | None = None) -> Failure:
     return Failure(Outcome.BROKEN, reason, status)
 
 
+def _raise_if_local(error: Exception) -> None:
+    code = error.errno if isinstance(error, OSError) else None
+    if isinstance(error, aiohttp.ClientConnectorDNSError) and code not in _SHORTAGES:
+        try:  # a resolver that cannot open a socket says that the name is unknown
+            socket.socket().close()
+        except OSError as shortage:
+            code = shortage.errno
+    if code in _SHORTAGES and not isinstance(error, aiohttp.ClientSSLError):
+        raise LocalShortage(
+            f"this machine cannot open another connection ({os.strerror(code).lower()}); "
+            "raise `ulimit -n`, or lower `connections`"
+        ) from error
+
+
 def _error_failure(error: Exception, status: int, timeout: float) -> Failure:
     """The failure for an exception. `status` is 0 unless it came while the body was read."""
     if isinstance(error, AddressRefused):
@@ -189,8 +212,11 @@ def _tls_reason(error: aiohttp.ClientSSLError) -> str:
         detail = str(getattr(cause, "reason", None) or cause).lower().replace("_", " ")
         return f"the TLS handshake with {error.host} failed ({_brief(detail)})"
     reason = f"the certificate of {error.host} is not valid: {cause.verify_message.rstrip('.')}"
-    if cause.verify_code in _UNKNOWN_AUTHORITY:
+    if cause.verify_code in _SELF_SIGNED:
         return f"{reason}; for a private authority, set ca_file"
+    if cause.verify_code in _UNKNOWN_ISSUER:  # from here, the two causes look the same
+        causes = "the server may have left out its intermediate certificate"
+        return f"{reason}; {causes}, or for a private authority, set ca_file"
     return reason
 
 

@@ -5,12 +5,13 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from crawler.connections import ConnectionPool, SessionFactory
 from crawler.dns import GuardedResolver
-from crawler.download import Failure, Reply, Request, Result, download
+from crawler.download import Failure, LocalShortage, Reply, Request, Result, download
 from crawler.hosts import HostQueue, SharedCookies
 from crawler.pacing import DEFAULT_PAUSE, DEFAULT_RATE, MAX_PAUSE, Pacer
 from webcore.records import Outcome
@@ -23,6 +24,7 @@ MAX_FAILURES = 8  # consecutive failures after which the origin is probed
 PROBE_BACKOFF = 1.0
 MAX_LENIENT = 3  # responses that needed lenient parsing, after which all get it
 OUTAGE = 60.0  # seconds for which the circuit breaker stays open
+SHORTAGE_RETRIES = 5
 LONG_PAUSE = 2.0  # seconds from which a pause is shown as progress
 
 UNAVAILABLE = "the host is unavailable: "
@@ -84,8 +86,8 @@ class Fetcher:
         return self._hosts[name]
 
     async def close(self) -> None:
-        # The end of a crawl may cancel its caller, which would leave the sessions unclosed.
-        await asyncio.shield(asyncio.gather(*(host.close() for host in self._hosts.values())))
+        for host in list(self._hosts.values()):
+            await host.close()
 
     async def fetch(self, request: Request) -> Result:
         return await self.fetch_unless(lambda: None, request, FIRST_BACKOFF)
@@ -158,13 +160,23 @@ class Fetcher:
         while (early_result := cached() or breaker.outage()) is None:
             if await host.acquire_slot(unless=lambda: cached() or breaker.outage()):
                 try:
-                    result = await download(host.connections, request, self._crawl.timeout)
+                    result = await self._download(host, request)
                     if isinstance(result, Reply):
                         host.cookies.record(url, result.headers.getall("Set-Cookie", ()))
                     return _apply_feedback(result, host.pacer, breaker)
                 finally:
                     host.release_slot()
         return early_result
+
+    async def _download(self, host: HostQueue, request: Request) -> Result:
+        """Raises LocalShortage, unless closing idle connections and a short wait end it."""
+        for attempt in range(SHORTAGE_RETRIES):
+            with suppress(LocalShortage):
+                return await download(host.connections, request, self._crawl.timeout)
+            for each in list(self._hosts.values()):
+                await each.connections.close()
+            await _back_off(FIRST_BACKOFF, attempt)
+        return await download(host.connections, request, self._crawl.timeout)
 
     async def _probe(self, site: str, breaker: _CircuitBreaker) -> None:
         """Tell a host that is down from a run of bad URLs, by asking for robots.txt again."""

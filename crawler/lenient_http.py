@@ -12,6 +12,7 @@ from aiohttp.connector import Connection
 _MAX_HEAD_BYTES = 1 << 20
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _STATUS = re.compile(rb"\s*HTTP/[\d.]+ +([2-9]\d\d)", re.IGNORECASE)
+_INTERIM = re.compile(rb"\s*HTTP/[\d.]+ +1\d\d", re.IGNORECASE)
 _FIELD = re.compile(rb"([\w!#$%&'*+.^`|~-]+)[ \t]*:([^\0]*)")
 
 
@@ -55,6 +56,9 @@ class _LenientProtocol(asyncio.Protocol):
             searched = max(0, len(self._head) - 2)
             self._head += data
             end = _END_OF_HEAD.search(self._head, searched)
+            while end and _INTERIM.match(self._head):  # such as 103 Early Hints
+                self._head = self._head[end.end() :]
+                end = _END_OF_HEAD.search(self._head)
             if not end and len(self._head) < _MAX_HEAD_BYTES:
                 return
             data, self._head = bytes(self._head), None

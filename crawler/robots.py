@@ -1,8 +1,4 @@
-"""robots.txt (RFC 9309): parsing, matching, and a cache that fetches it for each origin.
-
-Protego matches the paths. The groups are chosen here, because Protego takes "User-agent: quad"
-to mean Quadrank, and copies every rule for every agent that a group names.
-"""
+"""robots.txt (RFC 9309): parsing, matching, and a cache that fetches it for each origin."""
 
 import asyncio
 import codecs
@@ -11,10 +7,9 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
 from msgspec import Raw, Struct, msgpack
-from protego import Protego
 
 from crawler.auth import DomainAuth
 from crawler.download import Failure, Reply, Request
@@ -34,6 +29,9 @@ _RECORD = re.compile(
     re.IGNORECASE,
 )
 _PRINTABLE_ASCII = bytes(range(0x21, 0x7F))
+# Escapes that mean something else than their character. All others are compared decoded.
+_KEPT_ESCAPE = re.compile("(%2F|%3F|%25)", re.IGNORECASE)
+_PLAIN = _PRINTABLE_ASCII.translate(None, b"%*$")
 
 MAX_ROBOTS_REDIRECTS = 10
 ROBOTS_LIFETIME = 24 * 3600.0
@@ -114,36 +112,53 @@ def _seconds(value: str) -> float:
     return seconds if 0 < seconds < math.inf else 0.0
 
 
+class _Rule:
+    def __init__(self, pattern: str, allows: bool) -> None:
+        self.pattern, self.allows = pattern, allows
+        self._is_anchored = pattern.endswith("$")
+        self.parts = [_normalised(part) for part in pattern.removesuffix("$").split("*")]
+        self.octets = len("*".join(self.parts)) + self._is_anchored
+
+    def matches(self, path: str) -> bool:
+        """`path` starts with the first part. The others are taken at their first places."""
+        first, *rest = self.parts
+        position = len(first)
+        for part in rest:
+            if (position := path.find(part, position)) < 0:
+                return False
+            position += len(part)
+        if not self._is_anchored:
+            return True
+        return path.endswith(rest[-1]) if rest else position == len(path)
+
+
+def _normalised(text: str) -> str:
+    """One spelling of a path and query, in which a literal `*` or `$` is escaped."""
+    parts = _KEPT_ESCAPE.split(text)
+    return "".join(
+        part.upper() if position % 2 else quote(unquote_to_bytes(part), _PLAIN)
+        for position, part in enumerate(parts)
+    )
+
+
 class RobotsRules:
+    """The matching rule with the most octets decides, and `Allow` wins a tie."""
+
     def __init__(self, file: RobotsFile) -> None:
         self.file = file
-        self._all = _matcher(file.allow, file.disallow)
-        self._longest_first = tuple(sorted(file.disallow, key=len, reverse=True))
-        self._parts: dict[tuple[int, int], Protego] = {}
+        rules = [_Rule(each, allows=True) for each in file.allow]
+        rules += [_Rule(each, allows=False) for each in file.disallow]
+        self._rules = sorted(rules, key=lambda rule: -rule.octets)
 
     def blocking_rule(self, url: str) -> str:
         """The rule that forbids `url`, or "" if it may be requested."""
-        if not self.file.disallow or self._all.can_fetch(url, "*"):
+        path = _normalised(url[len(origin(url)) :]) if self.file.disallow else ""
+        if path in ("", "/robots.txt"):
             return ""
-        # Protego does not say which rule decided, so it is found by halving the list.
-        start, end = 0, len(self._longest_first)
-        while end - start > 1:
-            middle = (start + end) // 2
-            if self._part(start, middle).can_fetch(url, "*"):
-                start = middle
-            else:
-                end = middle
-        return f"Disallow: {self._longest_first[start]}"
-
-    def _part(self, start: int, end: int) -> Protego:
-        if (start, end) not in self._parts:
-            self._parts[start, end] = _matcher((), self._longest_first[start:end])
-        return self._parts[start, end]
-
-
-def _matcher(allow: tuple[str, ...], disallow: tuple[str, ...]) -> Protego:
-    lines = [f"Allow: {path}" for path in allow] + [f"Disallow: {path}" for path in disallow]
-    return Protego.parse("\n".join(["User-agent: *", *lines]))
+        for rule in self._rules:
+            if path.startswith(rule.parts[0]) and rule.matches(path):
+                return "" if rule.allows else f"Disallow: {rule.pattern}"
+        return ""
 
 
 class RobotsCache:

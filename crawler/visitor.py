@@ -1,6 +1,7 @@
 """Visiting a URL: check robots.txt, fetch it, and turn the response into a `Visit` and a `Page`."""
 
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -27,7 +28,8 @@ from webcore.urls import MAX_URL_LENGTH, origin
 
 MAX_PAGE_BYTES = 32 << 20
 
-_HEAD_UNSUPPORTED = (400, 403, 405, 501)  # how servers reject the method, and not the URL
+# Apache adds such an ending to the ETag of what it compresses, and then matches only the bare tag.
+_CODING_SUFFIX = re.compile(r'-(?:gzip|br)"$')
 
 
 class Visitor(AbstractAsyncContextManager["Visitor"]):
@@ -83,10 +85,14 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         return None
 
     async def head(self, url: str) -> Result:
-        """Check that `url` exists, without downloading it."""
+        """Check that `url` exists, without downloading it. GET confirms a refusal of HEAD."""
         headers = self._auth.for_page(url)
         result = await self._fetch_if_allowed(Request(url, headers, limit=0, method="HEAD"))
-        if isinstance(result, Failure) and result.status in _HEAD_UNSUPPORTED:
+        if (
+            isinstance(result, Failure)
+            and result.pause is None
+            and (result.status or result.malformed)
+        ):
             return await self.fetcher.fetch(Request(url, headers, limit=1))
         return result
 
@@ -155,7 +161,8 @@ def _is_page_or_document(url: str, declared: str, start: bytes) -> bool:
 def _conditional_headers(previous: Visit | None) -> dict[str, str]:
     if previous is None:
         return {}
-    headers = {"If-None-Match": previous.etag, "If-Modified-Since": previous.last_modified}
+    tags = dict.fromkeys([_CODING_SUFFIX.sub('"', previous.etag), previous.etag])
+    headers = {"If-None-Match": ", ".join(tags), "If-Modified-Since": previous.last_modified}
     return {name: value for name, value in headers.items() if value}
 
 

@@ -34,6 +34,7 @@ from webcore.stubs.custody_pb2_grpc import add_CustodyServicer_to_server
 from webcore.stubs.importing_pb2_grpc import add_ImportingServicer_to_server
 from webcore.stubs.reading_pb2_grpc import add_ReadingServicer_to_server
 from webcore.stubs.searching_pb2_grpc import add_SearchingServicer_to_server
+from webcore.wire import local_health
 from webcore.wire.protocol import SERVER_OPTIONS, read_credential
 
 _log = logging.getLogger("quadrank.worker")
@@ -76,11 +77,15 @@ async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> Non
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     port = _bind(server, options)
+    servers = [server]
+    if options.credentials.tls_ca and local_health.IS_SUPPORTED:
+        servers.append(_local_health_server(checks, options.host, port))
 
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await server.start()
+    for each in servers:
+        await each.start()
     await checks.set("", health_pb2.HealthCheckResponse.SERVING)
     fields = {"address": f"{options.host}:{port}", "data": str(options.data)}
     _log.info("worker listening", extra={"fields": fields})
@@ -88,7 +93,7 @@ async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> Non
 
     await stop.wait()
     await checks.enter_graceful_shutdown()
-    await server.stop(_GRACE_SECONDS)
+    await asyncio.gather(*(each.stop(_GRACE_SECONDS) for each in servers))
     _log.info("worker stopped")
 
 
@@ -100,6 +105,18 @@ def _add_services(server: grpc.aio.Server, data: DataFolder, folder_id: str) -> 
     add_BuildingServicer_to_server(BuildingService(data, lease), server)
     add_ReadingServicer_to_server(ReadingService(readers), server)
     add_SearchingServicer_to_server(SearchingService(readers.index), server)
+
+
+def _local_health_server(
+    checks: health.aio.HealthServicer, host: str, port: int
+) -> grpc.aio.Server:
+    server, target = grpc.aio.server(options=SERVER_OPTIONS), local_health.socket_target(host, port)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    try:
+        server.add_insecure_port(target)
+    except RuntimeError as error:
+        raise QuadrankError(f"cannot listen on {target}: it is in use; change --listen") from error
+    return server
 
 
 def _bind(server: grpc.aio.Server, options: WorkerOptions) -> int:

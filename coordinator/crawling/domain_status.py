@@ -116,7 +116,8 @@ def summarise(
     elif kept:
         notes.append(f"the last good version stands in for {counted(kept, 'page')} that failed")
         summary = replace(summary, state="stale") if 2 * kept >= pages else summary
-    if status.state == "fresh" and (gap := _gap(shards, outcomes[Outcome.FAILED], pages)):
+    fetched = pages + summary.documents * status.domain.documents
+    if status.state == "fresh" and (gap := _gap(shards, outcomes[Outcome.FAILED], fetched)):
         summary = replace(summary, state="stale", unfetched=gap[0])
         notes.append(gap[1])
     if capped := outcomes[Outcome.CAPPED]:
@@ -152,14 +153,14 @@ def _with_size(
     return replace(summary, accepted_size=accepted, emptied=emptied)
 
 
-def _gap(shards: Sequence[CrawlSummary], failed: int, pages: int) -> tuple[int, str] | None:
+def _gap(shards: Sequence[CrawlSummary], failed: int, fetched: int) -> tuple[int, str] | None:
     """If the crawl is incomplete: how many URLs it lacks, and why."""
     if unfetched := sum(shard.unfetched for shard in shards):
         causes = list(dict.fromkeys(each for shard in shards for each in shard.outages))
         left = f"{counted(unfetched, 'URL')} could not be fetched"
         why = "; ".join(causes[:_MAX_NOTES])
         return unfetched, f"{left}, as the host was not back within outage_wait ({why}); run again"
-    if failed >= max(pages, _MANY_FAILURES):
+    if failed >= max(fetched, _MANY_FAILURES):
         return failed, f"{counted(failed, 'URL')} failed; `quadrank export urls` says why"
     return None
 

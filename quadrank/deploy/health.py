@@ -10,6 +10,8 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
+from webcore.wire.local_health import find_socket
+
 TIMEOUT = 8.0
 USAGE = "usage: quadrank-health HOST:PORT | http://HOST:PORT/PATH"
 
@@ -42,7 +44,9 @@ def _worker_is_serving(host: str, port: int) -> bool:
     target = f"dns:///[{host}]:{port}" if ":" in host else f"dns:///{host}:{port}"
     options: list[tuple[str, Any]] = [("grpc.enable_http_proxy", 0)]
     files = [os.getenv(f"QUADRANK_TLS_{name}", "") for name in ("CA", "KEY", "CERT")]
-    if files[0]:
+    if local := find_socket(host, port):
+        channel = grpc.insecure_channel(local, options)
+    elif files[0]:
         options.append(("grpc.ssl_target_name_override", _certified_name(host, port, *files)))
         tls = grpc.ssl_channel_credentials(*(Path(f or files[2]).read_bytes() for f in files))
         channel = grpc.secure_channel(target, tls, options)

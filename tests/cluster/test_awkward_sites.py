@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.cli import Quadrank
-from tests.support.webserver import Site, plain, raw, redirect, status
+from tests.support.webserver import Site, other_loopback, plain, raw, redirect, status
 
 TRAP_LIMIT, CAP = 20, 7
 ROOMS = [f"/room{n}" for n in range(12)]
@@ -95,7 +95,7 @@ def run(tmp_path_factory):
     with ExitStack() as stack:
         names = ("bouncing", "mapped", "endless", "capped", "shared", "public", "stranger")
         sites = {name: stack.enter_context(Site(host=f"{name}.test")) for name in names}
-        s = SimpleNamespace(**sites, inner=stack.enter_context(Site(address="127.0.0.2")))
+        s = SimpleNamespace(**sites, inner=stack.enter_context(Site(address=other_loopback())))
         s.bouncing.pages = bouncing()
         s.mapped.pages = mapped(s.mapped, s.stranger)
         s.endless.pages = {"*": endless_page, "/robots.txt": status(404)}
@@ -197,4 +197,4 @@ def test_credentials_reach_their_domain_and_no_other(run):
 
 def test_a_root_cannot_redirect_to_another_private_address(run):
     assert run.inner.connections == 0
-    assert "127.0.0.2 is a loopback address; add it to allow_networks" in run.report
+    assert f"{run.inner.address} is a loopback address; add it to allow_networks" in run.report

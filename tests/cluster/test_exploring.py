@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.webserver import Site
+from tests.support.webserver import Site, other_loopback
 
 
 def links(*urls):
@@ -13,7 +13,7 @@ def links(*urls):
 def sites():
     with ExitStack() as stack:
         anchor, friend, shared, far = (stack.enter_context(Site()) for _ in range(4))
-        private = stack.enter_context(Site({"/": "intranet"}, address="127.0.0.2"))
+        private = stack.enter_context(Site({"/": "intranet"}, address=other_loopback()))
         anchor.pages |= {
             "/": links("/friends", friend.url("/about"), "/third", "/fourth", "/fifth"),
             "/friends": links(friend.url("/about"), shared.url("/~ann/"), private.url()),

@@ -144,3 +144,9 @@ def test_only_after_an_interrupted_crawl_sees_its_domain_as_it_is_now(quadrank):
         a.pages, b.pages = pages_of(5), pages_of(4)
         assert [each["pages"] for each in quadrank.json("run", "--only", "a")["domains"]] == [5, 4]
     assert b.paths.count("/1") == 1
+
+
+def test_every_http_session_of_a_run_is_closed(quadrank):
+    with ExitStack() as stack:
+        roots = [stack.enter_context(Site(pages_of(6))).url() for _ in range(30)]
+        assert "Unclosed" not in quadrank("crawl", *roots, "--workers", 1).stderr

@@ -225,6 +225,15 @@ def certificate_for(authority, *names):
     return context
 
 
+def other_loopback():
+    """A loopback address that is not 127.0.0.1. macOS has only one of IPv4."""
+    try:
+        socket.create_server(("127.0.0.2", 0)).close()
+    except OSError:
+        return "::1"
+    return "127.0.0.2"
+
+
 def closed_port():
     """A port of 127.0.0.1 on which nothing listens."""
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -37,7 +37,8 @@ def test_a_private_authority_must_be_named(authority):
     assert refused.outcome is Outcome.FAILED
     assert refused.reason == (
         "the certificate of 127.0.0.1 is not valid: unable to get local issuer certificate; "
-        "for a private authority, set ca_file"
+        "the server may have left out its intermediate certificate, "
+        "or for a private authority, set ca_file"
     )
 
 

@@ -74,6 +74,13 @@ def test_the_published_cases():
         ("User-agent: *\nCrawl-delay: 1\n\nUser-agent: badbot\nDisallow: /", "/a", ""),
         ("useragent *\ndissallow /a", "/a", "/a"),
         ("Disallow: /", "/a", ""),
+        ("User-agent: *\nDisallow: /admin\nAllow: /*?p=", "/admin?p=1", "/admin"),
+        ("User-agent: *\nDisallow: /*?\nAllow: /faq", "/faq?x=1", ""),
+        ("User-agent: *\nDisallow: /\nAllow: /index.html", "/", "/"),
+        ("User-agent: *\nDisallow: /a%2Ab", "/a*b", "/a%2Ab"),
+        ("User-agent: *\nDisallow: /a%2Ab", "/axb", ""),
+        ("User-agent: *\nDisallow: /a/b", "/a%2Fb", ""),
+        ("User-agent: *\nDisallow: /Special:", "/Special%3ASearch", "/Special:"),
         ("<html><body>Not found</body></html>", "/a", ""),
     ],
 )
@@ -90,6 +97,27 @@ def test_the_longest_of_many_matching_rules_is_named():
         path = "/" + "".join(rng.choices("abcd", k=6))
         longest = max(filter(path.startswith, paths), key=len, default="")
         assert rules.blocking_rule(f"http://uni.test{path}") == (longest and f"Disallow: {longest}")
+
+
+def test_precedence_equals_that_of_regular_expressions():
+    rng = random.Random(2)
+    for _ in range(2000):
+        rules = [
+            (
+                "/" + "".join(rng.choices("ab?=*", k=rng.randint(0, 4))) + rng.choice(["", "$"]),
+                allows,
+            )
+            for allows in rng.choices([True, False], k=5)
+        ]
+        path = "/" + "".join(rng.choices("ab?=", k=4)) + "a"
+        matching = [
+            (len(rule), allows)
+            for rule, allows in rules
+            if re.match(rule.replace("?", r"\?").replace("*", ".*"), path)
+        ]
+        text = "".join(f"{'Allow' if allows else 'Disallow'}: {rule}\n" for rule, allows in rules)
+        is_allowed = not blocking_rule(f"User-agent: *\n{text}", path)
+        assert is_allowed == max(matching, default=(0, True))[1], (text, path)
 
 
 def test_a_browser_like_agent_goes_by_its_own_name():

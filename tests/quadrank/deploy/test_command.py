@@ -186,3 +186,17 @@ def test_a_strangers_file_is_not_replaced(configured):
     mine.write_text("mine")
     assert "exists" in configured("deploy", "compose", "-o", ".", status=2).stderr
     assert mine.read_text() == "mine"
+
+
+def test_the_steps_for_swarm_wait_until_the_cluster_answers(configured, tmp_path):
+    steps = configured.json("deploy", "swarm", "-o", "out")["steps"]
+    stand_ins = f"""
+        sleep() {{ :; }}
+        docker() {{
+            echo "$*" >>{tmp_path}/calls
+            case "$*" in *status) [ "$(grep -c status {tmp_path}/calls)" = 3 ] ;; esac
+        }}"""
+    subprocess.run(["sh", "-ec", "\n".join([stand_ins, *steps])], cwd=configured.folder, check=True)
+    calls = (tmp_path / "calls").read_text().splitlines()
+    commands = [call.split()[-1] for call in calls if call.startswith("exec")]
+    assert commands == ["status", "status", "status", "run"]

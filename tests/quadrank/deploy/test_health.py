@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +15,9 @@ from grpc_health.v1.health import HealthServicer
 from quadrank.deploy import health
 from tests.support.webserver import Site, closed_port
 from tests.support.workers import running_workers
+from webcore.stubs.custody_pb2 import DescribeRequest
+from webcore.stubs.custody_pb2_grpc import CustodyStub
+from webcore.wire.local_health import find_socket
 
 
 @pytest.fixture
@@ -74,6 +78,29 @@ def test_tls_checks_the_authority_and_not_the_address(check, monkeypatch, tmp_pa
         assert "certificate verify failed" in check(address)
     finally:
         server.stop(None).wait()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs abstract Unix sockets")
+def test_a_worker_whose_certificate_is_for_servers_only(quadrank, check, monkeypatch, tmp_path):
+    for name in ("ca", "own"):
+        signed = "-CA ca.pem -CAkey ca.key -addext extendedKeyUsage=serverAuth" * (name == "own")
+        command = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} {signed}"
+        files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+        subprocess.run([*command.split(), *files], cwd=tmp_path, check=True, capture_output=True)
+    for variable, file in (("CA", "ca.pem"), ("CERT", "own.pem"), ("KEY", "own.key")):
+        quadrank.environment[f"QUADRANK_TLS_{variable}"] = str(tmp_path / file)
+        monkeypatch.setenv(f"QUADRANK_TLS_{variable}", str(tmp_path / file))
+    with running_workers(quadrank, 1) as workers:
+        (address,) = workers.addresses
+        assert check(address) is None
+        assert check(address.replace("127.0.0.1", "localhost")) is None
+        with grpc.insecure_channel(find_socket("127.0.0.1", int(address.split(":")[1]))) as channel:
+            with pytest.raises(grpc.RpcError) as refusal:
+                CustodyStub(channel).Describe(DescribeRequest(), timeout=30)
+            assert refusal.value.code() is grpc.StatusCode.UNIMPLEMENTED
+        workers.processes[0].send_signal(signal.SIGSTOP)
+        monkeypatch.setattr(health, "TIMEOUT", 0.2)
+        assert "does not answer" in check(address)
 
 
 def test_a_page_must_be_200(check):
