@@ -41,10 +41,6 @@ x-client: &client
     QUADRANK_CLUSTER_WORKERS: >-
       worker-1:7070 worker-2:7070 worker-3:7070 worker-4:7070
       worker-5:7070 worker-6:7070 worker-7:7070 worker-8:7070
-  # The variables that password_env names.
-  env_file:
-    - path: .env
-      required: false
   # The folder is mounted, not the file, since many editors save by replacing a file.
   volumes:
     - ${QUADRANK_CONFIG_DIR:-./config}:/config:ro,z
@@ -96,6 +92,10 @@ services:
   coordinator:
     <<: [*container, *client]
     profiles: [coordinator]
+    # The variables that password_env names.
+    env_file:
+      - path: .env
+        required: false
 
   # Browsers take a name in .localhost for their own machine, so the links in results work.
   campus:

@@ -5,7 +5,11 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from webcore.plaintext import counted
+
 PROGRESS_SECONDS = 5.0  # between lines of progress
+_SITES_SHOWN = 10
+_HOW_TO_UPDATE_PART = "To fetch one site and keep the others: quadrank run --only NAME-OR-URL"
 
 
 class Event(Struct, frozen=True):
@@ -63,6 +67,26 @@ class DomainDropped(Event, frozen=True):
 
     def __str__(self) -> str:
         return f"  {self.domain} is no longer listed; its {self.pages} pages leave the index"
+
+
+class SitesDropped(Event, frozen=True):
+    """Sites of the snapshot that was served are not in the next. It comes before and after."""
+
+    pages: dict[str, int]  # by root
+    snapshot: int  # the last that has them
+    published: bool  # whether they have left the index by now
+
+    def __str__(self) -> str:
+        sites = [f"{root} ({counted(pages, 'page')})" for root, pages in self.pages.items()]
+        more = f" and {len(sites) - _SITES_SHOWN:,} more" * (len(sites) > _SITES_SHOWN)
+        verb, undo = "will LEAVE", "To keep them, press Ctrl-C"
+        if self.published:
+            verb, undo = "have LEFT", f"To bring them back: quadrank rollback {self.snapshot}"
+        return (
+            f"WARNING: these sites are no longer listed, and {verb} the index: "
+            f"{', '.join(sites[:_SITES_SHOWN])}{more}. {undo}. Later runs use the new list until "
+            f"you name the sites, or the config with -c, again. {_HOW_TO_UPDATE_PART}"
+        )
 
 
 class DomainMoved(Event, frozen=True):

@@ -2,14 +2,17 @@
 
 import fcntl
 import json
+import logging
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -23,6 +26,12 @@ DEFAULT_WORKERS = 8  # past this many shards, local workers hold several each
 # A worker is one of many on a few cores: threads in its linear algebra would only get in the way.
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
+_RESTART_SECONDS = 0.2
+_STOPPING_SECONDS = 5.0
+_BYTES_TO_STOP = 512  # more than there can be workers
+
+_log = logging.getLogger("quadrank.worker")
+
 
 class LocalWorkers(NamedTuple):
     addresses: list[str]
@@ -31,36 +40,88 @@ class LocalWorkers(NamedTuple):
 
 @contextmanager
 def local_workers(
-    data: Path, count: int, writing: bool, borrow: bool = True
+    data: Path, count: int, writing: bool, borrow: bool = False
 ) -> Iterator[LocalWorkers]:
-    """The workers of a running `serve`, or else `count` new ones, which end with this block."""
-    if borrow and (running := _advertised(data)):
+    """`count` new workers, which end with this block. With `borrow`, those of a running `serve`."""
+    if borrow and (running := advertised(data)):
         yield running
         return
-    secret = secrets.token_hex(16)
-    request = {"data": str(data.absolute()), "count": count, "secret": secret, "writing": writing}
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "rankworker.supervisor"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        bufsize=0,
-        env={"GRPC_VERBOSITY": "NONE", **os.environ, **_ONE_THREAD},
-        start_new_session=True,  # Ctrl-C is for the command, which then ends them
-    ) as supervisor:
-        assert supervisor.stdin and supervisor.stdout
-        supervisor.stdin.write(f"{json.dumps(request)}\n".encode())
+    with closing(_Supervisor(data, count, writing)) as supervisor:
+        yield supervisor.start()
+
+
+class _Supervisor:
+    """The process that forks and restarts the workers. It is itself replaced if it dies."""
+
+    def __init__(self, data: Path, count: int, writing: bool) -> None:
+        self._ports, self._secret = [0] * count, secrets.token_hex(16)
+        self._request = {
+            "data": str(data.absolute()),
+            "secret": self._secret,
+            "folder_id": secrets.token_hex(8),
+            "writing": writing,
+        }
+        self._closed, self._replacing = threading.Event(), threading.Lock()
+        self._keeper = threading.Thread(target=self._keep, name=__name__, daemon=True)
+        self._process = self._spawn()
+
+    def start(self) -> LocalWorkers:
         import_module("webcore.wire.convert")  # while they start
         import_module("webcore.wire.cluster")
-        ports = json.loads(supervisor.stdout.readline() or "[0]")
-        if not all(ports):
+        assert self._process.stdout
+        self._ports = json.loads(self._process.stdout.readline() or "[0]")
+        if not all(self._ports):
             raise QuadrankError("the local workers did not start; the lines above say why")
-        try:
-            yield LocalWorkers([f"127.0.0.1:{port}" for port in ports], secret)
-        finally:
-            # Any input ends them, and each takes a byte. Closing the pipe is not enough once
-            # this process has forked, since its child holds the pipe open.
-            with suppress(OSError):
-                supervisor.stdin.write(b"\n" * (count + 1))
+        self._keeper.start()
+        return LocalWorkers([f"127.0.0.1:{port}" for port in self._ports], self._secret)
+
+    def close(self) -> None:
+        with self._replacing:
+            self._closed.set()
+        process = self._process
+        assert process.stdin
+        # Any input ends them, and each takes a byte. Closing the pipe is not enough once this
+        # process has forked, since its child holds the pipe open.
+        with suppress(OSError, ValueError):
+            process.stdin.write(b"\n" * _BYTES_TO_STOP)
+        if self._keeper.ident:
+            self._keeper.join(_STOPPING_SECONDS)
+        if self._keeper.is_alive() or not self._keeper.ident:  # it is frozen, or still starting
+            _kill(process)
+
+    def _spawn(self) -> "subprocess.Popen[bytes]":
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "rankworker.supervisor"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            env={"GRPC_VERBOSITY": "NONE", **os.environ, **_ONE_THREAD},
+            start_new_session=True,  # Ctrl-C is for the command, which then ends them
+        )
+        assert process.stdin
+        with suppress(BrokenPipeError):
+            process.stdin.write(f"{json.dumps({**self._request, 'ports': self._ports})}\n".encode())
+        return process
+
+    def _keep(self) -> None:
+        """A new supervisor could not watch the old one's workers, so they are replaced too."""
+        while True:
+            self._process.wait()
+            _kill(self._process)
+            while not self._closed.wait(_RESTART_SECONDS):
+                with self._replacing, suppress(OSError):
+                    if not self._closed.is_set():
+                        self._process = self._spawn()
+                        _log.warning("the supervisor of the local workers died, and is replaced")
+                        break
+            else:
+                return
+
+
+def _kill(supervisor: "subprocess.Popen[bytes]") -> None:
+    """Ends what is left of its process group, and closes its pipes."""
+    with supervisor, suppress(ProcessLookupError, PermissionError):
+        os.killpg(supervisor.pid, signal.SIGKILL)
 
 
 @contextmanager
@@ -93,7 +154,7 @@ def lock_holder(data: Path) -> str:
     return _holder_note(data / "lock")
 
 
-def _advertised(data: Path) -> LocalWorkers | None:
+def advertised(data: Path) -> LocalWorkers | None:
     with suppress(ValueError):
         return LocalWorkers(*json.loads(_holder_note(data / "serving")))
     return None

@@ -1,10 +1,19 @@
 """Which snapshot is served, and which are kept."""
 
-from collections.abc import Collection, Sequence
+import asyncio
+import time
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 
 from coordinator.session import ClusterSession
 from webcore.catalog import Catalog, Manifest
-from webcore.errors import QuadrankError
+from webcore.config.sites import root_key
+from webcore.errors import QuadrankError, StorageError
+from webcore.wire.cluster import Cluster, Endpoints
+
+_SERVING_SECONDS = 60.0
+_SURVEY_SECONDS = 5.0
+_POLL_SECONDS = 0.05
 
 
 async def enter_snapshot(
@@ -19,6 +28,30 @@ async def enter_snapshot(
         unfinished_run=catalog.unfinished_run and snapshot.corpus.source != "crawl",
     )
     await session.prune()
+
+
+def dropped_sites(served: Manifest, roots: Iterable[str]) -> dict[str, int]:
+    """The pages, by root, of the crawled sites of `served` that are not among `roots`."""
+    listed = set(map(root_key, roots))
+    crawled = served.corpus.domains if served.corpus.source == "crawl" else ()
+    return {d.root: d.pages for d in crawled if d.pages and root_key(d.root) not in listed}
+
+
+async def until_served(endpoints: Endpoints) -> bool:
+    """Waits until the search servers of these workers answer from the published snapshot.
+
+    False if some still does not in the end. Workers that are lost by now are not waited for.
+    """
+    async with Cluster(endpoints, without_secrets=True) as cluster:
+        give_up = time.monotonic() + _SERVING_SECONDS
+        while time.monotonic() < give_up:
+            with suppress(QuadrankError):
+                await cluster.survey(_SURVEY_SECONDS)
+            answers = (d for w, d in cluster.descriptions.items() if w not in cluster.down)
+            if not any(each.lagging_servers for each in answers):
+                return True
+            await asyncio.sleep(_POLL_SECONDS)
+    return False
 
 
 def retained(
@@ -51,8 +84,11 @@ class Rollback:
         self._wanted = target.number
         if None in session.cluster.hosts(target):
             raise QuadrankError(
-                f"part of snapshot {target.number} is on a worker that has left the cluster"
+                f"part of snapshot {target.number} is on no worker: its files are gone, "
+                "or their worker has left the cluster"
             )
+        for problem in (await session.cluster.verify(target)).values():
+            raise StorageError(f"snapshot {target.number} cannot be published: {problem}")
         await session.update(published=target.number)
         return target
 

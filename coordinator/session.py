@@ -49,6 +49,10 @@ class ClusterSession:
                     f"worker {worker.address} holds the data of another cluster than the rest; "
                     "give it an empty data folder, or leave it out"
                 )
+        # A backup that was copied over a folder leaves later crawls there, which must not resume.
+        holdings = (h for each in self.cluster.descriptions.values() for h in each.holdings)
+        last = max([self.catalog.last_corpus_number, *(n for h in holdings for n in h.crawls)])
+        self.cluster.catalog = msgspec.structs.replace(self.catalog, last_corpus_number=last)
 
     async def update(self, **changes: Any) -> None:
         """Store the next catalog on every worker. It is in force once any worker has it."""
@@ -77,7 +81,8 @@ class ClusterSession:
         self._holds.append(call)
         with worker.translating_errors():
             try:
-                await asyncio.wait_for(call.read(), QUICK)
+                async with asyncio.timeout(QUICK):
+                    await call.read()
             except TimeoutError:
                 raise WorkerLostError(f"worker {worker.address} does not answer") from None
 

@@ -1,5 +1,6 @@
 """The state of a cluster, as far as its workers answer."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec import Struct
@@ -27,15 +28,19 @@ class Status(Struct, frozen=True):
     workers: list[WorkerStatus] = []
     domains: tuple[DomainSummary, ...] = ()
     missing: list[str] = []  # domains of the published snapshot that no worker serves
+    damaged: list[str] = []  # what is wrong with its files
 
 
-async def survey(endpoints: Endpoints, local_holder: str) -> tuple[Status, tuple[Manifest, ...]]:
-    """The status, and the snapshots that are kept."""
+async def survey(
+    endpoints: Endpoints, local_holder: str, verify: bool
+) -> tuple[Status, tuple[Manifest, ...]]:
+    """The status, and the snapshots that are kept. `verify` reads the published one's files."""
     async with Cluster(endpoints) as cluster:
         with suppress(QuadrankError):  # each worker's row has its error
             await cluster.survey(_DEADLINE)
-    catalog = cluster.catalog
-    served = catalog.snapshot() if catalog.published else None
+        catalog = cluster.catalog
+        served = catalog.snapshot() if catalog.published else None
+        damage = await cluster.verify(served) if served and verify else {}
     corpus = served.corpus if served else catalog.crawl
     holders = (description.holder for description in cluster.descriptions.values())
     status = Status(
@@ -45,7 +50,8 @@ async def survey(endpoints: Endpoints, local_holder: str) -> tuple[Status, tuple
         unfinished_crawl=bool(catalog.unfinished_crawl),
         workers=[_worker_status(cluster, worker) for worker in cluster.workers],
         domains=corpus.domains if corpus else (),
-        missing=_missing(cluster, served) if served else [],
+        missing=_missing(cluster, served, damage) if served else [],
+        damaged=list(damage.values()),
     )
     return status, catalog.snapshots
 
@@ -58,7 +64,8 @@ def _worker_status(cluster: Cluster, worker: Worker) -> WorkerStatus:
     return WorkerStatus(worker.address, True, shards, description.problem)
 
 
-def _missing(cluster: Cluster, served: Manifest) -> list[str]:
+def _missing(cluster: Cluster, served: Manifest, damaged: Collection[str]) -> list[str]:
     hosted = zip(served.corpus.shards, cluster.hosts(served), strict=True)
-    numbers = {number for shard, host in hosted if host is None for number in shard.domains}
+    lost = (s for s, host in hosted if host is None or host in cluster.down or s.name in damaged)
+    numbers = {number for shard in lost for number in shard.domains}
     return [served.corpus.domains[number].name for number in sorted(numbers)]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from coordinator.reading import SnapshotReader
 from webcore.messages.graph import Node, UrlRecord
-from webcore.patterns import UrlPatterns
+from webcore.patterns import HiddenPatterns
 from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.scope import Scopes
 from webcore.settings import Settings
@@ -95,7 +95,7 @@ def _why_unsearchable(node: Node, settings: Settings, reads_documents: bool) -> 
         return "the imported files hold no text of it to search"
     if node.noindex:
         return "noindex: the page asks to stay out of search results"
-    pattern = UrlPatterns(settings.search.hidden).match(node.url)
+    pattern = HiddenPatterns(settings.search.hidden).match(node.url)
     return f"hidden by the config's pattern {pattern}" if pattern else ""
 
 

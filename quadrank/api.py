@@ -106,7 +106,9 @@ class SearchIndex:
 
     def __init__(self, location: Location, snapshot: str | None, emit: events.Listener) -> None:
         with _api_call(), ExitStack() as stack:
-            self._opened = stack.enter_context(open_snapshot(Workspace(location, emit), snapshot))
+            self._opened = stack.enter_context(
+                open_snapshot(Workspace(location, emit), snapshot, lasting=True)
+            )
             searcher = searching.searcher_for(self._opened.workspace, self._opened.endpoints)
             streams = AsyncExitStack()
             stack.callback(lambda: wait(streams.aclose()))

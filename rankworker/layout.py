@@ -8,11 +8,13 @@ from pathlib import Path
 
 from webcore.errors import UsageError
 from webcore.files import naming_failures
+from webcore.tables import GraphTable, UrlTable
 
 # A snapshot's files, beside its two tables.
 INDEX = "index"
 INDEX_INPUTS = "index-inputs"
 STATISTICS = "statistics"
+SNAPSHOT_FILES = (UrlTable.FILE, GraphTable.FILE, INDEX, STATISTICS)  # that every reader needs
 
 _SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 

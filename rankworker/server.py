@@ -60,6 +60,7 @@ def run_worker(options: WorkerOptions, on_ready: Callable[[int], None]) -> None:
         )
     allow_many_open_files()
     use_one_heap()
+    gc.freeze()  # spares every later collection the walk over all imported modules
     gc.set_threshold(50_000, 20, 100)  # a crawl makes millions of objects, and few cycles
     uvloop.run(_serve(options, on_ready))
 

@@ -1,8 +1,9 @@
 """Starts a command's local workers, restarts any that dies, and ends them with the command.
 
-It reads one JSON line of request, prints the workers' ports as one line, and lives until its
-standard input closes, which also happens when the command is killed. Workers are forked from it
-before gRPC has been used, so the libraries are imported once and their memory is shared.
+It reads one JSON line of request, in which a port of 0 is any, prints the workers' ports as one
+line, and lives until its standard input closes, which also happens when the command is killed.
+Workers are forked from it before gRPC has been used, so the libraries are imported once and their
+memory is shared.
 """
 
 import gc
@@ -10,7 +11,6 @@ import importlib
 import json
 import logging
 import os
-import secrets
 import select
 import signal
 import sys
@@ -54,10 +54,10 @@ def _fork_server() -> Iterator[None]:
 
 def _run_workers(request: dict[str, Any]) -> None:
     options = WorkerOptions(
-        Path(request["data"]), secret=request["secret"], folder_id=secrets.token_hex(8)
+        Path(request["data"]), secret=request["secret"], folder_id=request["folder_id"]
     )
-    starting = [_fork(options) for _ in range(request["count"])]
-    ports = {pid: _port_from(pipe) for pid, pipe in starting}
+    starting = [(port, *_fork(replace(options, port=port))) for port in request["ports"]]
+    ports = {pid: _port_from(pipe) or port for port, pid, pipe in starting}
     try:
         os.write(sys.stdout.fileno(), f"{json.dumps(list(ports.values()))}\n".encode())
         _supervise(ports, options)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from searchapi.cost import CostMeter
 from searchapi.snapshot import ServedShard, ServedSnapshot
 from searchapi.stream import SearchStream
 from webcore.errors import QuadrankError, UsageError, WorkerLostError
@@ -31,12 +32,16 @@ log = logging.getLogger(__name__)
 
 
 class ScatterGather:
-    def __init__(self, served: ServedSnapshot, settings: SearchSettings) -> None:
+    def __init__(
+        self, served: ServedSnapshot, settings: SearchSettings, meter: CostMeter | None = None
+    ) -> None:
+        self.meter = meter or CostMeter()
+        self.waited = 0.0  # the seconds that were not spent on this request
         self.served = served
         self.settings = settings
         self.lost = served.unavailable()  # shards that fail during the request are added
         self.outdated = False  # some worker has deleted the snapshot
-        self._end = time.monotonic() + settings.deadline
+        self._end = self.meter.started + settings.deadline
 
     @property
     def missing(self) -> list[str]:
@@ -51,7 +56,8 @@ class ScatterGather:
         """The time spent inside does not count against the workers."""
         began = time.monotonic()
         yield
-        self._end += time.monotonic() - began
+        self._end += (seconds := time.monotonic() - began)
+        self.waited += seconds
 
     def parse(self, text: str) -> ParsedQuery:
         return parse(text, self.served.stop, self.settings.synonyms, self.served.domain_names)
@@ -75,10 +81,13 @@ class ScatterGather:
         if not by_stream:
             return {}
         replies = [
-            stream.ask(self.request(some, task(some) if callable(task) else task))
+            stream.ask(self.request(some, task(some) if callable(task) else task), self.meter)
             for stream, some in by_stream.items()
         ]
-        await asyncio.wait(replies, timeout=self.timeout())
+        began = time.monotonic()
+        _, late = await asyncio.wait(replies, timeout=self.timeout())
+        self.waited += time.monotonic() - began
+        self.meter.timed_out |= bool(late)
         answers = {}
         for (stream, some), reply in zip(by_stream.items(), replies, strict=True):
             if not reply.done() or isinstance(results := reply.result(), QuadrankError):

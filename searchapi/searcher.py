@@ -1,11 +1,14 @@
 """Searching a cluster. Each response comes from one snapshot, and names any missing domain."""
 
 import asyncio
+import secrets
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Self, TypeVar
 
 from searchapi import search, suggesting, top, topics
+from searchapi.cost import CostMeter
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import (
     MAX_LIMIT,
@@ -32,16 +35,23 @@ _MAX_ATTEMPTS = 3
 class Searcher:
     """Opens even if workers are down. `settings` is called for every request.
 
-    A `snapshot` is a number or a label; None is the published one.
+    A `snapshot` is a number or a label; None is the published one. With `is_server`, a command
+    that publishes a snapshot waits until this searcher answers from it.
     """
 
-    def __init__(self, endpoints: Endpoints, settings: Callable[[], SearchSettings]) -> None:
+    def __init__(
+        self, endpoints: Endpoints, settings: Callable[[], SearchSettings], is_server: bool = False
+    ) -> None:
+        self._name = secrets.token_hex(8) if is_server else ""
         self._endpoints = endpoints
         self._settings = settings
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            cluster = await stack.enter_async_context(Cluster(self._endpoints))
+            cluster = await stack.enter_async_context(
+                Cluster(self._endpoints, without_secrets=True)
+            )
+            cluster.introduction.server = self._name
             self._watcher = ClusterWatcher(cluster, self._settings)
             stack.push_async_callback(self._watcher.close)
             await self._watcher.refresh()
@@ -52,19 +62,25 @@ class Searcher:
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
-    async def search(self, request: SearchRequest) -> SearchResponse:
+    async def search(
+        self, request: SearchRequest, meter: CostMeter | None = None
+    ) -> SearchResponse:
         _check("limit", request.limit, 1, MAX_LIMIT)
         _check("offset", request.offset, 0, MAX_OFFSET)
-        return await self._scatter(request.snapshot, lambda each: search.search(each, request))
+        return await self._scatter(
+            request.snapshot, lambda each: search.search(each, request), meter
+        )
 
-    async def suggest(self, query: str, limit: int, domains: tuple[str, ...] = ()) -> Suggestions:
+    async def suggest(
+        self, query: str, limit: int, domains: tuple[str, ...] = (), meter: CostMeter | None = None
+    ) -> Suggestions:
         _check("limit", limit, 1, MAX_SUGGESTIONS)
 
         async def work(scatter: ScatterGather) -> Suggestions:
             completed = await suggesting.suggestions(scatter, query, limit, domains)
             return Suggestions(query, scatter.served.number, bool(scatter.lost), completed)
 
-        return await self._scatter(None, work)
+        return await self._scatter(None, work, meter)
 
     async def top(
         self,
@@ -72,10 +88,13 @@ class Searcher:
         offset: int = 0,
         domains: tuple[str, ...] = (),
         snapshot: str | None = None,
+        meter: CostMeter | None = None,
     ) -> Top:
         _check("limit", limit, 1, MAX_TOP)
         _check("offset", offset, 0, MAX_OFFSET)
-        return await self._scatter(snapshot, lambda each: top.top(each, limit, offset, domains))
+        return await self._scatter(
+            snapshot, lambda each: top.top(each, limit, offset, domains), meter
+        )
 
     async def distinctive_terms(
         self, groups: list[list[str]], count: int = 5, snapshot: str | None = None
@@ -101,6 +120,10 @@ class Searcher:
         served = self._watcher.published()
         return served.names_in(served.unavailable())
 
+    def has_index(self) -> bool:
+        """Whether any shard of the published snapshot can be searched."""
+        return any(shard.is_available for shard in self._watcher.published().shards)
+
     def problems(self) -> list[str]:
         """Why workers and indexes do not answer. These name addresses and files."""
         streams, snapshots = self._watcher.streams.values(), self._watcher.snapshots.values()
@@ -111,13 +134,24 @@ class Searcher:
         return {worker.address: stream.up for worker, stream in self._watcher.streams.items()}
 
     async def _scatter(
-        self, snapshot: str | None, work: Callable[[ScatterGather], Awaitable[Reply]]
+        self,
+        snapshot: str | None,
+        work: Callable[[ScatterGather], Awaitable[Reply]],
+        meter: CostMeter | None = None,
     ) -> Reply:
         """Runs `work`, and again if its snapshot was replaced and deleted meanwhile."""
         attempts = 0
         while True:
-            scatter = ScatterGather(await self._watcher.served(snapshot), self.settings())
-            reply = await work(scatter)
+            asked = time.monotonic()
+            served = await self._watcher.served(snapshot)
+            began = time.monotonic()
+            if meter:  # opening a snapshot is no part of the deadline, and a retry has its own
+                meter.started = began if attempts else meter.started + began - asked
+            scatter = ScatterGather(served, self.settings(), meter)
+            try:
+                reply = await work(scatter)
+            finally:
+                scatter.meter.own_seconds += time.monotonic() - began - scatter.waited
             attempts += 1
             if not scatter.outdated or attempts == _MAX_ATTEMPTS:
                 return reply

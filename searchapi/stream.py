@@ -2,16 +2,28 @@
 
 import asyncio
 import logging
+import time
+from typing import NamedTuple
 
+from msgspec import Raw
+
+from searchapi.cost import CostMeter
 from webcore.errors import QuadrankError, WorkerLostError
 from webcore.messages.search import ShardRequest, ShardResult, decode_outcomes, encode
-from webcore.stubs.searching_pb2 import Calls
+from webcore.stubs.searching_pb2 import Calls, Outcomes
 from webcore.stubs.searching_pb2_grpc import SearchingStub
 from webcore.wire.client import Worker
 
 Reply = asyncio.Future[list[ShardResult] | QuadrankError]
 
+_STALL_SECONDS = 120.0  # of no reply from a worker that answers polls, before the stream is renewed
+
 log = logging.getLogger(__name__)
+
+
+class _Call(NamedTuple):
+    encoded: Raw
+    meter: CostMeter
 
 
 class SearchStream:
@@ -21,8 +33,9 @@ class SearchStream:
         self.worker = worker
         self.failure: QuadrankError | None = None
         self._stub = SearchingStub(worker.channel)
-        self._unsent: dict[Reply, ShardRequest] = {}
-        self._sent: list[Reply] = []
+        self._unsent: dict[Reply, _Call] = {}
+        self._sent: dict[Reply, _Call] = {}
+        self._sent_at = 0.0
         self._wanted = asyncio.Event()
         self._pump_task: asyncio.Task[None] | None = None
 
@@ -30,10 +43,11 @@ class SearchStream:
     def up(self) -> bool:
         return self.failure is None
 
-    def ask(self, call: ShardRequest) -> Reply:
+    def ask(self, call: ShardRequest, meter: CostMeter) -> Reply:
         """The reply is an outcome for each of the call's shards, or why the worker gave none."""
         reply: Reply = asyncio.get_running_loop().create_future()
-        self._unsent[reply] = call
+        self._unsent[reply] = _Call(Raw(encode(call)), meter)  # so that a bad one fails alone
+        meter.begin_call()
         self._wanted.set()
         if self._pump_task is None:
             self._pump_task = asyncio.create_task(self._pump())
@@ -41,7 +55,13 @@ class SearchStream:
 
     def withdraw(self, reply: Reply) -> None:
         """Cancels a request that has not been sent yet."""
-        self._unsent.pop(reply, None)
+        if call := self._unsent.pop(reply, None):
+            call.meter.end_call(self, None)
+
+    def stall(self) -> QuadrankError | None:
+        if self._sent and time.monotonic() - self._sent_at > _STALL_SECONDS:
+            return WorkerLostError(f"worker {self.worker.address} is stuck in a search")
+        return None
 
     async def ask_slow(self, call: ShardRequest, deadline: float) -> list[ShardResult]:
         """Sends a long-running request as a call of its own, so that it delays no query."""
@@ -63,33 +83,48 @@ class SearchStream:
         if self._pump_task is not None:
             self._pump_task.cancel()
         self._pump_task = None
-        for reply in (*self._sent, *self._unsent):
+        pending, self._sent, self._unsent = self._sent | self._unsent, {}, {}
+        for reply, call in pending.items():
             reply.set_result(reason)
-        self._sent, self._unsent = [], {}
+            call.meter.end_call(self, None)
 
     async def _pump(self) -> None:
+        """However the stream ends, its requests fail and the worker counts as lost."""
+        stopped = WorkerLostError(f"worker {self.worker.address} has stopped")
+        try:
+            with self.worker.translating_errors():
+                await self._exchange()
+        except QuadrankError as error:
+            self.set_failure(error)
+        except asyncio.InvalidStateError:  # the stream ended during a write
+            pass
+        except Exception as error:
+            log.exception("a search stream failed")
+            self.set_failure(WorkerLostError(f"worker {self.worker.address}: {error!r}"))
+        finally:
+            if self._pump_task is asyncio.current_task():
+                self.set_failure(stopped)
+
+    async def _exchange(self) -> None:
         """One message is in flight at a time, so batches grow just as fast as the load."""
         stream = self._stub.Ask(metadata=self.worker.metadata)
         stream.add_done_callback(lambda _: self._wanted.set())  # to notice an end while idle
         try:
-            with self.worker.translating_errors():
-                while await self._wanted.wait():
-                    self._wanted.clear()
-                    self._sent, calls = list(self._unsent), list(self._unsent.values())
-                    self._unsent = {}
-                    if not stream.done():
-                        if not calls:
-                            continue
-                        await stream.write(Calls(packed=encode(calls)))
-                    packed = getattr(await stream.read(), "packed", None)
-                    if packed is None:
-                        raise WorkerLostError(f"worker {self.worker.address} has stopped")
-                    for reply, outcomes in zip(self._sent, decode_outcomes(packed), strict=True):
-                        reply.set_result(outcomes)
-                    self._sent = []
-        except QuadrankError as error:
-            self.set_failure(error)
-        except asyncio.InvalidStateError:  # the stream ended during the write
-            self.set_failure(WorkerLostError(f"worker {self.worker.address} has stopped"))
+            while await self._wanted.wait():
+                self._wanted.clear()
+                self._sent, self._unsent, self._sent_at = self._unsent, {}, time.monotonic()
+                if not stream.done():
+                    if not self._sent:
+                        continue
+                    calls = [call.encoded for call in self._sent.values()]
+                    await stream.write(Calls(packed=encode(calls)))
+                if not isinstance(message := await stream.read(), Outcomes):
+                    return
+                results = decode_outcomes(message.packed)
+                for reply, result, seconds in zip(
+                    [*self._sent], results, message.seconds, strict=True
+                ):
+                    reply.set_result(result)
+                    self._sent.pop(reply).meter.end_call(self, seconds)
         finally:
             stream.cancel()

@@ -7,10 +7,11 @@ from collections.abc import Callable
 
 from searchapi.snapshot import ServedShard, ServedSnapshot
 from searchapi.stream import SearchStream
-from webcore.catalog import Manifest
+from webcore.catalog import Catalog, Manifest
 from webcore.errors import QuadrankError
 from webcore.messages.search import IndexSummary, OpenIndex, ShardFailure, ShardRequest
 from webcore.settings import Preset, SearchSettings
+from webcore.wire.client import Worker
 from webcore.wire.cluster import Cluster
 
 SURVEY_SECONDS = 0.5
@@ -30,6 +31,7 @@ class ClusterWatcher:
         self._settings = settings
         self._catalog = cluster.catalog
         self.snapshots: dict[int, ServedSnapshot] = {}
+        self._generations: dict[Worker, str] = {}
         self._problem: QuadrankError | None = None  # why the last survey learnt nothing
         self._survey: asyncio.Task[None] | None = None
 
@@ -51,11 +53,14 @@ class ClusterWatcher:
 
     async def served(self, snapshot: str | None) -> ServedSnapshot:
         manifest = self.manifest(snapshot)
-        return self.snapshots.get(manifest.number) or await self._opened(manifest)
+        return self.snapshots.get(manifest.number) or await self._opened(self.snapshots, manifest)
 
     async def watch(self) -> None:
+        told = self._catalog.published
         while True:
-            await asyncio.sleep(SURVEY_SECONDS)
+            # The command that has published a snapshot is waiting to hear that it is served.
+            await asyncio.sleep(SURVEY_SECONDS if told == self._catalog.published else 0)
+            told = self._catalog.published
             try:
                 await self.refresh()
             except Exception:
@@ -75,26 +80,44 @@ class ClusterWatcher:
             await asyncio.wait([self._survey])
 
     async def _poll(self) -> None:
-        deadline = max(self._settings().deadline, _MIN_TIMEOUT)
+        await self._ask_workers()
+        snapshots, is_renewed = self.snapshots, self._generations_changed()
+        if is_renewed:  # a backup may have brought an earlier catalog, or other files
+            snapshots, self._cluster.catalog = {}, Catalog()
+            await self._ask_workers()
+            if len(self._cluster.down) == len(self.streams):
+                self._cluster.catalog = self._catalog
+        catalog = self._cluster.catalog
+        wanted = {catalog.published, *snapshots}
+        kept = [manifest for manifest in catalog.snapshots if manifest.number in wanted]
+        await asyncio.gather(*(self._opened(snapshots, manifest) for manifest in kept))
+        for number in snapshots.keys() - {each.number for each in catalog.snapshots}:
+            del snapshots[number]
+        is_new = catalog.published != self._catalog.published
+        self._catalog, self.snapshots = catalog, snapshots
+        if is_new:
+            log.info("serving a snapshot", extra={"fields": {"snapshot": catalog.published}})
+        self._cluster.introduction.serving = catalog.published
+
+    async def _ask_workers(self) -> None:
         try:
-            await self._cluster.survey(deadline)
+            await self._cluster.survey(max(self._settings().deadline, _MIN_TIMEOUT))
             self._problem = None
         except QuadrankError as error:
             self._problem = error
         for worker, stream in self.streams.items():
-            stream.set_failure(self._cluster.down.get(worker))
-        catalog = self._cluster.catalog
-        wanted = {catalog.published, *self.snapshots}
-        kept = [manifest for manifest in catalog.snapshots if manifest.number in wanted]
-        await asyncio.gather(*map(self._opened, kept))
-        if catalog.published != self._catalog.published:
-            log.info("serving a snapshot", extra={"fields": {"snapshot": catalog.published}})
-        self._catalog = catalog
-        for number in self.snapshots.keys() - {each.number for each in catalog.snapshots}:
-            del self.snapshots[number]
+            stream.set_failure(self._cluster.down.get(worker) or stream.stall())
 
-    async def _opened(self, manifest: Manifest) -> ServedSnapshot:
-        served = self.snapshots.get(manifest.number) or ServedSnapshot(manifest)
+    def _generations_changed(self) -> bool:
+        """Whether any worker has restarted, or found its files changed, since the last call."""
+        old = self._generations
+        self._generations = {w: each.generation for w, each in self._cluster.descriptions.items()}
+        return not old.items() <= self._generations.items()
+
+    async def _opened(
+        self, snapshots: dict[int, ServedSnapshot], manifest: Manifest
+    ) -> ServedSnapshot:
+        served = snapshots.get(manifest.number) or ServedSnapshot(manifest)
         for shard, worker in zip(served.shards, self._cluster.hosts(manifest), strict=True):
             shard.stream = self.streams[worker] if worker else None
         now = time.monotonic()
@@ -106,7 +129,7 @@ class ClusterWatcher:
                 if shard.broken_since is None or now - shard.broken_since > _RETRY_SECONDS
             )
         )
-        return self.snapshots.setdefault(manifest.number, served)
+        return snapshots.setdefault(manifest.number, served)
 
     async def _open(self, served: ServedSnapshot, shard: ServedShard, stream: SearchStream) -> None:
         call = ShardRequest(served.number, [shard.name], self._settings().hidden, OpenIndex())

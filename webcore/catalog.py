@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from webcore.errors import NoSnapshotError, UnknownDomainError, UsageError
 from webcore.plaintext import printable
@@ -132,6 +133,10 @@ class Catalog(Struct, frozen=True):
         age = now - self.replaced.get(number, -math.inf)
         # A time in the future is another machine's clock, and must not extend the wait for long.
         return number == self.published or abs(age) <= PAGING_SECONDS
+
+    def without_secrets(self) -> "Catalog":
+        """Passwords, headers and proxies are all in the settings of the domains."""
+        return replace(self, settings=replace(self.settings, domains=()))
 
     def snapshot(self, wanted: int | str | None = None) -> Manifest:
         """The snapshot with this number or label, or the published one. `#N` is always a number."""

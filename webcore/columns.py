@@ -4,7 +4,7 @@ Layout: the arrays, each on a 16-byte boundary; a JSON directory; a footer with 
 length and checksum, the format version and a magic word.
 """
 
-import mmap
+import os
 import struct
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -15,7 +15,9 @@ import numpy as np
 import zstandard
 
 from webcore.arrays import Array, Strings
+from webcore.cancellation import check_cancelled
 from webcore.files import FORMAT_VERSION, check_version, damaged, naming_failures, replacing
+from webcore.memory import map_file
 
 _FOOTER = struct.Struct("<III4s")
 _MAGIC = b"QRCL"
@@ -42,6 +44,7 @@ def write_columns(
     directory = {}
     with replacing(path) as file:
         for name, array in _flatten(columns.items() if isinstance(columns, Mapping) else columns):
+            check_cancelled()
             compressed = name.removesuffix(_STARTS) in compress
             raw = np.ascontiguousarray(array).view(np.uint8).data
             data = zstandard.compress(raw, 1) if compressed else raw
@@ -72,9 +75,9 @@ class Columns:
     def __init__(self, path: Path) -> None:
         self.path = path
         with naming_failures("read", path), path.open("rb") as file:
-            if path.stat().st_size < _FOOTER.size:
+            if (size := os.fstat(file.fileno()).st_size) < _FOOTER.size:
                 raise damaged(path, "it is cut short")
-            self._bytes = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            self._bytes = map_file(file.fileno(), size)
         length, checksum, version, magic = _FOOTER.unpack(self._bytes[-_FOOTER.size :])
         listing = self._bytes[-_FOOTER.size - length : -_FOOTER.size]
         if magic != _MAGIC or zlib.crc32(listing) != checksum:

@@ -13,6 +13,8 @@ from webcore.errors import StorageError
 
 FORMAT_VERSION = 2
 
+Stamp = tuple[int, int, int]
+
 _OPEN_FILES = 10_240  # the most that macOS grants, though it claims to have no limit
 
 
@@ -23,6 +25,15 @@ def allow_many_open_files() -> None:
     if 0 <= soft < wanted:
         with suppress(OSError, ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    """Changes when the file is written or replaced. None if it cannot be seen."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_mtime_ns, stat.st_size
 
 
 def damaged(path: Path, how: str) -> StorageError:

@@ -1,9 +1,12 @@
 """URL patterns, as the config's `exclude` and `hidden` lists use them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
+from webcore.urls import canonical, twin_key
+
+_SCHEME = re.compile(r"https?://", re.IGNORECASE)
 _SCHEME_AND_WWW = re.compile(r"^(?:https?://)?(?:www\.)?", re.IGNORECASE)
 
 
@@ -57,3 +60,40 @@ class UrlPatterns:
             return None
         address = unquote(_SCHEME_AND_WWW.sub("", url))
         return next((each.text for each in self._patterns if each.matches(address)), None)
+
+
+class HiddenPatterns(UrlPatterns):
+    """An entry with no `*` also covers the page that it names under that page's other spellings.
+
+    People paste an address from their browser, and the index may know the page by another.
+    """
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        super().__init__(patterns)
+        self._pages = {
+            key: each.text for each in self._patterns for key in _pages_named_by(each.text)
+        }
+
+    def match(self, url: str) -> str | None:
+        found = super().match(url)
+        if found or not self._pages:
+            return found
+        address = _page_key(url)
+        return self._pages.get(address) or self._pages.get(address[address.find("/") :])
+
+
+def _pages_named_by(entry: str) -> Iterator[str]:
+    """The key of the page, which begins with `/` if it is on any host."""
+    text = entry.removesuffix("$")
+    if "*" in text or text.endswith(("?", "=", "&")):  # it is the beginning of many
+        return
+    if text.startswith("/"):
+        if url := canonical(f"http://host{text}"):
+            yield _page_key(url).removeprefix("host")
+    elif url := canonical(text if _SCHEME.match(text) else f"http://{text}"):
+        yield _page_key(url)
+
+
+def _page_key(url: str) -> str:
+    """Equal for canonical URLs that differ only in scheme, `www.` or a closing index file."""
+    return unquote(f"{twin_key(url)}?{url.partition('?')[2]}")

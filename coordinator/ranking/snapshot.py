@@ -6,9 +6,15 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from coordinator.events import IndexingStarted, Listener, RankingStarted, RoundFinished
+from coordinator.events import (
+    IndexingStarted,
+    Listener,
+    RankingStarted,
+    RoundFinished,
+    SitesDropped,
+)
 from coordinator.placement import holders_of, place
-from coordinator.publishing import enter_snapshot
+from coordinator.publishing import dropped_sites, enter_snapshot
 from coordinator.ranking.boundaries import Boundaries, BoundaryExchange, route_anchors
 from coordinator.ranking.remote import RemoteShard
 from coordinator.ranking.rounds import Rounds
@@ -31,12 +37,19 @@ class Rank:
     corpus: Corpus | None = None  # by default, the latest crawl
     publish: bool = True
     _manifest: Manifest | None = None
+    _replaced: Manifest | None = None
 
     async def __call__(self, session: ClusterSession) -> Manifest:
         """May be called again after a worker was lost."""
-        self._manifest = self._manifest or await self._build(session)
+        if self._manifest is None:
+            self._replaced = session.catalog.snapshot() if session.catalog.published else None
+            self._manifest = await self._build(session)
         keep = self.settings.cluster.keep_snapshots
         await enter_snapshot(session, self._manifest, self.publish, keep)
+        if self.publish and self._replaced:
+            roots = [domain.root for domain in self._manifest.corpus.domains]
+            if dropped := dropped_sites(self._replaced, roots):
+                self.emit(SitesDropped(dropped, self._replaced.number, published=True))
         return self._manifest
 
     async def _build(self, session: ClusterSession) -> Manifest:
@@ -117,11 +130,11 @@ async def _write(
 ) -> None:
     """Indexing takes the most memory, so a machine indexes no more shards than it has cores."""
     blocks = await _pooled_blocks(corpus, shards)
-    cores = {d.folder_id: asyncio.Semaphore(d.cores) for d in cluster.descriptions.values()}
+    cores = {d.machine: asyncio.Semaphore(d.cores) for d in cluster.descriptions.values()}
     term_counts: dict[int, KeyCounts] = {}
 
     async def write(n: int) -> None:
-        async with cores[cluster.descriptions[shards[n].worker].folder_id]:
+        async with cores[cluster.descriptions[shards[n].worker].machine]:
             term_counts[n] = await shards[n].write(anchors[n], stop_words, blocks.get(n))
 
     await together(map(write, sorted(range(len(shards)), key=lambda n: -corpus.shards[n].nodes)))

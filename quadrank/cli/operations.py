@@ -21,7 +21,9 @@ def status(location: Location, as_json: Json = False) -> int:
     found = operations.status(Workspace(location, say))
     show(found, as_json, _print_status)
     up = [worker.up for worker in found.workers]
-    return 0 if all(up) else PARTIAL if any(up) else 1
+    if not found.epoch and any(worker.up and worker.problem for worker in found.workers):
+        return 1  # no copy of the catalog can be read
+    return 0 if all(up) and not found.missing else PARTIAL if any(up) else 1
 
 
 def snapshots(
@@ -73,6 +75,8 @@ def _print_status(found: Status) -> None:
     print_line(
         f"Snapshot {found.snapshot} is published" if found.snapshot else "Nothing is published"
     )
+    for problem in found.damaged:
+        print_line(f"It is not whole: {problem}")
     if found.holder:
         print_line(f"The cluster is held by {found.holder}")
     elif found.unfinished_crawl:

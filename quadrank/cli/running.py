@@ -3,19 +3,19 @@
 import logging
 import sys
 from contextlib import suppress
-from functools import partial
 from typing import Annotated
 
 from typer import Option
 
+from coordinator.events import Event, SitesDropped
 from quadrank.cli.options import DEFAULT_HOST, DEFAULT_PORT, Host, Json, Port
 from quadrank.cli.output import PARTIAL, say, show
 from quadrank.cli.progress import progress_display
 from quadrank.cli.summary import print_domains, print_ranking, show_report
 from quadrank.jobs import crawling, serving
 from quadrank.jobs.options import CrawlOptions, Location, RankOptions, RunOptions, Workers
+from quadrank.jobs.results import Report
 from quadrank.jobs.saved_options import parse_every
-from quadrank.jobs.workspace import Workspace
 from webcore.logs import start_logging
 
 
@@ -30,7 +30,19 @@ def run(
     as_json: Json = False,
 ) -> int:
     seconds = None if every is None else parse_every(every)
-    emit, on_report = progress_display(), partial(show_report, as_json=as_json)
+    display, warnings = progress_display(), list[Event]()
+
+    def emit(event: Event) -> None:
+        """A warning would scroll away above the report, so it is kept for the end."""
+        (warnings.append if isinstance(event, SitesDropped) and event.published else display)(event)
+
+    def on_report(report: Report) -> int:
+        try:
+            return show_report(report, as_json)
+        finally:
+            while warnings:
+                display(warnings.pop())
+
     if serve:
         start_server_log()
         return PARTIAL * serving.run_and_serve(options, seconds, (host, port), emit, on_report)
@@ -58,7 +70,7 @@ def serve(
     workers: Workers = None,
 ) -> None:
     start_server_log()
-    serving.serve(Workspace(location, say), workers, (host, port))
+    serving.serve(location, workers, (host, port), say)
 
 
 def start_server_log() -> None:

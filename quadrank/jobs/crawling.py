@@ -1,6 +1,7 @@
 """The jobs `run`, `crawl` and `rank`."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
@@ -8,7 +9,8 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from coordinator.crawling.crawl import Crawl, NothingCrawledError
-from coordinator.events import Listener, Notice, RunFailed
+from coordinator.events import Listener, Notice, RunFailed, SitesDropped
+from coordinator.publishing import dropped_sites
 from coordinator.ranking.snapshot import Rank
 from coordinator.reading import SnapshotReader, reader_of_new
 from coordinator.session import ClusterSession
@@ -17,7 +19,7 @@ from quadrank.jobs.options import CrawlOptions, RankOptions, RunOptions
 from quadrank.jobs.results import CrawlReport, Report, SnapshotSummary
 from quadrank.jobs.saved_options import check_crawler_values, with_rank_options
 from quadrank.jobs.workspace import Workspace, find_domains
-from webcore.catalog import Corpus, Manifest
+from webcore.catalog import Catalog, Corpus, Manifest
 from webcore.errors import QuadrankError, UsageError
 from webcore.scope import Scopes
 from webcore.settings import Settings
@@ -27,6 +29,8 @@ from webcore.wire.cluster import Endpoints
 Result = TypeVar("Result")
 
 NO_SITES = "there is no site to crawl; give root URLs, --sites FILE or -c quadrank.toml"
+
+_log = logging.getLogger("quadrank.run")
 
 
 def run(options: RunOptions, emit: Listener) -> Report:
@@ -131,6 +135,7 @@ class CrawlJob:
             if not settings.domains:
                 raise UsageError(NO_SITES)
             crawl.only = self._only = self._resolve_only(settings)
+            self._warn_of_dropped_sites(session.catalog, settings)
             if workspace.settings.domains:
                 workspace.save_options()
             try:
@@ -145,6 +150,11 @@ class CrawlJob:
         """A stale domain that `only` left out has not failed this time."""
         tried = (d for d in corpus.domains if not self._only or d.name in self._only)
         return tuple(domain.name for domain in tried if domain.state in ("stale", "failed"))
+
+    def _warn_of_dropped_sites(self, catalog: Catalog, settings: Settings) -> None:
+        roots = [domain.root for domain in settings.domains]
+        if catalog.published and (dropped := dropped_sites(catalog.snapshot(), roots)):
+            self.workspace.emit(SitesDropped(dropped, catalog.published, published=False))
 
     def _resolve_only(self, settings: Settings) -> set[str]:
         def owner_of(url: str) -> int | None:
@@ -165,6 +175,13 @@ async def repeat(run: Callable[[], Awaitable[None]], seconds: float | None, emit
             await run()
         except QuadrankError as error:
             emit(RunFailed(str(error)))
+        except BrokenPipeError:  # the reader of a plain run's reports has had enough
+            raise
+        except (Exception, asyncio.CancelledError) as error:  # gRPC raises the latter for a call
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            _log.exception("a run failed")
+            emit(RunFailed(f"the run failed unexpectedly: {error!r}"))
         if seconds is None:
             return
         pause = max(began + seconds - time.monotonic(), 0)

@@ -9,7 +9,7 @@ from quadrank.jobs.loop import wait
 from quadrank.jobs.results import SnapshotSummary
 from quadrank.jobs.workspace import Workspace
 from webcore.catalog import Manifest
-from webcore.errors import WorkerLostError
+from webcore.errors import StorageError, WorkerLostError
 
 
 class KeptSnapshot(SnapshotSummary, frozen=True):
@@ -22,13 +22,15 @@ class SnapshotList(Struct, frozen=True):
 
 
 def status(workspace: Workspace) -> Status:
-    return _survey(workspace)[0]
+    return _survey(workspace, verify=True)[0]
 
 
 def snapshots(workspace: Workspace) -> SnapshotList:
-    found, manifests = _survey(workspace)
+    found, manifests = _survey(workspace, verify=False)
     if found.workers and not any(worker.up for worker in found.workers):
         raise WorkerLostError(found.workers[0].problem)
+    if not found.epoch and (problems := [w.problem for w in found.workers if w.up and w.problem]):
+        raise StorageError(problems[0])
     kept = [KeptSnapshot.of(each, published=each.number == found.snapshot) for each in manifests]
     return SnapshotList(found.snapshot, kept)
 
@@ -41,11 +43,12 @@ def rollback(workspace: Workspace, snapshot: str | None) -> SnapshotSummary:
     return _change(workspace, "rollback", Rollback(snapshot))
 
 
-def _survey(workspace: Workspace) -> tuple[Status, tuple[Manifest, ...]]:
+def _survey(workspace: Workspace, verify: bool) -> tuple[Status, tuple[Manifest, ...]]:
     if workspace.is_empty:
         return Status(), ()
     with workspace.connect() as endpoints:
-        return wait(survey(endpoints, lock_holder(workspace.data) if workspace.is_local else ""))
+        holder = lock_holder(workspace.data) if workspace.is_local else ""
+        return wait(survey(endpoints, holder, verify))
 
 
 def _change(workspace: Workspace, command: str, work: Deletion | Rollback) -> SnapshotSummary:

@@ -49,9 +49,11 @@ class OpenSnapshot:
 
 
 @contextmanager
-def open_snapshot(workspace: Workspace, snapshot: str | None) -> Iterator[OpenSnapshot]:
+def open_snapshot(
+    workspace: Workspace, snapshot: str | None, lasting: bool = False
+) -> Iterator[OpenSnapshot]:
     """The snapshot with this number or label, or the published one."""
-    with workspace.connect() as endpoints:
+    with workspace.connect(lasting=lasting) as endpoints:
         yield OpenSnapshot(workspace, endpoints, snapshot)
 
 

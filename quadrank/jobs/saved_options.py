@@ -52,18 +52,18 @@ def revised(
     path = str(config.absolute()) if config else old.config
     if sites:
         return SavedOptions(path if config or Path(path).is_file() else "", tuple(sites), flags)
-    if config and load_config(config).domains:
+    if config and load_config(config, passwords=False).domains:
         return SavedOptions(path, (), flags)
     merged = overridden(old.flags, **asdict(flags))
     return replace(old, config=path, flags=merged)
 
 
-def settings_from(saved: SavedOptions) -> Settings:
+def settings_from(saved: SavedOptions, passwords: bool = True) -> Settings:
     """Reads the config. Raises UsageError."""
     flags = saved.flags
     if saved.config or saved.sites:
         config = Path(saved.config) if saved.config else None
-        settings = load_config(config, saved.sites, flags.preset)
+        settings = load_config(config, saved.sites, flags.preset, passwords)
         if not settings.domains:
             stored = with_preset(saved.settings, settings.preset)
             settings = replace(with_preset(settings, stored.preset), domains=stored.domains)

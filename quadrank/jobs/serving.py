@@ -6,11 +6,12 @@ import socket
 import time
 from collections.abc import Callable, Coroutine
 from pathlib import Path
+from typing import TypeVar
 
 from coordinator.events import Listener, Notice
 from quadrank.jobs.crawling import CrawlJob, repeat
 from quadrank.jobs.loop import wait
-from quadrank.jobs.options import RunOptions
+from quadrank.jobs.options import Location, RunOptions
 from quadrank.jobs.results import Report
 from quadrank.jobs.saved_options import DEFAULT_CONFIG
 from quadrank.jobs.workspace import Workspace
@@ -21,11 +22,17 @@ from webcore.presets import without_preset
 from webcore.settings import SearchSettings
 from webcore.wire.cluster import Endpoints
 
+Shown = TypeVar("Shown")
+
 _POLL_SECONDS = 1.0
 _log = logging.getLogger("quadrank.search")
 
 
-def serve(workspace: Workspace, workers: int | None, address: tuple[str, int]) -> None:
+def serve(
+    location: Location, workers: int | None, address: tuple[str, int], emit: Listener
+) -> None:
+    """An invalid config is refused, since going on without it could show what it hides."""
+    workspace = Workspace(location, emit, strict=True, passwords=False)
     listener = listen(*address)
     with workspace.connect(workers, advertise=True) as endpoints:
         serve_search(workspace, endpoints, listener)
@@ -46,6 +53,7 @@ def run_and_serve(
     async def run_again() -> None:
         on_report(await CrawlJob.prepare("run", options, emit).run(endpoints))
 
+    emit, on_report = _despite_lost_output(emit), _despite_lost_output(on_report)
     job, listener = CrawlJob.prepare("run", options, emit), listen(*address)
     with job.workspace.connect(options.workers, writing=True, advertise=True) as endpoints:
         if every or job.workspace.may_be_published:
@@ -54,6 +62,18 @@ def run_and_serve(
         on_report(report := wait(job.run(endpoints)))
         serve_search(job.workspace, endpoints, listener)
         return bool(report.failed)
+
+
+def _despite_lost_output(show: Callable[[Shown], object]) -> Callable[[Shown], None]:
+    """A server goes on, with its runs, after the terminal or pipe that it wrote to has gone."""
+
+    def tolerant(shown: Shown) -> None:
+        try:
+            show(shown)
+        except OSError as error:
+            _log.warning("the output cannot be written: %s", error)
+
+    return tolerant
 
 
 def serve_search(
@@ -84,7 +104,7 @@ class LiveSettings:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._settings = workspace.settings.search
-        self._stamp = self._stat()
+        self._stamp: tuple[Path, int, int] | None = None  # it may have changed since it was read
         self._polled = time.monotonic()
 
     def __call__(self) -> SearchSettings:
@@ -109,8 +129,13 @@ class LiveSettings:
 
     def _load(self, config: Path) -> None:
         try:
-            self._settings = load_config(config, preset=self._workspace.options.flags.preset).search
+            preset = self._workspace.options.flags.preset
+            settings = load_config(config, preset=preset, passwords=False).search
         except UsageError as error:
             _log.warning("the config is not applied: %s", error)
-        else:
+            return
+        self._workspace.saved = self._workspace.load_options()  # a run may have changed them
+        self._workspace.remember_hidden(str(config), settings.hidden)
+        if settings != self._settings:
+            self._settings = settings
             _log.info("config applied", extra={"fields": {"file": str(config)}})

@@ -4,14 +4,21 @@ It imports gRPC only once the local workers are starting, so that the two delays
 """
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from msgspec.structs import asdict, replace
 
 from coordinator.events import Listener, Notice
-from coordinator.local import DEFAULT_WORKERS, advertising, folder_lock, holder_name, local_workers
+from coordinator.local import (
+    DEFAULT_WORKERS,
+    advertised,
+    advertising,
+    folder_lock,
+    holder_name,
+    local_workers,
+)
 from quadrank.jobs.options import CrawlOptions, Location, SiteOptions
 from quadrank.jobs.saved_options import (
     CrawlFlags,
@@ -35,13 +42,19 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _OPTIONS_FILE = "recipe"
+_HIDDEN_FILE = "hidden"
 _NAMES_OFFERED = 20
 
 
 class Workspace:
-    """With `strict`, a saved config that has become invalid is an error, not a notice."""
+    """With `strict`, a saved config that has become invalid is an error, not a notice.
 
-    def __init__(self, given: Location, emit: Listener, strict: bool = False) -> None:
+    Without `passwords`, the variables that hold the sites' passwords are not read.
+    """
+
+    def __init__(
+        self, given: Location, emit: Listener, strict: bool = False, passwords: bool = True
+    ) -> None:
         self.data, self.emit = Path(given.data), emit
         config, sites, flags = Path(given.config) if given.config else None, [], CrawlFlags()
         if isinstance(given, SiteOptions):
@@ -57,13 +70,17 @@ class Workspace:
         self.saved = self.load_options(warn=not (config or sites))
         self.options = revised(self.saved, config, sites, flags)
         try:
-            self.settings = settings_from(self.options)
+            self.settings = settings_from(self.options, passwords)
         except UsageError as error:
             is_old = not (config or sites) and self.options.config == self.saved.config != ""
             if not is_old or (strict and Path(self.options.config).exists()):
                 raise
             emit(Notice(f"Going on with the settings of the last crawl: {error}"))
             self.settings = settings_from(replace(self.options, config="", sites=()))
+            search = replace(self.settings.search, hidden=self._last_hidden())
+            self.settings = replace(self.settings, search=search)
+        else:
+            self.remember_hidden(self.options.config, self.settings.search.hidden)
 
     @classmethod
     def made_by(cls, command: str, given: Location, emit: Listener, settings: Settings) -> Self:
@@ -82,7 +99,7 @@ class Workspace:
 
     @property
     def is_empty(self) -> bool:
-        return self.is_local and not any(self.data.glob("catalog*"))
+        return not (self.may_be_published or any(self.data.glob("catalog*")))
 
     @property
     def may_be_published(self) -> bool:
@@ -111,16 +128,25 @@ class Workspace:
 
     @contextmanager
     def connect(
-        self, workers: int | None = 1, writing: bool = False, advertise: bool = False
+        self,
+        workers: int | None = 1,
+        writing: bool = False,
+        advertise: bool = False,
+        lasting: bool = False,
     ) -> Iterator["Endpoints"]:
-        """The configured cluster, or local workers: this many, or with None one for each shard."""
+        """The configured cluster, or local workers: this many, or with None one for each shard.
+
+        A short job that only reads borrows those of a running `serve`. Any other has its own, so
+        that it outlives a restart of that server.
+        """
         cluster = self.settings.cluster
         if self.is_empty and not (writing or advertise):
             Catalog().snapshot()  # says that nothing has been ranked
         with ExitStack() as stack:
             if self.is_local:
                 count = workers or self.default_workers()
-                local = stack.enter_context(local_workers(self.data, count, writing, not advertise))
+                borrow = not (writing or advertise or lasting)
+                local = stack.enter_context(local_workers(self.data, count, writing, borrow))
                 if advertise:
                     stack.enter_context(advertising(self.data, local))
             from webcore.wire.cluster import Endpoints
@@ -138,12 +164,37 @@ class Workspace:
         command: str,
         work: Callable[["ClusterSession"], Awaitable[Result]],
     ) -> Result:
-        """Run `work` with the cluster to itself, and again if a worker is lost."""
+        """Run `work` with the cluster to itself, and again if a worker is lost.
+
+        It returns once the search servers show the outcome.
+        """
+        from coordinator.publishing import until_served
         from coordinator.session import Coordinator
+        from webcore.wire.cluster import Endpoints
 
         holder, patience = holder_name(command), self.settings.cluster.patience
         with folder_lock(self.data, holder) if self.is_local else nullcontext():
-            return await Coordinator(endpoints, holder, patience, self.emit).run(work)
+            result = await Coordinator(endpoints, holder, patience, self.emit).run(work)
+        if self.is_local:
+            if not (serving := advertised(self.data)):
+                return result
+            endpoints = Endpoints(tuple(serving.addresses), serving.secret)
+        if not await until_served(endpoints):
+            self.emit(Notice("A search server does not answer from the published snapshot yet"))
+        return result
+
+    def remember_hidden(self, config: str, hidden: tuple[str, ...]) -> None:
+        """Keeps the list for a time when the config of the last crawl is gone or invalid."""
+        if config and config == self.saved.config and hidden != self._last_hidden():
+            with suppress(StorageError):  # a folder that is read-only or full can still be served
+                write_json(self.data / _HIDDEN_FILE, {config: hidden})
+
+    def _last_hidden(self) -> tuple[str, ...]:
+        with suppress(StorageError, KeyError):
+            return read_json(self.data / _HIDDEN_FILE, dict[str, tuple[str, ...]])[
+                self.saved.config
+            ]
+        return self.saved.settings.search.hidden
 
     def load_options(self, warn: bool = False) -> SavedOptions:
         try:

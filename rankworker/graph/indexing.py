@@ -17,6 +17,7 @@ from rankworker.graph.subgraph import ShardLinks
 from rankworker.index import IndexPage, write_index
 from rankworker.layout import INDEX, INDEX_INPUTS
 from webcore.arrays import Ints
+from webcore.cancellation import check_cancelled
 from webcore.columns import Columns
 from webcore.documents import with_names
 from webcore.errors import StorageError
@@ -54,6 +55,7 @@ def index_pages(
     """The pages at the positions `nodes`. `rows` has every node's row in the table."""
 
     def text(offset: int, row: int, node: int) -> Text:
+        check_cancelled()
         record = journal.read(offset)
         if not (file_type := record.visit.file_type):
             return record.text()
@@ -80,6 +82,7 @@ def update_index(
     for column in blocks or ():
         inputs.update(column.tobytes())
     for page, text in zip(pages, packed_texts, strict=True):
+        check_cancelled()
         inputs.update(msgpack.encode((page.url, page.domain, page.anchors(), text)))
 
     if previous_folder and _holds_index_of(previous_folder, inputs.hexdigest()):

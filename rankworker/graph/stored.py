@@ -9,7 +9,7 @@ import numpy as np
 
 from webcore.arrays import Ints
 from webcore.messages.graph import Node, Sources, UrlRecord
-from webcore.patterns import UrlPatterns
+from webcore.patterns import HiddenPatterns
 from webcore.records import Outcome
 from webcore.tables import (
     CODE,
@@ -32,7 +32,7 @@ class StoredGraph:
     def top(
         self, limit: int, domains: Sequence[int] = (), hidden: Sequence[str] = ()
     ) -> list[Node]:
-        order, rows, patterns = self.graph.order, self.graph.row, UrlPatterns(hidden)
+        order, rows, patterns = self.graph.order, self.graph.row, HiddenPatterns(hidden)
         if domains:
             order = order[np.isin(self.urls.domain[rows[order]], list(domains))]
         shown = (n for n in order.data if not (patterns and patterns.match(self.urls.url[rows[n]])))

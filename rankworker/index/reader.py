@@ -16,7 +16,7 @@ from rankworker.index.text_store import TextStore
 from webcore.arrays import Array, Floats, Ints, Mask
 from webcore.columns import Columns
 from webcore.files import damaged
-from webcore.patterns import UrlPatterns
+from webcore.patterns import HiddenPatterns
 from webcore.query.tree import Sites, address_key
 from webcore.terms.tokeniser import AUXILIARY
 
@@ -156,7 +156,7 @@ class Index:
         """The pages that no pattern hides, or None for all. Slow when the patterns are new."""
         known = self._visible  # another thread may replace it
         if hidden and hidden not in known:
-            patterns = UrlPatterns(hidden)
+            patterns = HiddenPatterns(hidden)
             mask = np.array([patterns.match(url) is None for url in self.urls], np.bool_)
             kept = list(known.items())[1 - _HIDDEN_LISTS :]
             known = self._visible = dict([*kept, (hidden, None if mask.all() else mask)])

@@ -1,21 +1,35 @@
-"""The admin service, `Custody` on the wire: the lease, the catalog and pruning."""
+"""The admin service, `Custody` on the wire: the lease, the catalog, verifying and pruning."""
 
 import asyncio
+import gc
+import hashlib
 import logging
 import os
+import secrets
+import socket
+import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
 from rankworker.catalog_file import CatalogFile
-from rankworker.layout import DataFolder
+from rankworker.layout import SNAPSHOT_FILES, DataFolder
 from rankworker.lease import Lease
 from rankworker.reader_cache import ReaderCache
 from webcore.catalog import Catalog
+from webcore.columns import Columns
+from webcore.errors import StorageError
 from webcore.stubs import custody_pb2 as pb
 from webcore.stubs.custody_pb2_grpc import CustodyServicer
 
 _log = logging.getLogger("quadrank.worker")
+
+_LISTING_SECONDS = 5.0  # a listing of the shards' folders is reused for so long
+# A search server that has not polled for this long is taken to be gone. It is allowed longer
+# while it opens a new snapshot.
+_SERVER_SECONDS, _OPENING_SERVER_SECONDS = 5.0, 30.0
 
 
 class AdminService(CustodyServicer):
@@ -24,23 +38,32 @@ class AdminService(CustodyServicer):
     ) -> None:
         self._data, self._folder_id, self._lease, self._readers = data, folder_id, lease, readers
         self._file = CatalogFile(data.catalogs)
-        self._holdings: tuple[Catalog, list[pb.Holding]] | None = None
+        self._catalog = Catalog()  # as last described
+        self._holdings: list[pb.Holding] = []
+        self._listed_until = 0.0
+        self._generation = secrets.token_hex(8)
+        self._machine = _machine_id()
+        self._servers: dict[str, tuple[int, float]] = {}  # what each serves, and its expiry
+        lease.on_end.append(_collect_garbage)
 
     async def Describe(self, request: pb.DescribeRequest, context: object) -> pb.Description:
-        catalog = self._file.read()
-        is_in_step = request.known_epoch == catalog.epoch != 0
-        if not (is_in_step and self._holdings and self._holdings[0] is catalog):
-            self._holdings = (catalog, [self._holding(shard) for shard in self._data.shards()])
-            self._readers.keep_only({snapshot.number for snapshot in catalog.snapshots})
+        catalog, now = self._follow_files(), time.monotonic()
+        if not request.known_epoch == catalog.epoch != 0 or now > self._listed_until:
+            self._holdings = [self._holding(shard) for shard in self._data.shards()]
+            self._listed_until = now + _LISTING_SECONDS
+        shown = catalog.without_secrets() if request.without_secrets else catalog
         return pb.Description(
             epoch=catalog.epoch,
-            catalog=msgspec.json.encode(catalog) if catalog.epoch > request.known_epoch else b"",
-            holdings=self._holdings[1],
+            catalog=msgspec.json.encode(shown) if catalog.epoch > request.known_epoch else b"",
+            holdings=self._holdings,
             holder=self._lease.holder,
             folder_id=self._folder_id,
-            problem=self._file.problem,
+            problem=self._file.problem or self._lost_catalog(catalog),
             cluster=catalog.cluster,
             cores=os.cpu_count() or 1,
+            machine=self._machine,
+            generation=self._generation,
+            lagging_servers=self._lagging_servers(request, catalog.published, now),
         )
 
     async def Hold(self, request: pb.HoldRequest, context: object) -> AsyncIterator[pb.Empty]:
@@ -55,22 +78,76 @@ class AdminService(CustodyServicer):
     async def Store(self, request: pb.StoreRequest, context: object) -> pb.Empty:
         self._lease.check(request.lease)
         catalog = msgspec.json.decode(request.catalog, type=Catalog)
-        await asyncio.to_thread(self._file.write, catalog)
+        await self._lease.run(self._file.write, catalog)
         fields = {"epoch": catalog.epoch, "published": catalog.published}
         _log.info("catalog stored", extra={"fields": fields})
         return pb.Empty()
 
     async def Prune(self, request: pb.PruneRequest, context: object) -> pb.Empty:
         self._lease.check(request.lease)
-        catalog = self._file.read()
+        catalog = self._follow_files()
         if catalog.epoch:
             crawls = {catalog.unfinished_crawl, catalog.crawl.number if catalog.crawl else 0}
             snapshots = {snapshot.number for snapshot in catalog.snapshots}
-            self._readers.keep_only(snapshots)
-            await asyncio.to_thread(self._data.prune, {*crawls, *request.spared}, snapshots)
-            self._holdings = None
+            await self._lease.run(self._data.prune, {*crawls, *request.spared}, snapshots)
+            self._listed_until = 0.0
         return pb.Empty()
+
+    async def Verify(self, request: pb.VerifyRequest, context: object) -> pb.Verified:
+        folders = [self._data.snapshot(shard, request.snapshot) for shard in request.shards]
+        return pb.Verified(problems=[await asyncio.to_thread(_problem_in, f) for f in folders])
+
+    def _follow_files(self) -> Catalog:
+        """Closes what is outdated. Files that were restored or deleted begin a new generation."""
+        old, catalog = self._catalog, self._file.read()
+        went_back = catalog is not old and 0 < old.epoch >= catalog.epoch
+        if catalog is not old:
+            self._catalog, self._listed_until = catalog, 0.0
+            if self._readers.keep_only({snapshot.number for snapshot in catalog.snapshots}):
+                _collect_garbage()
+        if self._readers.close_changed() or went_back:
+            self._generation, self._listed_until = secrets.token_hex(8), 0.0
+            _collect_garbage()
+        return catalog
+
+    def _lost_catalog(self, catalog: Catalog) -> str:
+        if catalog.epoch or not any(each.snapshots for each in self._holdings):
+            return ""
+        return (
+            f"{self._data.catalogs[0]} and its copy are missing, though there are snapshots; "
+            f"restore them from a backup, or move {self._data.root / 'shards'} away to start afresh"
+        )
+
+    def _lagging_servers(self, request: pb.DescribeRequest, published: int, now: float) -> int:
+        if request.server:
+            is_behind = request.serving != published
+            expiry = now + (_OPENING_SERVER_SECONDS if is_behind else _SERVER_SECONDS)
+            self._servers[request.server] = request.serving, expiry
+        self._servers = {name: each for name, each in self._servers.items() if each[1] > now}
+        return sum(serving != published for serving, _ in self._servers.values())
 
     def _holding(self, shard: str) -> pb.Holding:
         data = self._data
         return pb.Holding(shard=shard, crawls=data.crawls(shard), snapshots=data.snapshots(shard))
+
+
+def _problem_in(folder: Path) -> str:
+    try:
+        for name in SNAPSHOT_FILES:
+            Columns(folder / name).verify()
+    except StorageError as error:
+        return str(error)
+    return ""
+
+
+def _collect_garbage() -> None:
+    """A deleted file keeps its space while a cycle refers to it, and a worker seldom collects."""
+    gc.collect()
+
+
+def _machine_id() -> str:
+    """Containers have host names of their own, but share their kernel's boot id."""
+    name = socket.gethostname()
+    with suppress(OSError):
+        name = Path("/proc/sys/kernel/random/boot_id").read_text()
+    return hashlib.sha256(name.encode()).hexdigest()[:16]

@@ -1,7 +1,6 @@
 """The Building service. The work itself runs in threads, so that search goes on meanwhile."""
 
 import logging
-from asyncio import to_thread
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -30,54 +29,62 @@ class BuildingService(BuildingServicer):
 
     async def Open(self, request: pb.OpenRequest, context: object) -> pb.Boundary:
         self._lease.check(request.job.lease)
-        build = await to_thread(self._open, request.job, request.crawl)
+        build = await self._lease.run(self._open, request.job, request.crawl)
         self._lease.check(request.job.lease)
         self._builds[request.job.snapshot, request.job.shard] = build
-        return pb.Boundary(**to_fields(await to_thread(build.resolver.boundary)))
+        return pb.Boundary(**to_fields(await self._lease.run(build.resolver.boundary)))
 
     async def Resolve(self, request: pb.ResolveRequest, context: object) -> pb.Destinations:
         resolver = self._build(request.job).resolver
-        return pb.Destinations(**to_fields(await to_thread(resolver.resolve, list(request.urls))))
+        return pb.Destinations(
+            **to_fields(await self._lease.run(resolver.resolve, list(request.urls)))
+        )
 
     async def Connect(self, request: pb.ConnectRequest, context: object) -> pb.Connected:
         build, boundary = self._build(request.job), from_message(request.boundary, Destinations)
-        return pb.Connected(**to_fields(await to_thread(build.connect, request.base, boundary)))
+        return pb.Connected(
+            **to_fields(await self._lease.run(build.connect, request.base, boundary))
+        )
 
     async def Start(self, request: pb.StartRequest, context: object) -> pb.Flow:
         build, entrances = self._build(request.job), from_message(request.ports, BoundaryNodes)
         settings = request.nodes, request.damping, list(request.sweeps)
-        return pb.Flow(**to_fields(await to_thread(build.start, entrances, *settings)))
+        return pb.Flow(**to_fields(await self._lease.run(build.start, entrances, *settings)))
 
     async def Step(self, request: pb.StepRequest, context: object) -> pb.StepReply:
         ranker = self._build(request.job).ranker
         inputs = [from_message(each, StepInput) for each in request.moves]
-        return pb.StepReply(strides=to_fields(await to_thread(ranker.step, inputs)))
+        return pb.StepReply(strides=to_fields(await self._lease.run(ranker.step, inputs)))
 
     async def Settle(self, request: pb.SettleRequest, context: object) -> pb.Amount:
         ranker = self._build(request.job).ranker
-        return pb.Amount(value=await to_thread(ranker.settle, array_of(request.weights)))
+        return pb.Amount(value=await self._lease.run(ranker.settle, array_of(request.weights)))
 
     async def Round(self, request: pb.RoundRequest, context: object) -> pb.Flow:
         ranker = self._build(request.job).ranker
-        return pb.Flow(**to_fields(await to_thread(ranker.round, request.total)))
+        return pb.Flow(**to_fields(await self._lease.run(ranker.round, request.total)))
 
     async def Measure(self, request: pb.MeasureRequest, context: object) -> pb.Amount:
         build = self._build(request.job)
-        return pb.Amount(value=await to_thread(build.measure, from_message(request.inflow, Flow)))
+        return pb.Amount(
+            value=await self._lease.run(build.measure, from_message(request.inflow, Flow))
+        )
 
     async def CountBlocks(self, request: pb.Job, context: object) -> pb.Tally:
-        return pb.Tally(**to_fields(await to_thread(self._build(request).count_blocks)))
+        return pb.Tally(**to_fields(await self._lease.run(self._build(request).count_blocks)))
 
     async def Write(self, request: pb.WriteRequest, context: object) -> pb.Tally:
         build, anchors = self._build(request.job), from_message(request.anchors, Anchors)
         words = msgspec.json.decode(request.stop_words)
         stop_words = None if words is None else tuple(words)
         blocks = from_message(request.blocks, KeyCounts) if request.HasField("blocks") else None
-        return pb.Tally(**to_fields(await to_thread(build.write, anchors, stop_words, blocks)))
+        return pb.Tally(
+            **to_fields(await self._lease.run(build.write, anchors, stop_words, blocks))
+        )
 
     async def Finish(self, request: pb.FinishRequest, context: object) -> Empty:
         job = request.job
-        await to_thread(self._build(job).finish, from_message(request.totals, KeyCounts))
+        await self._lease.run(self._build(job).finish, from_message(request.totals, KeyCounts))
         self._builds.pop((job.snapshot, job.shard), None)
         fields = {"shard": job.shard, "snapshot": job.snapshot}
         _log.info("snapshot written", extra={"fields": fields})

@@ -1,7 +1,6 @@
 """The Importing service. The work itself runs in threads, so that search goes on meanwhile."""
 
 import logging
-from asyncio import to_thread
 from typing import TYPE_CHECKING, cast
 
 from msgspec import msgpack
@@ -29,25 +28,27 @@ class ImportingService(ImportingServicer):
 
     async def Begin(self, request: pb.BeginRequest, context: object) -> Empty:
         self._lease.check(request.intake.lease)
-        job = await to_thread(self._begin, request)
+        job = await self._lease.run(self._begin, request)
         self._lease.check(request.intake.lease)
         self._imports[request.intake.corpus, request.intake.shard] = job
         return Empty()
 
     async def Add(self, request: pb.AddRequest, context: object) -> Empty:
-        await to_thread(_add, self._import_of(request.intake), request)
+        await self._lease.run(_add, self._import_of(request.intake), request)
         return Empty()
 
     async def Exchange(self, request: pb.ExchangeRequest, context: object) -> pb.Mentions:
         job, mentions = self._import_of(request.intake), from_message(request.mentions, Mentions)
-        return pb.Mentions(**to_fields(await to_thread(job.exchange, mentions)))
+        return pb.Mentions(**to_fields(await self._lease.run(job.exchange, mentions)))
 
     async def Survey(self, request: pb.Intake, context: object) -> pb.SurveyReply:
-        return pb.SurveyReply(hosts=to_fields(await to_thread(self._import_of(request).survey)))
+        return pb.SurveyReply(
+            hosts=to_fields(await self._lease.run(self._import_of(request).survey))
+        )
 
     async def Seal(self, request: pb.SealRequest, context: object) -> pb.SealReply:
         ref, job = request.intake, self._import_of(request.intake)
-        counts = await to_thread(job.finish, list(request.domains))
+        counts = await self._lease.run(job.finish, list(request.domains))
         job.close()
         self._imports.pop((ref.corpus, ref.shard), None)
         _log.info("import sealed", extra={"fields": {"shard": ref.shard, "corpus": ref.corpus}})

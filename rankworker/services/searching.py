@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Callable
 from weakref import WeakValueDictionary
 
@@ -13,6 +14,9 @@ from webcore.stubs import searching_pb2_grpc
 from webcore.stubs.searching_pb2 import Calls, Outcomes
 
 _log = logging.getLogger("quadrank.worker")
+
+# A long batch pauses now and then, so that the worker answers polls and is not taken for lost.
+_BUSY_SECONDS, _PAUSE_SECONDS = 0.1, 0.002
 
 
 class SearchingService(searching_pb2_grpc.SearchingServicer):
@@ -27,11 +31,21 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
 
     async def Ask(self, requests: AsyncIterator[Calls], _: object) -> AsyncIterator[Outcomes]:
         async for request in requests:
-            results = [
-                [await self._result(call, shard) for shard in call.shards]
-                for call in decode_calls(request.packed)
-            ]
-            yield Outcomes(packed=encode(results))
+            results, costs, busy = [], [], 0.0
+            for call in decode_calls(request.packed):
+                outcomes, cost = list[ShardResult](), 0.0
+                for shard in call.shards:
+                    if busy > _BUSY_SECONDS:
+                        await asyncio.sleep(_PAUSE_SECONDS)
+                        busy = 0.0
+                    failure = await self._ready(call, shard)
+                    began = time.monotonic()
+                    outcomes.append(failure or self._execute(call, shard))
+                    seconds = time.monotonic() - began
+                    cost, busy = cost + seconds, busy + seconds
+                results.append(outcomes)
+                costs.append(cost)
+            yield Outcomes(packed=encode(results), seconds=costs)
 
     async def Study(self, request: Calls, _: object) -> Outcomes:
         results = [
@@ -40,14 +54,14 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
         ]
         return Outcomes(packed=encode(results))
 
-    async def _result(self, call: ShardRequest, shard: str) -> ShardResult:
+    async def _ready(self, call: ShardRequest, shard: str) -> ShardFailure | None:
         index = self._opened.get((call.snapshot, shard))
         if index is None or not index.knows_visible(call.hidden):
             try:
                 await asyncio.to_thread(self._prepare, call, shard)
-            except QuadrankError as error:
-                return _failure(error)
-        return self._execute(call, shard)
+            except Exception as error:
+                return _failure(shard, error)
+        return None
 
     def _prepare(self, call: ShardRequest, shard: str) -> None:
         self._index(call, shard).visible(call.hidden)
@@ -55,18 +69,18 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
     def _execute(self, call: ShardRequest, shard: str) -> ShardResult:
         try:
             return execute(self._index(call, shard), shard, call)
-        except QuadrankError as error:
-            return _failure(error)
         except Exception as error:  # the stream carries other queries, which must go on
-            _log.exception("a search failed")
-            return ShardFailure(f"shard {shard}: {error!r}")
+            return _failure(shard, error)
 
     def _index(self, call: ShardRequest, shard: str) -> Index:
         index = self._opened[call.snapshot, shard] = self._open_index(call.snapshot, shard)
         return index
 
 
-def _failure(error: QuadrankError) -> ShardFailure:
+def _failure(shard: str, error: Exception) -> ShardFailure:
+    if not isinstance(error, QuadrankError):
+        _log.error("a search failed", exc_info=error)
+        return ShardFailure(f"shard {shard}: {error!r}")
     return ShardFailure(
         str(error), isinstance(error, NoSnapshotError), isinstance(error, UsageError)
     )

@@ -111,7 +111,7 @@ async def healthz() -> Response:
 
 @router.get("/readyz", summary="Check readiness", **_returns(schema.Readiness, errors=(503,)))
 async def readyz(request: Request) -> Response:
-    """Succeeds when a snapshot is published and at least one worker answers."""
+    """Succeeds when a snapshot is published and at least one of its indexes can be searched."""
     return _json(backend_of(request).readiness())
 
 

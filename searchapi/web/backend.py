@@ -1,7 +1,7 @@
 """The searcher as the routes use it: with concurrency limits, metrics and HTTP errors."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 from typing import TypeVar, cast
 
@@ -9,9 +9,11 @@ from fastapi import Request
 from msgspec.structs import replace
 
 from searchapi import schema
+from searchapi.cost import CostMeter
 from searchapi.searcher import Searcher
+from searchapi.web.admission import Admission, Ticket
 from searchapi.web.errors import HTTPError
-from searchapi.web.limiter import MAX_IN_FLIGHT, ConcurrencyLimiter
+from searchapi.web.limiter import MAX_IN_FLIGHT, MIN_LIMIT, ConcurrencyLimiter
 from searchapi.web.metrics import Metrics
 from webcore.catalog import Manifest
 from webcore.errors import QuadrankError
@@ -19,6 +21,7 @@ from webcore.settings import SearchSettings
 
 Reply = TypeVar("Reply", schema.SearchResponse, schema.Suggestions, schema.Top)
 OfSnapshot = TypeVar("OfSnapshot", schema.SearchRequest, schema.TopParameters)
+Parameters = schema.SearchRequest | schema.SuggestParameters | schema.TopParameters
 
 
 class Backend:
@@ -26,21 +29,22 @@ class Backend:
         self.settings = settings
         self._searcher = searcher
         self._limiters = {work: ConcurrencyLimiter(work, n) for work, n in MAX_IN_FLIGHT.items()}
+        self._admission = Admission()
         self.metrics = Metrics(searcher, list(self._limiters.values()))
 
     async def search(self, params: schema.SearchRequest) -> schema.SearchResponse:
         params = self._within_reach(params)
         call = partial(self._searcher.search, params)
-        return await self._limited("search", call, params.snapshot)
+        return await self._limited("search", params, call, params.snapshot)
 
     async def suggest(self, params: schema.SuggestParameters) -> schema.Suggestions:
         call = partial(self._searcher.suggest, params.q, params.limit, params.domain)
-        return await self._limited("suggest", call)
+        return await self._limited("suggest", params, call)
 
     async def top(self, params: schema.TopParameters) -> schema.Top:
         snapshot = self._within_reach(params).snapshot
         call = partial(self._searcher.top, params.limit, params.offset, params.domain, snapshot)
-        return await self._limited("top", call, snapshot)
+        return await self._limited("top", params, call, snapshot)
 
     def manifest(self, snapshot: str | None = None) -> Manifest:
         """Raises HTTPError, also for a snapshot that `old_snapshots = false` puts out of reach."""
@@ -90,22 +94,60 @@ class Backend:
         missing = self._searcher.missing()
         if missing and not any(self._searcher.workers_up().values()):
             raise HTTPError(503, "no worker answers; look at them with: quadrank status")
+        if not self._searcher.has_index():
+            raise HTTPError(503, "no index can be read; look at them with: quadrank status")
         return schema.Readiness("ready", manifest.number, bool(missing), missing)
 
     async def _limited(
-        self, work: str, call: Callable[[], Awaitable[Reply]], snapshot: str | None = None
+        self,
+        work: str,
+        params: Parameters,
+        call: Callable[[CostMeter], Awaitable[Reply]],
+        snapshot: str | None = None,
     ) -> Reply:
-        limiter = self._limiters[work]
-        position, started = limiter.acquire(), time.monotonic()
+        limiter, admission, meter = self._limiters[work], self._admission, CostMeter()
+        ticket = Ticket(hash(params), _shape(params), self.settings().deadline, meter)
+        if not await admission.admit(ticket):
+            raise limiter.refusal()
         try:
-            reply = await call()
+            position, started = limiter.acquire(), time.monotonic()
+            try:
+                reply = await call(meter)
+            finally:
+                limiter.release(position, time.monotonic() - started, ticket.deadline)
         except Exception as error:
             raise HTTPError.of(error, snapshot is not None) from None
         finally:
-            limiter.release(position, time.monotonic() - started, self.settings().deadline)
+            admission.release(ticket)
         if reply.partial:
+            # Load, rather than a lost worker, has cut it short.
+            is_crowded = admission.is_contended or (meter.timed_out and position > MIN_LIMIT)
+            if (meter.timed_out and ticket.is_costly) or (is_crowded and _is_empty(reply)):
+                raise limiter.refusal()
             self.metrics.partial_answers.labels(work).inc()
         return reply
+
+
+def _shape(params: Parameters) -> Hashable:
+    """What a request's cost mostly depends on, as far as that shows without parsing it."""
+    match params:
+        case schema.SearchRequest(query=text):
+            results = params.limit.bit_length(), params.offset.bit_length()
+            return _text_shape(text), params.match, params.order, results
+        case schema.SuggestParameters(q=text):
+            return _text_shape(text), len(text.rpartition(" ")[2]).bit_length()
+        case _:
+            return ((params.limit + params.offset).bit_length(),)
+
+
+def _text_shape(text: str) -> Hashable:
+    return len(text).bit_length(), text.count("*").bit_length(), '"' in text
+
+
+def _is_empty(reply: schema.SearchResponse | schema.Suggestions | schema.Top) -> bool:
+    if isinstance(reply, schema.SearchResponse):
+        return not reply.results
+    return not (reply.top if isinstance(reply, schema.Top) else reply.suggestions)
 
 
 def backend_of(request: Request) -> Backend:

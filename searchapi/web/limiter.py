@@ -30,11 +30,15 @@ class ConcurrencyLimiter:
     def acquire(self) -> int:
         """Returns the request's position in the queue, from 1, or raises a 503."""
         if self.in_flight >= self.limit:
-            self.refused += 1
-            self._warn()
-            raise HTTPError(503, "the search is very busy; try again in a moment", "overloaded")
+            raise self.refusal()
         self.in_flight += 1
         return self.in_flight
+
+    def refusal(self) -> HTTPError:
+        """Counts a request that is shed, and returns its 503."""
+        self.refused += 1
+        self._warn()
+        return HTTPError(503, "the search is very busy; try again in a moment", "overloaded")
 
     def release(self, position: int, seconds: float, deadline: float) -> None:
         """A slow response cuts the limit to what would have fitted. A quick one adds one."""

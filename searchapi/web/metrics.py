@@ -89,7 +89,7 @@ def _snapshot_metrics(manifest: Manifest, missing: set[str]) -> Iterator[Metric]
     ages = {d.name: _age(d.crawled) for d in domains if d.crawled}
     yield _gauges("domain_pages", "Pages.", {d.name: d.pages for d in domains})
     yield _gauges("domain_documents", "Documents.", {d.name: d.documents for d in domains})
-    yield _gauges("domain_up", "1 if its workers answer.", up)
+    yield _gauges("domain_up", "1 if its workers answer and its index is sound.", up)
     yield _gauges("domain_stale", "1 if its latest crawl failed.", stale)
     yield _gauges("domain_crawl_age_seconds", "Time since its pages were fetched.", ages)
 

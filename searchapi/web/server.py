@@ -57,7 +57,7 @@ def serve(
 ) -> None:
     """Blocks the main thread. On SIGTERM or SIGINT, finishes the requests in hand and returns."""
     allow_many_open_files()
-    searcher = Searcher(endpoints, settings)
+    searcher = Searcher(endpoints, settings, is_server=True)
     config = uvicorn.Config(
         create_app(searcher, searcher.settings),
         http=LimitedHttpProtocol,

@@ -68,6 +68,19 @@ def test_a_full_disk_is_named_and_the_last_snapshot_keeps_serving(quadrank, smal
     web.expected().check(quadrank)
 
 
+def test_a_snapshot_can_be_deleted_on_a_full_disk(quadrank, small_disk):
+    quadrank.environment["QUADRANK_DATA"] = str(small_disk)
+    with Site({"/": "amber"}) as site:
+        quadrank("run", site.url())
+    quadrank("rank")
+    with pytest.raises(OSError, match="No space"):
+        (small_disk / "filler").write_bytes(bytes(2**22))
+    assert [s["snapshot"] for s in quadrank.json("snapshots", "--delete", 1)["snapshots"]] == [2]
+    assert shutil.disk_usage(small_disk).free
+    assert (small_disk / "catalog").read_bytes() == (small_disk / "catalog-copy").read_bytes()
+    assert quadrank.json("search", "amber")["total"] == 1
+
+
 def spoil(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 0xFF

@@ -17,6 +17,7 @@ import sys
 import time
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
@@ -66,6 +67,18 @@ class Quadrank:
 
     def configure(self, text):
         (self.folder / "quadrank.toml").write_text(text)
+
+    @contextmanager
+    def with_fault(self, name):
+        """Processes that start inside have a fault of faults/ while the yielded file exists."""
+        switch, plain = self.folder / name, self.environment
+        paths = [str(Path(__file__).with_name("faults")), str(Path(__file__).parents[2])]
+        fault = {"PYTHONPATH": os.pathsep.join(paths), "FAULT": name, "FAULT_SWITCH": str(switch)}
+        self.environment = plain | fault
+        try:
+            yield switch
+        finally:
+            self.environment = plain
 
     def start(self, *arguments, prefix=()):
         """In the background. The caller ends it."""

@@ -79,7 +79,7 @@ class DirectStream:
         results = [execute(self.indexes[shard], shard, call) for shard in call.shards]
         return decode_outcomes(encode([results]))[0]
 
-    def ask(self, request):
+    def ask(self, request, meter):
         reply = asyncio.get_running_loop().create_future()
         reply.set_result(self.execute(request))
         return reply

@@ -21,12 +21,16 @@ MAX_ALL_SHARDS = 2000
 
 
 def load_config(
-    path: Path | None, sites: Sequence[Site] = (), preset: Preset | None = None
+    path: Path | None,
+    sites: Sequence[Site] = (),
+    preset: Preset | None = None,
+    passwords: bool = True,
 ) -> Settings:
     """The settings in the file at `path`, or the defaults. Raises UsageError.
 
     `sites`, if any, replace the file's domains. They take its defaults for all domains, and the
-    [[domain]] table with the same root. `preset` replaces the file's.
+    [[domain]] table with the same root. `preset` replaces the file's. Without `passwords`, those
+    that come from the environment are left empty.
     """
     toml = read_toml(path) if path else TomlFile("", Path(), "", {})
     values = validate_config(toml)
@@ -39,7 +43,11 @@ def load_config(
     search["explicit"] = sorted(search.keys() & PRESET_KEYS)
     cluster["credentials"] = _take(cluster, keys_of(Credentials))
 
-    configured = _configured_domains(toml, values.pop("domain", []), shared)
+    entries = values.pop("domain", [])
+    for entry in () if passwords else entries:
+        if "password" not in entry and entry.pop("password_env", None):
+            entry["password"] = ""
+    configured = _configured_domains(toml, entries, shared)
     roots = [*values.pop("sites", ()), *(domain.root for domain in configured)]
     domains = _site_domains([Site(root) for root in roots], configured, shared)
     if sites:

@@ -42,16 +42,28 @@ class DescribeRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     KNOWN_EPOCH_FIELD_NUMBER: _builtins.int
+    WITHOUT_SECRETS_FIELD_NUMBER: _builtins.int
+    SERVER_FIELD_NUMBER: _builtins.int
+    SERVING_FIELD_NUMBER: _builtins.int
     known_epoch: _builtins.int
     """the catalog is sent only if it is later than this"""
+    without_secrets: _builtins.bool
+    """leave out the domains' settings, which may hold passwords"""
+    server: _builtins.str
+    """a search server's random name"""
+    serving: _builtins.int
+    """the snapshot that it answers from"""
     def __init__(
         self,
         *,
         known_epoch: _builtins.int = ...,
+        without_secrets: _builtins.bool = ...,
+        server: _builtins.str = ...,
+        serving: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["known_epoch", b"known_epoch"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["known_epoch", b"known_epoch", "server", b"server", "serving", b"serving", "without_secrets", b"without_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -69,6 +81,9 @@ class Description(_message.Message):
     PROBLEM_FIELD_NUMBER: _builtins.int
     CLUSTER_FIELD_NUMBER: _builtins.int
     CORES_FIELD_NUMBER: _builtins.int
+    MACHINE_FIELD_NUMBER: _builtins.int
+    GENERATION_FIELD_NUMBER: _builtins.int
+    LAGGING_SERVERS_FIELD_NUMBER: _builtins.int
     epoch: _builtins.int
     catalog: _builtins.bytes
     """JSON"""
@@ -81,6 +96,12 @@ class Description(_message.Message):
     cluster: _builtins.str
     """from its catalog; empty on a new worker"""
     cores: _builtins.int
+    machine: _builtins.str
+    """equal for workers that share those cores"""
+    generation: _builtins.str
+    """changes when it restarts, or finds its files replaced or deleted"""
+    lagging_servers: _builtins.int
+    """search servers that do not serve the published snapshot yet"""
     @_builtins.property
     def holdings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Holding]: ...
     def __init__(
@@ -94,10 +115,13 @@ class Description(_message.Message):
         problem: _builtins.str = ...,
         cluster: _builtins.str = ...,
         cores: _builtins.int = ...,
+        machine: _builtins.str = ...,
+        generation: _builtins.str = ...,
+        lagging_servers: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "cluster", b"cluster", "cores", b"cores", "epoch", b"epoch", "folder_id", b"folder_id", "holder", b"holder", "holdings", b"holdings", "problem", b"problem"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "cluster", b"cluster", "cores", b"cores", "epoch", b"epoch", "folder_id", b"folder_id", "generation", b"generation", "holder", b"holder", "holdings", b"holdings", "lagging_servers", b"lagging_servers", "machine", b"machine", "problem", b"problem"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -201,3 +225,48 @@ class PruneRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PruneRequest: _TypeAlias = PruneRequest  # noqa: Y015
+
+@_typing.final
+class VerifyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SNAPSHOT_FIELD_NUMBER: _builtins.int
+    SHARDS_FIELD_NUMBER: _builtins.int
+    snapshot: _builtins.int
+    @_builtins.property
+    def shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        snapshot: _builtins.int = ...,
+        shards: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["shards", b"shards", "snapshot", b"snapshot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VerifyRequest: _TypeAlias = VerifyRequest  # noqa: Y015
+
+@_typing.final
+class Verified(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """for each shard; empty if its files are sound"""
+
+    def __init__(
+        self,
+        *,
+        problems: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["problems", b"problems"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Verified: _TypeAlias = Verified  # noqa: Y015

@@ -54,6 +54,11 @@ class CustodyStub:
                 request_serializer=webcore_dot_stubs_dot_custody__pb2.PruneRequest.SerializeToString,
                 response_deserializer=webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
                 _registered_method=True)
+        self.Verify = channel.unary_unary(
+                '/quadrank.v1.Custody/Verify',
+                request_serializer=webcore_dot_stubs_dot_custody__pb2.VerifyRequest.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_custody__pb2.Verified.FromString,
+                _registered_method=True)
 
 
 class CustodyServicer:
@@ -86,6 +91,13 @@ class CustodyServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Verify(self, request, context):
+        """Reads a snapshot's files, and compares their checksums.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CustodyServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -108,6 +120,11 @@ def add_CustodyServicer_to_server(servicer, server):
                     servicer.Prune,
                     request_deserializer=webcore_dot_stubs_dot_custody__pb2.PruneRequest.FromString,
                     response_serializer=webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
+            ),
+            'Verify': grpc.unary_unary_rpc_method_handler(
+                    servicer.Verify,
+                    request_deserializer=webcore_dot_stubs_dot_custody__pb2.VerifyRequest.FromString,
+                    response_serializer=webcore_dot_stubs_dot_custody__pb2.Verified.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -218,6 +235,33 @@ class Custody:
             '/quadrank.v1.Custody/Prune',
             webcore_dot_stubs_dot_custody__pb2.PruneRequest.SerializeToString,
             webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Verify(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/quadrank.v1.Custody/Verify',
+            webcore_dot_stubs_dot_custody__pb2.VerifyRequest.SerializeToString,
+            webcore_dot_stubs_dot_custody__pb2.Verified.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,6 +42,8 @@ class CustodyStub:
     """Replaces the worker's catalog, durably, unless it has a later one."""
     Prune: _grpc.UnaryUnaryMultiCallable[_custody_pb2.PruneRequest, _custody_pb2.Empty]
     """Deletes the crawls and snapshots that the stored catalog does not list."""
+    Verify: _grpc.UnaryUnaryMultiCallable[_custody_pb2.VerifyRequest, _custody_pb2.Verified]
+    """Reads a snapshot's files, and compares their checksums."""
 
 @_typing.type_check_only
 class CustodyAsyncStub(CustodyStub):
@@ -53,6 +55,8 @@ class CustodyAsyncStub(CustodyStub):
     """Replaces the worker's catalog, durably, unless it has a later one."""
     Prune: _aio.UnaryUnaryMultiCallable[_custody_pb2.PruneRequest, _custody_pb2.Empty]  # type: ignore[assignment]
     """Deletes the crawls and snapshots that the stored catalog does not list."""
+    Verify: _aio.UnaryUnaryMultiCallable[_custody_pb2.VerifyRequest, _custody_pb2.Verified]  # type: ignore[assignment]
+    """Reads a snapshot's files, and compares their checksums."""
 
 class CustodyServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -85,5 +89,13 @@ class CustodyServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_custody_pb2.Empty, _abc.Awaitable[_custody_pb2.Empty]]:
         """Deletes the crawls and snapshots that the stored catalog does not list."""
+
+    @_abc_1.abstractmethod
+    def Verify(
+        self,
+        request: _custody_pb2.VerifyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_custody_pb2.Verified, _abc.Awaitable[_custody_pb2.Verified]]:
+        """Reads a snapshot's files, and compares their checksums."""
 
 def add_CustodyServicer_to_server(servicer: CustodyServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dwebcore/stubs/searching.proto\x12\x0bquadrank.v1\"\x17\n\x05\x43\x61lls\x12\x0e\n\x06packed\x18\x01 \x01(\x0c\"\x1a\n\x08Outcomes\x12\x0e\n\x06packed\x18\x01 \x01(\x0c\x32u\n\tSearching\x12\x34\n\x03\x41sk\x12\x12.quadrank.v1.Calls\x1a\x15.quadrank.v1.Outcomes(\x01\x30\x01\x12\x32\n\x05Study\x12\x12.quadrank.v1.Calls\x1a\x15.quadrank.v1.Outcomesb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dwebcore/stubs/searching.proto\x12\x0bquadrank.v1\"\x17\n\x05\x43\x61lls\x12\x0e\n\x06packed\x18\x01 \x01(\x0c\"+\n\x08Outcomes\x12\x0e\n\x06packed\x18\x01 \x01(\x0c\x12\x0f\n\x07seconds\x18\x02 \x03(\x02\x32u\n\tSearching\x12\x34\n\x03\x41sk\x12\x12.quadrank.v1.Calls\x1a\x15.quadrank.v1.Outcomes(\x01\x30\x01\x12\x32\n\x05Study\x12\x12.quadrank.v1.Calls\x1a\x15.quadrank.v1.Outcomesb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,7 +34,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CALLS']._serialized_start=46
   _globals['_CALLS']._serialized_end=69
   _globals['_OUTCOMES']._serialized_start=71
-  _globals['_OUTCOMES']._serialized_end=97
-  _globals['_SEARCHING']._serialized_start=99
-  _globals['_SEARCHING']._serialized_end=216
+  _globals['_OUTCOMES']._serialized_end=114
+  _globals['_SEARCHING']._serialized_start=116
+  _globals['_SEARCHING']._serialized_end=233
 # @@protoc_insertion_point(module_scope)

@@ -11,9 +11,11 @@ from webcore.catalog import Catalog, Manifest
 from webcore.errors import QuadrankError, StorageError
 from webcore.settings import Credentials
 from webcore.stubs import custody_pb2, custody_pb2_grpc
-from webcore.wire.client import QUICK, Worker
+from webcore.wire.client import QUICK, SLOW, Worker
 
 Result = TypeVar("Result")
+
+_CLEANUP_SECONDS = 5.0  # after which a task that has swallowed its cancellation gets another
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,19 @@ async def together(calls: Iterable[Awaitable[Result]]) -> list[Result]:
     try:
         return await asyncio.gather(*tasks)
     finally:
-        for task in tasks:
-            task.cancel()
+        while running := [task for task in tasks if not task.done()]:
+            for task in running:
+                task.cancel()
+            await asyncio.wait(running, timeout=_CLEANUP_SECONDS)
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Cluster:
     """The cluster as the last `survey` found it. A silent worker keeps its last description."""
 
-    def __init__(self, endpoints: Endpoints) -> None:
+    def __init__(self, endpoints: Endpoints, without_secrets: bool = False) -> None:
+        # What every survey tells the workers about this process.
+        self.introduction = custody_pb2.DescribeRequest(without_secrets=without_secrets)
         self.workers = [
             Worker(address, endpoints.secret, endpoints.credentials)
             for address in endpoints.addresses
@@ -74,6 +80,7 @@ class Cluster:
 
     async def _describe(self, worker: Worker, deadline: float) -> None:
         request = custody_pb2.DescribeRequest(known_epoch=self.catalog.epoch)
+        request.MergeFrom(self.introduction)
         try:
             reply = await worker.call(self._admin[worker].Describe, request, deadline)
         except QuadrankError as error:
@@ -83,6 +90,21 @@ class Cluster:
         self.descriptions[worker] = reply
         if reply.epoch > self.catalog.epoch:
             self.catalog = msgspec.json.decode(reply.catalog, type=Catalog)
+
+    async def verify(self, snapshot: Manifest) -> dict[str, str]:
+        """What is wrong with the snapshot's files, by shard, on the workers that answer."""
+        shards: dict[Worker, list[str]] = {}
+        for shard, worker in zip(snapshot.corpus.shards, self.hosts(snapshot), strict=True):
+            if worker and worker not in self.down:
+                shards.setdefault(worker, []).append(shard.name)
+
+        async def ask(worker: Worker) -> Iterable[tuple[str, str]]:
+            request = custody_pb2.VerifyRequest(snapshot=snapshot.number, shards=shards[worker])
+            reply = await worker.call(self._admin[worker].Verify, request, SLOW)
+            return zip(shards[worker], reply.problems, strict=True)
+
+        replies = await together(map(ask, shards))
+        return {shard: problem for reply in replies for shard, problem in reply if problem}
 
     def hosts(self, snapshot: Manifest) -> list[Worker | None]:
         """For each shard of `snapshot`, the worker that serves it, if one is known.

@@ -90,7 +90,8 @@ def test_a_swarm_grows_without_touching_its_workers(configured):
     assert after["secrets"]["secret"] == before["secrets"]["secret"]
     assert after["secrets"]["quadrank-toml"] != before["secrets"]["quadrank-toml"]
     assert all((out / secret["file"]).is_file() for secret in after["secrets"].values())
-    environment = after["services"]["search"]["environment"]
+    assert "NO" not in after["services"]["search"]["environment"]
+    environment = after["services"]["coordinator"]["environment"]
     assert environment["QUADRANK_CLUSTER_WORKERS"].split() == [f"{w}:7070" for w in workers]
     assert environment["NO"].startswith("${NO:?")
 
