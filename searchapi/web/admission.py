@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from searchapi.cost import CostMeter
 
@@ -20,7 +21,8 @@ _UNKNOWN = _BUDGET / 3  # is reserved for a request of which nothing is known
 _MAX_WAIT = 1 / 3
 
 _MEMORY_SECONDS = 10.0  # a cost is forgotten after one or two such periods, and measured anew
-_SMOOTHING = 0.3
+_RISING, _FALLING = 0.3, 0.8  # a new measurement's weight; noise only ever adds time
+_MAX_REPEATS = 8
 
 
 @dataclass(eq=False, slots=True)
@@ -33,20 +35,31 @@ class Ticket:
     is_costly: bool = False  # by measurement
 
 
+class _Estimate(NamedTuple):
+    seconds: float
+    measurements: int
+
+
 class CostEstimates:
     """Moving averages of the measured costs, for each request and for each shape."""
 
     def __init__(self) -> None:
-        self._recent: dict[Hashable, float] = {}
-        self._earlier: dict[Hashable, float] = {}
+        self._recent: dict[Hashable, _Estimate] = {}
+        self._earlier: dict[Hashable, _Estimate] = {}
         self._period_end = 0.0
 
     def of(self, ticket: Ticket) -> float | None:
-        return self._get(ticket.request) or self._get(ticket.shape)
+        estimate = self._get(ticket.request) or self._get(ticket.shape)
+        return estimate.seconds if estimate else None
 
     def priority(self, ticket: Ticket) -> float:
-        """Lowest first. A new request goes before those of its shape that are known to be costly."""
-        return self._get(ticket.request) or (self._get(ticket.shape) or 0.0) / 2
+        """Lowest first: the cost, and more for a request that is repeated often.
+
+        One measurement may be chance, such as a cold cache, and is not held against a request.
+        """
+        if own := self._get(ticket.request):
+            return own.seconds * min(own.measurements - 1, _MAX_REPEATS)
+        return self.of(ticket) or 0.0
 
     def record(self, ticket: Ticket, seconds: float) -> None:
         if (now := time.monotonic()) > self._period_end:
@@ -55,10 +68,11 @@ class CostEstimates:
         # A request counts once for its shape, however often it is repeated.
         is_repeat = self._get(ticket.request) and self._get(ticket.shape)
         for key in (ticket.request,) if is_repeat else (ticket.request, ticket.shape):
-            old = self._get(key) or seconds
-            self._recent[key] = old + _SMOOTHING * (seconds - old)
+            old, count = self._get(key) or (seconds, 0)
+            weight = _FALLING if seconds < old else _RISING
+            self._recent[key] = _Estimate(old + weight * (seconds - old), count + 1)
 
-    def _get(self, key: Hashable) -> float | None:
+    def _get(self, key: Hashable) -> _Estimate | None:
         return self._recent.get(key) or self._earlier.get(key)
 
 
