@@ -12,6 +12,7 @@ BREAK = "\ufffe"  # stands for a hyphen at the end of a line
 _EDGE_LINES = 2  # at each end of a page, where running headers and footers stand
 _MIN_REPEATS = 3
 _LARGER = 1.15  # the ratio at which two font sizes differ
+_RAISED = 0.6  # font sizes
 _WIDER = 1.25  # than the page's line spacing: a gap between paragraphs
 _MAX_SPACING = 2.5  # font sizes; double spacing is a little less
 _SHORT_LINE = 0.7  # of the paragraph's longest
@@ -46,7 +47,7 @@ def paragraphs(pages: Sequence[list[Line]]) -> Iterator[Paragraph]:
     for number, lines in enumerate(_without_running_headers(pages), 1):
         for group in _grouped(lines):
             text = hyphens.mend(_UNSPACED.sub("", "\n".join(line.text for line in group)))
-            size = group[0].size
+            size = _longest(group).size
             yield Paragraph(number, text, size, size >= body_size * _LARGER)
 
 
@@ -79,7 +80,7 @@ def _header_keys(text: str, page: int) -> set[tuple[str, int]]:
 
 def _grouped(lines: list[Line]) -> Iterator[list[Line]]:
     spacings = [
-        b.gap / b.size for a, b in pairwise(lines) if a.size == b.size and b.gap > b.size / 2
+        b.gap / b.size for a, b in pairwise(lines) if a.size == b.size and b.gap > b.size * _RAISED
     ]
     widest = min(median_low(spacings or [_MAX_SPACING]) * _WIDER, _MAX_SPACING)
     group: list[Line] = []
@@ -94,11 +95,13 @@ def _grouped(lines: list[Line]) -> Iterator[list[Line]]:
 
 def _starts_paragraph(before: list[Line], line: Line, widest: float) -> bool:
     """In doubt it goes on, since a phrase is not found across two paragraphs."""
-    last = before[-1]
-    if (
-        len(before) >= _MAX_LINES
-        or max(last.size, line.size) >= min(last.size, line.size) * _LARGER
-    ):
+    last, main = before[-1], _longest(before)
+    smaller, larger = sorted((main.size, line.size))
+    if len(before) >= _MAX_LINES:
+        return True
+    if abs(line.gap) < larger * _RAISED:
+        return False  # the same line, after a superscript or a subscript
+    if larger >= smaller * _LARGER:
         return True
     if last.text.endswith(BREAK):
         return False
@@ -106,8 +109,12 @@ def _starts_paragraph(before: list[Line], line: Line, widest: float) -> bool:
         return True
     if not last.text.endswith(_SENTENCE_ENDS):
         return not line.text[0].isalnum() and _BULLET.match(line.text) is not None
-    longest = max(len(each.text) for each in (*before, line))
+    longest = max(len(main.text), len(line.text))
     return line.gap < 0 or len(last.text) < _SHORT_LINE * longest or bool(_BULLET.match(line.text))
+
+
+def _longest(lines: list[Line]) -> Line:
+    return max(lines, key=lambda line: len(line.text))
 
 
 class _Hyphenation:
@@ -126,7 +133,7 @@ class _Hyphenation:
         first, second, known = found[1].lower(), found[2].lower(), self._words
         is_compound = first + second not in known and (
             f"{first}-{second}" in known
-            or not (first + second).isalpha()
+            or not (first[-1].isalpha() and second[:1].isalpha())
             or (found[2][:1].isupper() and not found[1].isupper())
             or (first in known and second in known and min(len(first), len(second)) > 3)
         )
