@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from statistics import median_low
 from typing import NamedTuple
 
 BREAK = "\ufffe"  # stands for a hyphen at the end of a line
@@ -82,7 +81,8 @@ def _grouped(lines: list[Line]) -> Iterator[list[Line]]:
     spacings = [
         b.gap / b.size for a, b in pairwise(lines) if a.size == b.size and b.gap > b.size * _RAISED
     ]
-    widest = min(median_low(spacings or [_MAX_SPACING]) * _WIDER, _MAX_SPACING)
+    usual = sorted(spacings)[len(spacings) // 4] if spacings else _MAX_SPACING
+    widest = min(usual * _WIDER, _MAX_SPACING)
     group: list[Line] = []
     for line in lines:
         if group and _starts_paragraph(group, line, widest):
@@ -105,7 +105,8 @@ def _starts_paragraph(before: list[Line], line: Line, widest: float) -> bool:
         return True
     if last.text.endswith(BREAK):
         return False
-    if line.gap > widest * line.size:
+    goes_on = line.text[0].islower() and not last.text.endswith(_SENTENCE_ENDS)
+    if line.gap > (_MAX_SPACING if goes_on else widest) * line.size:
         return True
     if not last.text.endswith(_SENTENCE_ENDS):
         return not line.text[0].isalnum() and _BULLET.match(line.text) is not None

@@ -17,6 +17,7 @@ _TYPES: dict[str | None, FileType] = {
     **dict.fromkeys(("ppt", "pptx", "odp"), "slides"),
     **dict.fromkeys(("xlsx", "ods"), "sheet"),
 }
+_ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")  # the stream that holds a locked DOCX
 _TITLE_WITHIN = 3  # blocks from the start
 
 
@@ -32,26 +33,30 @@ def read_office(body: bytes, form: DocumentFormat, builder: TextBuilder) -> None
     except anydoc.ResourceLimitError as error:
         raise Unreadable(f"it is past a limit of its reader ({error.limit})") from None
     except anydoc.UnsupportedError:
+        if _ENCRYPTED_PACKAGE in body:
+            raise Unreadable("it is encrypted") from None
         raise UnknownFormat("it is damaged, or in a format that cannot be read") from None
     except anydoc.ConvertError:
         raise Damaged from None
-    blocks = document.blocks + [block for note in document.notes for block in note.blocks]
+    notes = [block for note in document.notes for block in note.blocks]
+    _add_blocks(document.blocks + notes, builder)
+    for text in margin_texts(body) if form.container == "zip" else ():
+        builder.add(text)
+
+
+def _add_blocks(blocks: list[anydoc.Block], builder: TextBuilder) -> None:
+    has_body = False
     for text, is_heading in _paragraphs(blocks, builder):
-        if not builder.heading and len(builder.blocks) < _TITLE_WITHIN:
-            builder.heading = text if _may_be_title(text, is_heading, builder) else ""
+        if not builder.heading and len(builder.blocks) < _TITLE_WITHIN and text.strip():
+            # A workbook's headings are the names of its tabs, which seldom describe the whole.
+            if is_heading and builder.file_type != "sheet":
+                builder.heading = text
+            elif not is_heading and not has_body:
+                has_body = True
+                builder.heading = text if len(text.split()) > 1 and looks_like_a_title(text) else ""
         builder.add(text, is_heading)
         if builder.note:
             break
-    if form.container == "zip":
-        for text in margin_texts(body):
-            builder.add(text)
-
-
-def _may_be_title(text: str, is_heading: bool, builder: TextBuilder) -> bool:
-    """A workbook's headings are the names of its tabs, which seldom describe the whole."""
-    if builder.file_type == "sheet" or not text.strip():
-        return False
-    return is_heading or (not builder.blocks and looks_like_a_title(text))
 
 
 def _check_unpacked_size(body: bytes) -> None:
@@ -76,7 +81,7 @@ def _paragraphs(blocks: Iterable[anydoc.Block], builder: TextBuilder) -> Iterato
                 cells = [list(_paragraphs(c.blocks, builder)) for slot in row if (c := slot.cell)]
                 found = [each for cell in cells for each in cell]
                 if all(len(cell) <= 1 for cell in cells) and not any(each[1] for each in found):
-                    yield " ".join(text for text, _ in found), False
+                    yield "\n".join(text for text, _ in found), False
                 else:
                     yield from found
         elif block.kind == "code_block":

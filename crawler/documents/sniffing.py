@@ -18,7 +18,7 @@ _OFFICE_PART = re.compile(
     rb"|mimetypeapplication/vnd\.oasis\.opendocument\.(?:text|spreadsheet|presentation)"
 )
 _OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-_PDF = re.compile(rb"%PDF-\d\.\d[^\r\n]{0,20}[\r\n]")  # servers' warnings may come before it
+_PDF = re.compile(rb"%PDF-\d\.\d\s.*? 0 obj", re.DOTALL)  # servers' warnings may come before it
 _MEDIA_OR_ARCHIVE = re.compile(
     rb"\x89PNG|GIF8[79]a|\xff\xd8\xff|II\*\0|MM\0\*|RIFF....(?:WEBP|WAVE|AVI )|....ftyp|ID3[\2-\4]"
     rb"|OggS\0|\x1aE\xdf\xa3|\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x7fELF|%!PS",

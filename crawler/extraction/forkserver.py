@@ -179,12 +179,13 @@ class _Server:
         os.close(jobs)
 
     def _be_child(self, jobs: int, control: int) -> NoReturn:
-        code = 1
+        # It stays open until the exit, or the server might kill this process and lose its code.
+        connection, code = socket.socket(fileno=jobs), 1
         try:
             self._requests.close()
             for other in (control, *self._pids):
                 os.close(other)
-            serve_jobs(socket.socket(fileno=jobs))
+            serve_jobs(connection)
             code = 0
         except MemoryError:
             code = OUT_OF_MEMORY

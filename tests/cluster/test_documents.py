@@ -36,7 +36,11 @@ def test_documents_are_searched_and_fetched_again_only_if_changed(quadrank):
     }
     texts = {path[1:]: "Download" for path in [*files, "/gone.pdf"]}
     texts |= {"rules.pdf": "Exam rules (PDF)", "huge.pdf": "Viewbook", "busy.docx": "Leave form"}
-    texts |= {"board_minutes.pdf": "Trustees in March", "picture": "Viewbook", "photo.jpg": "Viewbook"}
+    texts |= {
+        "board_minutes.pdf": "Trustees in March",
+        "picture": "Viewbook",
+        "photo.jpg": "Viewbook",
+    }
     robots = file("User-agent: *\nDisallow: /barred", "text/plain")
     with Site({"/": links(**texts), "/robots.txt": robots, **files}) as site:
         quadrank.configure("[crawl]\nretries = 0\n")
@@ -51,7 +55,7 @@ def test_documents_are_searched_and_fetched_again_only_if_changed(quadrank):
 
         site.pages["/download?id=3"] = status(500)
         quadrank("run", site.url())
-        assert [each.status for each in site.requests if each.path == "/rules.pdf"] == [200, 304]
+        assert [each.status for each in site.log if each.path == "/rules.pdf"] == [200, 304]
 
     [(path, rules)] = found(quadrank, "viva").items()
     assert (path, rules["title"], rules["type"]) == ("rules.pdf", "Exam rules", "pdf")
@@ -71,7 +75,8 @@ def test_documents_are_searched_and_fetched_again_only_if_changed(quadrank):
 
 
 @pytest.mark.parametrize(
-    ("limit", "fetched", "reason"), [("depth = 1", 0, "at depth 2"), ("max_pages = 4", 2, "cap of 4")]
+    ("limit", "fetched", "reason"),
+    [("depth = 1", 0, "at depth 2"), ("max_pages = 4", 2, "cap of 4")],
 )
 def test_a_document_past_a_limit_is_a_node_but_is_not_fetched(quadrank, limit, fetched, reason):
     files = {f"/{n}.pdf": file(pdf(lines(f"Paper {n}"))) for n in range(5)}

@@ -5,10 +5,10 @@ import zipfile
 import pytest
 from multidict import CIMultiDict
 
+from crawler.documents.sniffing import sniff_document
 from crawler.extraction.content import Content, extract
 from crawler.extraction.options import ExtractOptions
 from crawler.extraction.pool import BlockingPool
-from crawler.documents.sniffing import sniff_document
 from tests.support.documents import PICTURE, SAVED, lines, pdf, repacked, sample
 from webcore.documents import with_names
 from webcore.records import Text
@@ -33,7 +33,11 @@ def zipped(name):
 
 
 EXPECTED = {
-    "handbook": ("word", "Graduate Handbook für Physiker", "Students tend the garden near the café."),
+    "handbook": (
+        "word",
+        "Graduate Handbook für Physiker",
+        "Students tend the garden near the café.",
+    ),
     "fees": ("sheet", "Fee schedule", "Tuition 4250"),
     "talk": ("slides", "Open day", "Café tour"),
 }
@@ -77,11 +81,24 @@ def test_hyphens_at_line_ends_stay_only_in_compounds():
 
 def test_running_headers_are_kept_once():
     pages = [
-        lines("Handbook", "", f"Topic{n} starts.", "", *BODY, "", f"Room {n * n}", "", f"Page {n} of 5")
+        lines(
+            "Handbook",
+            "",
+            f"Topic{n} starts.",
+            "",
+            *BODY,
+            "",
+            f"Room {n * n}",
+            "",
+            f"Page {n} of 5",
+        )
         for n in range(1, 6)
     ]
     blocks = read(pdf(*pages))[1].blocks
-    assert [each for each in blocks if each.startswith(("Hand", "Page"))] == ["Handbook", "Page 1 of 5"]
+    assert [each for each in blocks if each.startswith(("Hand", "Page"))] == [
+        "Handbook",
+        "Page 1 of 5",
+    ]
     assert sum(each.startswith(("Topic", "Room")) for each in blocks) == 10
 
 
