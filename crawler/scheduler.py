@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from webcore.urls import host_key, origin
+from webcore.urls import host_key, is_document, origin
 
 FIRST_CHECK_INTERVAL = 0.5  # it doubles
 MAX_CHECK_INTERVAL = 10.0
@@ -90,10 +90,10 @@ class Scheduler:
 
     def note_page(self, url: str) -> None:
         """`url` was served in this crawl, so it can be its origin's health check."""
-        if (site := origin(url)) in self._origins:
-            self._origins[site].latest_page = url
-        else:
+        if (site := origin(url)) not in self._origins:
             self._origins[site] = _Origin(url, url)
+        elif not is_document(url):  # a file costs its server more to send
+            self._origins[site].latest_page = url
 
     def set_page_cap(self, cap: int) -> None:
         self._page_cap, capped, self.capped = cap, self.capped, []

@@ -77,12 +77,16 @@ def _header_keys(text: str, page: int) -> set[tuple[str, int]]:
     }
 
 
+def _line_spacing(lines: list[Line]) -> float:
+    """In font sizes. Lines that go on with a sentence show it best."""
+    following = [b for a, b in pairwise(lines) if a.size == b.size and b.gap > b.size * _RAISED]
+    continuing = [line for line in following if line.text[0].islower()]
+    spacings = sorted(line.gap / line.size for line in continuing or following)
+    return spacings[len(spacings) // 4] if spacings else _MAX_SPACING
+
+
 def _grouped(lines: list[Line]) -> Iterator[list[Line]]:
-    spacings = [
-        b.gap / b.size for a, b in pairwise(lines) if a.size == b.size and b.gap > b.size * _RAISED
-    ]
-    usual = sorted(spacings)[len(spacings) // 4] if spacings else _MAX_SPACING
-    widest = min(usual * _WIDER, _MAX_SPACING)
+    widest = min(_line_spacing(lines) * _WIDER, _MAX_SPACING)
     group: list[Line] = []
     for line in lines:
         if group and _starts_paragraph(group, line, widest):
