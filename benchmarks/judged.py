@@ -70,10 +70,14 @@ def site_of(documents):
 
 
 def quadrank_rankings(documents, queries, scratch, semantic):
+    """With `semantic`, it ranks again the crawl that an earlier call left in `scratch`."""
     config, data = scratch / "quadrank.toml", scratch / "data"
     config.write_text("[crawl]\ntrap_limit = 0\n[search]\n" + "semantic = true\n" * semantic)
-    with site_of(documents) as root:
-        measure(*QUADRANK, "run", root, "--data", data, "-c", config)
+    if semantic:
+        measure(*QUADRANK, "rank", "--data", data, "-c", config)
+    else:
+        with site_of(documents) as root:
+            measure(*QUADRANK, "run", root, "--data", data, "-c", config)
     with serving(data, "-c", config) as (_, port):
         return [
             [int(each["url"].rpartition("/")[2]) for each in answer["results"]]

@@ -143,6 +143,15 @@ class IndexingStarted(Event, frozen=True):
         return "Indexing"
 
 
+class EmbeddingFinished(Event, frozen=True):
+    """Every shard has its vectors. `passages` counts those that were not in the cache."""
+
+    passages: int
+
+    def __str__(self) -> str:
+        return f"Search by meaning is ready; passages newly embedded: {self.passages:,}"
+
+
 class WorkerLost(Event, frozen=True):
     """The job waits up to `patience` seconds for the worker, and then repeats its step."""
 

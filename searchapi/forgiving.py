@@ -6,6 +6,7 @@ the first time that a word is searched for.
 
 import asyncio
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -68,6 +69,7 @@ class Plan:
     ignored: list[str]
     # The words that no page spells as typed, and how many pages have each in another form.
     typo_suspects: dict[str, int]
+    prose: str  # the text less its operators, to embed; empty if its meaning is of no use
 
     def missing(self, present: int) -> list[str]:
         return [text for text, n in self.wanted if n is None or not present >> n & 1]
@@ -196,6 +198,7 @@ def _planned(
             for name, word in distinct.items()
             if _is_correctable(word) and not counts.get(literal(name), _UNCOUNTED).anywhere
         },
+        prose="" if is_hopeless or re.search(r"\w\*", plain) else plain,
     )
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from searchapi import forgiving
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import Result, SearchRequest, SearchResponse
+from searchapi.semantic import QueryModel, with_meaning
 from searchapi.snapshot import ServedShard
 from searchapi.spelling import did_you_mean
 from webcore.messages.search import (
@@ -75,7 +76,9 @@ class _Found:
         return facets
 
 
-async def search(scatter: ScatterGather, request: SearchRequest) -> SearchResponse:
+async def search(
+    scatter: ScatterGather, request: SearchRequest, model: QueryModel
+) -> SearchResponse:
     served, match = scatter.served, request.match or scatter.settings.match
     task = QueryPhase(
         Query(EVERY_PAGE),
@@ -92,7 +95,7 @@ async def search(scatter: ScatterGather, request: SearchRequest) -> SearchRespon
         request.explain,
         prefer=served.domain_names.number(request.prefer) if request.prefer else None,
     )
-    found = await _forgiving(scatter, request, task) if match == "forgiving" else None
+    found = await _forgiving(scatter, request, task, model) if match == "forgiving" else None
     found = found or await _exact(scatter, request.query, task)
     counts = found.counts()
     if not counts and found.query and await _site_is_empty(scatter, found.query):
@@ -142,13 +145,15 @@ async def _exact(scatter: ScatterGather, text: str, task: QueryPhase) -> _Found:
 
 
 async def _forgiving(
-    scatter: ScatterGather, request: SearchRequest, task: QueryPhase
+    scatter: ScatterGather, request: SearchRequest, task: QueryPhase, model: QueryModel
 ) -> _Found | None:
     """None if there is no word to look for, which the exact match explains."""
     if (typed := await forgiving.plan(scatter, request.query)) is None:
         return None
     corrected = await forgiving.correction(scatter, typed) if request.correct else None
     plan = corrected or typed
+    if request.order == "relevance":
+        plan = await with_meaning(scatter, model, plan)
     query = plan.query
     if request.order != "relevance":  # nothing would put the pages with every word first
         query = replace(query, min_coverage=coverage(query.words))

@@ -68,7 +68,7 @@ class Searcher:
         _check("limit", request.limit, 1, MAX_LIMIT)
         _check("offset", request.offset, 0, MAX_OFFSET)
         return await self._scatter(
-            request.snapshot, lambda each: search.search(each, request), meter
+            request.snapshot, lambda each: search.search(each, request, self._watcher.model), meter
         )
 
     async def suggest(
@@ -129,6 +129,10 @@ class Searcher:
         streams, snapshots = self._watcher.streams.values(), self._watcher.snapshots.values()
         broken = [s.problem for each in snapshots for s in each.shards if s.broken_since]
         return [str(stream.failure) for stream in streams if stream.failure] + broken
+
+    def model_problem(self) -> str:
+        """Why the latest query that was to be searched by meaning was not, if so."""
+        return self._watcher.model.problem
 
     def workers_up(self) -> dict[str, bool]:
         return {worker.address: stream.up for worker, stream in self._watcher.streams.items()}

@@ -1,12 +1,12 @@
 """A snapshot as it is being served: its shards, where each is, and which could match."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from searchapi.stream import SearchStream
 from searchapi.vocabulary import ClusterVocabulary
 from webcore.catalog import DomainNames, Manifest
-from webcore.messages.search import IndexSummary
+from webcore.messages.search import IndexSummary, VectorsSummary
 from webcore.query.term_filter import filter_test
 from webcore.query.tree import Query, Sites
 from webcore.terms.tokeniser import stop_list
@@ -20,6 +20,7 @@ class ServedShard:
     summary: IndexSummary | None = None  # None until its index has been opened
     broken_since: float | None = None  # when its index last failed to open
     problem: str = ""  # and why
+    vectors: VectorsSummary = field(default_factory=VectorsSummary)
 
     @property
     def is_available(self) -> bool:

@@ -5,11 +5,19 @@ import logging
 import time
 from collections.abc import Callable
 
+from searchapi.semantic import QueryModel
 from searchapi.snapshot import ServedShard, ServedSnapshot
 from searchapi.stream import SearchStream
 from webcore.catalog import Catalog, Manifest
 from webcore.errors import QuadrankError
-from webcore.messages.search import IndexSummary, OpenIndex, ShardFailure, ShardRequest
+from webcore.messages.search import (
+    IndexSummary,
+    OpenIndex,
+    OpenVectors,
+    ShardFailure,
+    ShardRequest,
+    VectorsSummary,
+)
 from webcore.settings import Preset, SearchSettings
 from webcore.wire.client import Worker
 from webcore.wire.cluster import Cluster
@@ -27,6 +35,7 @@ class ClusterWatcher:
 
     def __init__(self, cluster: Cluster, settings: Callable[[], SearchSettings]) -> None:
         self.streams = {worker: SearchStream(worker) for worker in cluster.workers}
+        self.model = QueryModel()
         self._cluster = cluster
         self._settings = settings
         self._catalog = cluster.catalog
@@ -63,6 +72,7 @@ class ClusterWatcher:
             told = self._catalog.published
             try:
                 await self.refresh()
+                self._preload_model()
             except Exception:
                 log.exception("the workers could not be surveyed")
 
@@ -78,6 +88,11 @@ class ClusterWatcher:
         if self._survey:
             self._survey.cancel()
             await asyncio.wait([self._survey])
+
+    def _preload_model(self) -> None:
+        shards = (shard for each in self.snapshots.values() for shard in each.shards)
+        if (name := self._settings().semantic) and any(shard.vectors.model for shard in shards):
+            self.model.load(name)
 
     async def _poll(self) -> None:
         await self._ask_workers()
@@ -129,7 +144,20 @@ class ClusterWatcher:
                 if shard.broken_since is None or now - shard.broken_since > _RETRY_SECONDS
             )
         )
+        if self._settings().semantic:
+            await asyncio.gather(*(self._open_vectors(served, shard) for shard in served.shards))
         return snapshots.setdefault(manifest.number, served)
+
+    async def _open_vectors(self, served: ServedSnapshot, shard: ServedShard) -> None:
+        """They come after the snapshot is published, so each poll asks until they are there."""
+        if shard.stream and shard.is_available and shard.vectors == VectorsSummary():
+            call = ShardRequest(served.number, [shard.name], (), OpenVectors())
+            try:
+                (outcome,) = await shard.stream.ask_slow(call, _OPENING_SECONDS)
+            except QuadrankError as error:
+                shard.stream.set_failure(error)
+            else:
+                shard.vectors = outcome if isinstance(outcome, VectorsSummary) else shard.vectors
 
     async def _open(self, served: ServedSnapshot, shard: ServedShard, stream: SearchStream) -> None:
         call = ShardRequest(served.number, [shard.name], self._settings().hidden, OpenIndex())

@@ -25,6 +25,10 @@ class NoSnapshotError(QuadrankError):
     """Nothing has been ranked yet, or the snapshot that was named is gone."""
 
 
+class ModelError(QuadrankError):
+    """The embedding model, or the extra that runs it, is missing or unusable."""
+
+
 class WorkerLostError(QuadrankError):
     """A worker did not answer, or has forgotten the work in hand. Starting over may succeed."""
 

@@ -97,6 +97,8 @@ class SearchSettings(Struct, frozen=True, omit_defaults=True):
     deadline: Annotated[float, Key(seconds(0.01, 60))] = 2.0
     cors_origins: Annotated[Strings, Key(list_of(check.origin), aka="cors")] = ()
     match: Annotated[Match, Key(one_of(*get_args(Match)))] = "exact"
+    # The embedding model: a Hugging Face id, or an absolute path. Empty is none.
+    semantic: Annotated[str, Key(check.embedding_model, file=True, aka="embeddings model")] = ""
     page_order: Annotated[Order, Key(one_of(*get_args(Order)), aka="order")] = "pagerank"
     show_scores: Annotated[bool, Key(boolean)] = True
     old_snapshots: Annotated[bool, Key(boolean)] = True

@@ -29,6 +29,7 @@ MAX_COUNT = 1_000_000_000
 MIN_RATE = 0.001
 MAX_RATE = 100_000
 MAX_PORT = 65535
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 LOGO_ENDINGS = (".png", ".svg", ".jpg", ".jpeg", ".gif", ".webp", ".ico")
 
 _LONGEST_QUOTE = 80
@@ -49,6 +50,7 @@ _RESERVED_HEADERS = re.compile(
     "accept-encoding|connection|content-length|if-modified-since|if-none-match|range"
     "|transfer-encoding"
 )
+_MODEL_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _WINDOWS_DRIVE = re.compile(r"[A-Za-z]:/")
 _CERTIFICATE = re.compile(
     r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----", re.ASCII
@@ -397,6 +399,20 @@ def logo(folder: Path, value: object) -> str:
     if not os.access(path, os.R_OK):
         raise BadValueError(f"names {path}, which is missing or unreadable; check the path")
     return path
+
+
+def embedding_model(folder: Path, value: object) -> str:
+    """A Hugging Face id, the absolute path of a folder, or "" for none.
+
+    A folder need not exist, since only workers and search servers read it.
+    """
+    if (is_on := _BOOLEANS.get(str(value).strip().lower())) is not None:
+        return DEFAULT_MODEL if is_on else ""
+    if not isinstance(value, str):
+        raise BadValueError(f"must be true, false, a model's name or a folder, not {shown(value)}")
+    name = text(value).removeprefix("https://huggingface.co/")
+    path = file_path(folder, name)
+    return name if _MODEL_ID.fullmatch(name) and not Path(path).is_dir() else path
 
 
 def stop_words(folder: Path, value: object) -> tuple[str, ...] | None:

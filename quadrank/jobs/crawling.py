@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -28,16 +28,19 @@ from webcore.wire.cluster import Endpoints
 
 Result = TypeVar("Result")
 
+LEAST_EMBEDDING_SECONDS = 600.0  # between repeated runs, even if the next is due
 NO_SITES = "there is no site to crawl; give root URLs, --sites FILE or -c quadrank.toml"
 
 _log = logging.getLogger("quadrank.run")
 
 
 def run(options: RunOptions, emit: Listener) -> Report:
-    """Crawl, rank and report."""
+    """Crawl, rank, embed and report."""
     job = CrawlJob.prepare("run", options, emit)
     with job.workspace.connect(options.workers, writing=True) as endpoints:
-        return wait(job.run(endpoints))
+        report = wait(job.run(endpoints))
+        wait(job.embed(endpoints))
+        return report
 
 
 def run_every(
@@ -49,6 +52,7 @@ def run_every(
         job = CrawlJob.prepare("run", options, emit)
         with job.workspace.connect(options.workers, writing=True) as endpoints:
             on_report(await job.run(endpoints))
+            await job.embed(endpoints, seconds)
 
     CrawlJob.prepare("run", options, emit)  # options that are wrong from the start are an error
     wait(repeat(run_once, seconds, emit))
@@ -76,7 +80,9 @@ def rank(options: RankOptions, emit: Listener) -> SnapshotSummary:
         return await ranking(session)
 
     with workspace.connect(options.workers, writing=True) as endpoints:
-        return SnapshotSummary.of(wait(workspace.change(endpoints, "rank", work)))
+        manifest = wait(workspace.change(endpoints, "rank", work))
+        wait(workspace.embed(endpoints, manifest.number, ranking.settings))
+        return SnapshotSummary.of(manifest)
 
 
 @dataclass
@@ -87,6 +93,8 @@ class CrawlJob:
     workspace: Workspace
     options: RunOptions
     _only: Collection[str] = ()  # `options.only`, as names of domains
+    _published: tuple[int, Settings] | None = None  # the new snapshot, and what it was made with
+    _began: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
         """Refuses whatever can be refused before any worker starts."""
@@ -105,6 +113,16 @@ class CrawlJob:
         manifest, top = await self.publish(endpoints, lambda reader: reader.top(self.options.top))
         return Report.with_top(manifest, top, failed=self.failed_in(manifest.corpus))
 
+    async def embed(self, endpoints: Endpoints, every: float | None = None) -> None:
+        """Follows `run`. It gives way to the next run, if that is due `every` so many seconds."""
+        assert self._published
+        left = every and max(self._began + every - time.monotonic(), LEAST_EMBEDDING_SECONDS)
+        try:
+            async with asyncio.timeout(left):
+                await self.workspace.embed(endpoints, *self._published)
+        except TimeoutError:
+            self.workspace.emit(Notice("Embedding will go on after the next run"))
+
     async def publish(
         self, endpoints: Endpoints, read: Callable[[SnapshotReader], Awaitable[Result]]
     ) -> tuple[Manifest, Result]:
@@ -116,6 +134,7 @@ class CrawlJob:
         ) -> tuple[Manifest, Result]:
             ranking.settings = with_rank_options(used, self.options)
             manifest = await ranking(session)
+            self._published = manifest.number, used
             return manifest, await read(await reader_of_new(session.cluster, manifest))
 
         return await self.crawl(endpoints, finish, for_run=True)

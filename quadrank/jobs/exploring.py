@@ -58,6 +58,7 @@ def explore(options: ExploreOptions, emit: Listener) -> Report:
                 others = counted(omitted, "linked site")
                 emit(Notice(f"--max-sites {max_sites} leaves out {others}"))
             if len(wider) == len(domains):
+                wait(job.embed(endpoints))
                 return Report.with_top(manifest, top, failed=job.failed_in(manifest.corpus))
             workspace.settings = replace(workspace.settings, domains=wider)
 

@@ -53,4 +53,6 @@ def import_files(options: ImportOptions, emit: Listener) -> ImportReport:
         shards = options.shards or files.shards_for(workers)
         job = Import(files, shards, settings, emit, options.label, options.publish)
         with workspace.connect(min(workers, shards), writing=True) as endpoints:
-            return wait(workspace.change(endpoints, "import", work))
+            report = wait(workspace.change(endpoints, "import", work))
+            wait(workspace.embed(endpoints, report.snapshot, settings))
+            return report

@@ -69,10 +69,13 @@ async def search_with(
     searcher: "Searcher", request: SearchRequest, emit: Listener
 ) -> SearchResponse:
     _check(request)
+    known = searcher.model_problem()
     response = await searcher.search(request)
     if response.partial:
         causes = "".join(f"; {problem}" for problem in searcher.problems())
         emit(Notice(f"The answer is partial, without {', '.join(response.missing)}{causes}"))
+    if (problem := searcher.model_problem()) not in ("", known):
+        emit(Notice(problem))
     return response
 
 

@@ -45,13 +45,15 @@ def run_and_serve(
     emit: Listener,
     on_report: Callable[[Report], object],
 ) -> bool:
-    """A single first run comes before serving; any other runs meanwhile.
+    """A single first run comes before serving; embedding, and any other runs, meanwhile.
 
     Returns whether such a first run failed for some domain.
     """
 
     async def run_again() -> None:
-        on_report(await CrawlJob.prepare("run", options, emit).run(endpoints))
+        again = CrawlJob.prepare("run", options, emit)
+        on_report(await again.run(endpoints))
+        await again.embed(endpoints, every)
 
     emit, on_report = _despite_lost_output(emit), _despite_lost_output(on_report)
     job, listener = CrawlJob.prepare("run", options, emit), listen(*address)
@@ -60,7 +62,8 @@ def run_and_serve(
             serve_search(job.workspace, endpoints, listener, repeat(run_again, every, emit))
             return False
         on_report(report := wait(job.run(endpoints)))
-        serve_search(job.workspace, endpoints, listener)
+        embedding = repeat(lambda: job.embed(endpoints), None, emit)
+        serve_search(job.workspace, endpoints, listener, embedding)
         return bool(report.failed)
 
 

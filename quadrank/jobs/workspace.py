@@ -196,6 +196,13 @@ class Workspace:
             ]
         return self.saved.settings.search.hidden
 
+    async def embed(self, endpoints: "Endpoints", snapshot: int, settings: Settings) -> None:
+        """Give a finished snapshot its vectors, if `settings` ask for search by meaning."""
+        from coordinator.embedding import Embedding
+
+        if model := settings.search.semantic:
+            await Embedding(snapshot, model, self.emit).run(endpoints, settings.cluster.patience)
+
     def load_options(self, warn: bool = False) -> SavedOptions:
         try:
             return read_json(self.data / _OPTIONS_FILE, SavedOptions)

@@ -122,7 +122,11 @@ class ForgivingMatch:
                     pages = pages[_joined([rows.fields for rows in lists]) < postings.TEMPLATE_ONLY]
                 self.present[pages.astype(np.intp)] |= np.uint32(1 << number)
         having = self.present & np.uint32(strict) == strict if strict else self.present > 0
-        # The pages that have every strict word and, if there is none, any word.
+        if query.meaning:
+            self._similarities = matcher.index.vectors.similarities(query.meaning)
+            if not strict:
+                having |= self._similarities >= query.meaning.threshold
+        # The pages that have every strict word or, if there is none, any word or the meaning.
         self.candidates = matcher.restrict(matcher.index.all_pages[having], query, hidden)
 
     def matches(self) -> Ints:
@@ -161,6 +165,8 @@ class ForgivingMatch:
         for pair in query.adjacent_words:
             together = pair.weight * PAIR_SHARE * self._saturation(pair, bins, norms)
             parts["proximity"] = parts["proximity"] + together
+        if query.meaning:
+            parts["meaning"] = query.meaning.weight * self._similarities.take(pages)
         return parts
 
     def _saturation(self, word: Word, bins: Ints, norms: Floats) -> Floats | float:

@@ -13,6 +13,7 @@ from rankworker.index.metadata import StoredMetadata
 from rankworker.index.postings import FREQUENCIES, TEMPLATE_ONLY
 from rankworker.index.statistics import Statistics
 from rankworker.index.text_store import TextStore
+from rankworker.index.vectors import VECTORS, Vectors
 from webcore.arrays import Array, Floats, Ints, Mask
 from webcore.columns import Columns
 from webcore.files import damaged
@@ -32,6 +33,7 @@ class Index:
     def __init__(self, index_path: Path, statistics_path: Path, scores: Floats) -> None:
         columns = Columns(index_path)
         self.scores = scores
+        self.vectors_path = index_path.with_name(VECTORS)
         self.urls = columns.strings("urls")
         self.titles = columns.strings("titles")
         self.domains = columns["domains"]
@@ -161,6 +163,11 @@ class Index:
             kept = list(known.items())[1 - _HIDDEN_LISTS :]
             known = self._visible = dict([*kept, (hidden, None if mask.all() else mask)])
         return known.get(hidden)
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        """They are written after the index, and only for search by meaning."""
+        return Vectors(self.vectors_path, len(self.scores))
 
     @cached_property
     def term_letters(self) -> Array:

@@ -14,6 +14,7 @@ from rankworker.index.snippets import excerpts
 from rankworker.index.statistics import bloom_filter
 from rankworker.index.vocabulary import completions, corrections, distinctive_terms
 from webcore.arrays import Array, Floats, Ints
+from webcore.errors import StorageError
 from webcore.messages.search import (
     FACETS,
     Candidates,
@@ -26,12 +27,14 @@ from webcore.messages.search import (
     Hit,
     IndexSummary,
     OpenIndex,
+    OpenVectors,
     PageCounts,
     QueryPhase,
     QueryResult,
     ShardRequest,
     ShardResult,
     Sort,
+    VectorsSummary,
 )
 from webcore.query.tree import Filters
 from webcore.records import FILE_TYPES
@@ -55,6 +58,11 @@ def execute(index: Index, shard: str, request: ShardRequest) -> ShardResult:
             return PageCounts([count_pages(index, each, request.hidden) for each in phrases])
         case DistinctiveTerms():
             return Candidates(distinctive_terms(index, task.groups))
+        case OpenVectors():
+            try:
+                return VectorsSummary(index.vectors.model if index.vectors_path.exists() else "")
+            except StorageError as error:
+                return VectorsSummary(problem=str(error))
         case OpenIndex():
             index.visible(request.hidden)  # so that the first query need not
             return IndexSummary(
@@ -71,7 +79,7 @@ _DECIMALS = 9  # so that the last bit of a sum decides no order
 
 def query_phase(index: Index, task: QueryPhase, hidden: tuple[str, ...]) -> QueryResult:
     matcher, query = Matcher(index), task.query
-    forgiving = ForgivingMatch(matcher, query, hidden) if query.words else None
+    forgiving = ForgivingMatch(matcher, query, hidden) if query.is_forgiving else None
     matches = forgiving.matches() if forgiving else matcher.matches(query, hidden)
     counts, facets, pages = (
         _filter(index, matches, task.filters) if len(matches) else ({}, {}, matches)

@@ -86,10 +86,17 @@ def _excerpts(matcher: Matcher, query: Query, language: int, pages: list[int]) -
     lists = [index.page_blocks[bounds[page] : bounds[page + 1]] for page in pages]
     places = _best_places(matcher, phrases, lists)
     for page, blocks, place in zip(pages, lists, places, strict=True):
-        following = blocks[place : place + _MAX_FOLLOWING].tolist()
-        snippet = _passage(matcher, phrases, following, highlighter)
+        snippet = _passage(matcher, phrases, blocks[place:], highlighter)
         spans, title_spans = highlighter.spans(snippet), highlighter.spans(index.titles[page])
         fragment = index.metadata.fragment(page, place) if spans else ""
+        # With no word to show, quote the passage that is nearest in meaning, unless it is the top.
+        if (
+            query.meaning
+            and not spans
+            and (best := index.vectors.best_place(page, query.meaning)) > 1
+        ):
+            snippet = _passage(matcher, phrases, blocks[best:], highlighter)
+            spans, fragment = highlighter.spans(snippet), index.metadata.fragment(page, best)
         yield Excerpt(snippet, spans, title_spans, fragment)
 
 
@@ -138,12 +145,10 @@ def _best_places(matcher: Matcher, phrases: list[Ints], lists: list[Ints]) -> li
     return places
 
 
-def _passage(
-    matcher: Matcher, phrases: list[Ints], blocks: list[int], highlighter: Highlighter
-) -> str:
+def _passage(matcher: Matcher, phrases: list[Ints], blocks: Ints, highlighter: Highlighter) -> str:
     """The first block from near its first match, and as much as fits of what follows it."""
     texts, weights = matcher.index.texts, matcher.index.block_weights.data
-    first, *following = blocks
+    first, *following = blocks[:_MAX_FOLLOWING].tolist()
     text = _around_match(matcher, phrases, first, highlighter)
     too_common = max(TEMPLATE_WEIGHT, weights[first] // 4)  # such as the footer of one section
     for block in following:

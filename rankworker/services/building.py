@@ -1,13 +1,17 @@
 """The Building service. The work itself runs in threads, so that search goes on meanwhile."""
 
 import logging
+from asyncio import to_thread
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from rankworker.layout import DataFolder
+from rankworker.index.vectors import write_vectors
+from rankworker.layout import INDEX, DataFolder
 from rankworker.lease import Lease
-from webcore.errors import WorkerLostError
+from webcore.embedding import ModelFiles
+from webcore.errors import NoSnapshotError, WorkerLostError
 from webcore.messages.ranking import Anchors, BoundaryNodes, Destinations, Flow, StepInput
 from webcore.stubs import building_pb2 as pb
 from webcore.stubs.building_pb2_grpc import BuildingServicer
@@ -89,6 +93,20 @@ class BuildingService(BuildingServicer):
         fields = {"shard": job.shard, "snapshot": job.snapshot}
         _log.info("snapshot written", extra={"fields": fields})
         return Empty()
+
+    async def Embed(
+        self, request: pb.EmbedRequest, context: object
+    ) -> AsyncIterator[pb.EmbedProgress]:
+        """It works step by step, so that it stops when its caller does."""
+        data, shard = self._data, request.shard
+        index = data.snapshot(shard, request.snapshot) / INDEX
+        if not index.parent.is_dir():
+            raise NoSnapshotError(f"{index.parent} does not exist")
+        others = [data.snapshot(shard, n) for n in data.snapshots(shard) if n != request.snapshot]
+        model = await to_thread(ModelFiles, request.model)
+        steps = write_vectors(index, reversed(others), model, max(request.threads, 1))
+        while counts := await to_thread(next, steps, None):
+            yield pb.EmbedProgress(done=counts[0], total=counts[1])
 
     def _open(self, job: pb.Job, crawl: int) -> "ShardBuild":
         from rankworker.graph.build import ShardBuild  # a worker that only serves skips SciPy

@@ -14,14 +14,18 @@ from rankworker.index import (
     write_statistics,
 )
 from rankworker.index.search import execute, query_phase
+from rankworker.index.vectors import write_vectors
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import SearchRequest
 from searchapi.search import search
+from searchapi.semantic import QueryModel
 from searchapi.snapshot import ServedSnapshot
 from searchapi.suggesting import suggestions
 from webcore.catalog import Corpus, DomainSummary, Manifest, ShardSummary
+from webcore.embedding import ModelFiles
 from webcore.messages.search import (
     OpenIndex,
+    OpenVectors,
     QueryPhase,
     ShardRequest,
     decode_calls,
@@ -93,6 +97,8 @@ class Engine:
             shard.stream = stream
             (summary,) = stream.execute(ShardRequest(1, [shard.name], (), OpenIndex()))
             self.served.set_summary(shard, summary)
+            (shard.vectors,) = stream.execute(ShardRequest(1, [shard.name], (), OpenVectors()))
+        self.model = QueryModel()
 
     @classmethod
     def of(cls, folder, pages, shards=1, stop_words=None, **settings):
@@ -105,6 +111,8 @@ class Engine:
         indexes, tallies = {}, pool([index_tally(path / "index") for path in paths])
         for n, path in enumerate(paths):
             write_statistics(path / "statistics", tallies[n])
+            if model := settings.get("semantic"):
+                list(write_vectors(path / "index", [], ModelFiles(model), 1))
             indexes[path.name] = Index(
                 path / "index", path / "statistics", scores[n::shards].copy()
             )
@@ -118,7 +126,9 @@ class Engine:
         return ScatterGather(self.served, SearchSettings(**self.settings))
 
     def search(self, text, order="pagerank", limit=100, **options):
-        return asyncio.run(search(self.scatter(), SearchRequest(text, order, limit, **options)))
+        return asyncio.run(
+            search(self.scatter(), SearchRequest(text, order, limit, **options), self.model)
+        )
 
     def names(self, text, order="pagerank", **options):
         return list(map(name_of, self.search(text, order, **options).results))

@@ -69,6 +69,10 @@ class OpenIndex(Struct, frozen=True, array_like=True, tag=5):
     """Opens the shard's index, and returns its summary."""
 
 
+class OpenVectors(Struct, frozen=True, array_like=True, tag=7):
+    """Opens the vectors of the shard's passages, if they have been written."""
+
+
 class Hit(Struct, frozen=True, array_like=True):
     page: int
     url: str
@@ -121,6 +125,11 @@ class IndexSummary(Struct, frozen=True, array_like=True, tag=3):
     has_auxiliary_terms: bool  # an index of format 1 has none
 
 
+class VectorsSummary(Struct, frozen=True, array_like=True, tag=6):
+    model: str = ""  # its identity; empty if there are no vectors
+    problem: str = ""  # why they do not open
+
+
 class PageCounts(Struct, frozen=True, array_like=True, tag=5):
     counts: list[tuple[int, int]]  # for each phrase: outside templates, and anywhere
 
@@ -132,10 +141,23 @@ class ShardFailure(Struct, frozen=True, array_like=True, tag=4):
 
 
 Task: TypeAlias = (
-    QueryPhase | FetchPhase | Complete | Correct | CountPages | DistinctiveTerms | OpenIndex
+    QueryPhase
+    | FetchPhase
+    | Complete
+    | Correct
+    | CountPages
+    | DistinctiveTerms
+    | OpenIndex
+    | OpenVectors
 )
 ShardResult: TypeAlias = (
-    QueryResult | FetchResult | Candidates | IndexSummary | PageCounts | ShardFailure
+    QueryResult
+    | FetchResult
+    | Candidates
+    | IndexSummary
+    | VectorsSummary
+    | PageCounts
+    | ShardFailure
 )
 
 

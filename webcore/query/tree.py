@@ -65,6 +65,15 @@ class Word(Struct, frozen=True, array_like=True):
     in_template: bool = False  # no page's own text has it, so templates count
 
 
+class Meaning(Struct, frozen=True, array_like=True):
+    """A query's embedding. A page's similarity is its cosine, rescaled from `baseline` to 1."""
+
+    vector: bytes  # int8
+    baseline: float  # the model's cosine of unrelated texts
+    weight: float  # what a similarity of 1 adds to the relevance
+    threshold: float  # the similarity from which a page matches without any of the words
+
+
 class Filters(Struct, frozen=True, array_like=True):
     """Limits on the hits. Each facet is counted before its own filter, and after the others."""
 
@@ -76,7 +85,7 @@ class Filters(Struct, frozen=True, array_like=True):
 
 
 class Query(Struct, frozen=True, array_like=True):
-    """An exact query has `required`; a forgiving one has `words`."""
+    """An exact query has `required`; a forgiving one has `words`, `meaning` or both."""
 
     required: Clause
     excluded: tuple[Clause, ...] = ()
@@ -90,6 +99,11 @@ class Query(Struct, frozen=True, array_like=True):
     # These decide what a forgiving query matches.
     words: tuple[Word, ...] = ()
     min_coverage: float = 0.0  # of the words, that a match needs; see `coverage`
+    meaning: Meaning | None = None
+
+    @property
+    def is_forgiving(self) -> bool:
+        return bool(self.words or self.meaning)
 
 
 MAX_WORDS = 32  # of a forgiving query, so that a page's set of them is one integer

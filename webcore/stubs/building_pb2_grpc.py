@@ -90,6 +90,11 @@ class BuildingStub:
                 request_serializer=webcore_dot_stubs_dot_building__pb2.FinishRequest.SerializeToString,
                 response_deserializer=webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
                 _registered_method=True)
+        self.Embed = channel.unary_stream(
+                '/quadrank.v1.Building/Embed',
+                request_serializer=webcore_dot_stubs_dot_building__pb2.EmbedRequest.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_building__pb2.EmbedProgress.FromString,
+                _registered_method=True)
 
 
 class BuildingServicer:
@@ -169,6 +174,13 @@ class BuildingServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Embed(self, request, context):
+        """Apart from the job, and with no lease: writes the vectors of a finished snapshot's passages.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_BuildingServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -226,6 +238,11 @@ def add_BuildingServicer_to_server(servicer, server):
                     servicer.Finish,
                     request_deserializer=webcore_dot_stubs_dot_building__pb2.FinishRequest.FromString,
                     response_serializer=webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
+            ),
+            'Embed': grpc.unary_stream_rpc_method_handler(
+                    servicer.Embed,
+                    request_deserializer=webcore_dot_stubs_dot_building__pb2.EmbedRequest.FromString,
+                    response_serializer=webcore_dot_stubs_dot_building__pb2.EmbedProgress.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -525,6 +542,33 @@ class Building:
             '/quadrank.v1.Building/Finish',
             webcore_dot_stubs_dot_building__pb2.FinishRequest.SerializeToString,
             webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Embed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/quadrank.v1.Building/Embed',
+            webcore_dot_stubs_dot_building__pb2.EmbedRequest.SerializeToString,
+            webcore_dot_stubs_dot_building__pb2.EmbedProgress.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,8 @@ class BuildingStub:
     """Writes and syncs the graph and the index, and returns the shard's term statistics."""
     Finish: _grpc.UnaryUnaryMultiCallable[_building_pb2.FinishRequest, _custody_pb2.Empty]
     """Writes the statistics of all shards together, and ends the job."""
+    Embed: _grpc.UnaryStreamMultiCallable[_building_pb2.EmbedRequest, _building_pb2.EmbedProgress]
+    """Apart from the job, and with no lease: writes the vectors of a finished snapshot's passages."""
 
 @_typing.type_check_only
 class BuildingAsyncStub(BuildingStub):
@@ -76,6 +78,8 @@ class BuildingAsyncStub(BuildingStub):
     """Writes and syncs the graph and the index, and returns the shard's term statistics."""
     Finish: _aio.UnaryUnaryMultiCallable[_building_pb2.FinishRequest, _custody_pb2.Empty]  # type: ignore[assignment]
     """Writes the statistics of all shards together, and ends the job."""
+    Embed: _aio.UnaryStreamMultiCallable[_building_pb2.EmbedRequest, _building_pb2.EmbedProgress]  # type: ignore[assignment]
+    """Apart from the job, and with no lease: writes the vectors of a finished snapshot's passages."""
 
 class BuildingServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -162,5 +166,13 @@ class BuildingServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_custody_pb2.Empty, _abc.Awaitable[_custody_pb2.Empty]]:
         """Writes the statistics of all shards together, and ends the job."""
+
+    @_abc_1.abstractmethod
+    def Embed(
+        self,
+        request: _building_pb2.EmbedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_building_pb2.EmbedProgress], _abc.AsyncIterator[_building_pb2.EmbedProgress]]:
+        """Apart from the job, and with no lease: writes the vectors of a finished snapshot's passages."""
 
 def add_BuildingServicer_to_server(servicer: BuildingServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -5,6 +5,7 @@ from pathlib import Path
 import grpc
 
 from webcore.errors import (
+    ModelError,
     NoSnapshotError,
     QuadrankError,
     StorageError,
@@ -47,6 +48,7 @@ _STATUS_OF: dict[type[QuadrankError], grpc.StatusCode] = {
     UsageError: grpc.StatusCode.INVALID_ARGUMENT,
     StorageError: grpc.StatusCode.DATA_LOSS,
     NoSnapshotError: grpc.StatusCode.NOT_FOUND,
+    ModelError: grpc.StatusCode.OUT_OF_RANGE,
     WorkerLostError: grpc.StatusCode.ABORTED,
 }
 _SILENT = (

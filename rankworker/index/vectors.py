@@ -1,0 +1,183 @@
+"""The vectors of an index's passages: writing their file, and comparing a query with them.
+
+The file is also the cache for the next index, since it has each passage's digest. Until it is
+whole, new vectors are saved in checkpoints, so that an interrupted job loses little.
+"""
+
+import hashlib
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from rankworker.index.passages import PassageReader
+from webcore.arrays import Array, Floats, Ints, Strings, owners_of, starts_of
+from webcore.columns import Columns, write_columns
+from webcore.embedding import Encoder, ModelFiles, cosines, norms_of
+from webcore.errors import NoSnapshotError, StorageError
+from webcore.files import damaged, share
+from webcore.query.tree import Meaning
+
+VECTORS = "vectors"  # beside the index
+CHECKPOINTS = "vectors-unfinished"
+CHECKPOINT_SECONDS = 15.0
+
+_BATCH = 8  # passages for each thread, between reports of progress
+
+
+class Vectors:
+    """An open file of vectors. Opening checks all of it."""
+
+    def __init__(self, path: Path, pages: int) -> None:
+        columns = Columns(path)
+        self.model, self._vectors = _model_of(columns), _matrix_of(columns)
+        self._norms, self._places = columns["norms"], columns["places"]
+        self._starts = columns["passage_starts"]
+        if len(self._starts) != pages + 1:
+            raise damaged(path, "it belongs to another index")
+        self._embedded = np.flatnonzero(np.diff(self._starts))
+
+    def similarities(self, meaning: Meaning) -> Floats:
+        """For each page, that of its best passage: from 0, for unrelated, to 1."""
+        best = np.full(len(self._starts) - 1, -1.0)
+        each = cosines(self._vectors, self._norms, np.frombuffer(meaning.vector, np.int8))
+        best[self._embedded] = np.maximum.reduceat(each, self._starts[self._embedded])
+        scaled: Floats = (best - meaning.baseline) / (1 - meaning.baseline)
+        return scaled.clip(0)
+
+    def best_place(self, page: int, meaning: Meaning) -> int:
+        """Where among the page's blocks its best passage begins; 0 is the title."""
+        rows, query = slice(*self._starts[page : page + 2]), np.frombuffer(meaning.vector, np.int8)
+        each = cosines(self._vectors[rows], self._norms[rows], query)
+        return int(self._places[rows][each.argmax()]) if len(each) else 0
+
+
+def _model_of(columns: Columns) -> str:
+    return columns.strings("model")[0]
+
+
+def _matrix_of(columns: Columns) -> Array:
+    return columns["vectors"].reshape(len(columns["digests"]), columns["dimensions"].item())
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
+
+
+def write_vectors(
+    index: Path, others: Iterable[Path], model: ModelFiles, threads: int
+) -> Iterator[tuple[int, int]]:
+    """Embeds the passages that have no vector beside `index` or in the `others` folders.
+
+    Yields how many it has embedded and has to embed, at the start and after each batch.
+    """
+    job = _Embedding(index, model)
+    for folder in (index.parent, *others):
+        for path in (folder / VECTORS, *(folder / CHECKPOINTS).glob("[!.]*")):
+            with suppress(StorageError):  # what is missing or damaged is embedded again
+                job.reuse(Columns(path))
+    yield 0, int(np.count_nonzero(~job.known))
+    if not job.known.all():
+        yield from job.embed(threads)
+    job.finish()
+
+
+class _Embedding:
+    """Has a row for each distinct passage, in the order of their digests."""
+
+    def __init__(self, index: Path, model: ModelFiles) -> None:
+        self._index, self._model = index, model
+        self._reader = reader = PassageReader(Columns(index))
+        found = np.fromiter(
+            (
+                (page, each.place, _digest(each.text))
+                for page in range(reader.pages)
+                for each in reader.passages(page)
+            ),
+            [("page", np.int32), ("place", np.int32), ("digest", np.uint64)],
+        )
+        self._starts = starts_of(np.bincount(found["page"], minlength=reader.pages))
+        self._places = found["place"]
+        self._digests, self._rows = np.unique(found["digest"], return_inverse=True)
+        self.known = np.zeros(len(self._digests), np.bool_)
+        self._vectors = np.zeros((len(self._digests), 0), np.int8)
+        self._unchanged: Path | None = None  # a file that is just the one to be written
+
+    def reuse(self, stored: Columns) -> None:
+        if self.known.all() or _model_of(stored) != self._model.identity:
+            return
+        digests, vectors = stored["digests"], _matrix_of(stored)
+        _, rows, theirs = np.intersect1d(self._digests, digests, return_indices=True)
+        self._store(rows, vectors[theirs])
+        if "places" in stored and all(
+            np.array_equal(stored[name], column) for name, column in self._layout().items()
+        ):
+            stored.verify()
+            self._unchanged = stored.path
+
+    def embed(self, threads: int) -> Iterator[tuple[int, int]]:
+        encoder, missing = Encoder(self._model), self._missing()
+        done, total = 0, int(np.count_nonzero(~self.known))
+        if not (self._index.parent / CHECKPOINTS).exists():  # their snapshot may be deleted
+            self._checkpoint(np.flatnonzero(self.known))
+        unsaved: list[int] = []
+        saved = time.monotonic()
+        with ThreadPoolExecutor(threads) as pool:
+            while batch := dict(islice(missing, _BATCH * threads)):
+                vectors = np.stack(list(pool.map(encoder.passage, batch.values())))
+                self._store(np.array(list(batch)), vectors)
+                unsaved += batch
+                if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                    self._checkpoint(np.array(unsaved))
+                    unsaved, saved = [], time.monotonic()
+                yield (done := done + len(batch)), total
+
+    def finish(self) -> None:
+        path = self._index.with_name(VECTORS)
+        if self._unchanged and not path.exists():
+            share(self._unchanged, path)
+        elif self._unchanged != path:
+            norms = norms_of(self._vectors)[self._rows]
+            self._write(path, self._rows, {**self._layout(), "norms": norms})
+        shutil.rmtree(path.with_name(CHECKPOINTS), ignore_errors=True)
+
+    def _layout(self) -> dict[str, Array]:
+        digests = self._digests[self._rows]
+        return {"digests": digests, "passage_starts": self._starts, "places": self._places}
+
+    def _missing(self) -> Iterator[tuple[int, str]]:
+        wanted = ~self.known
+        for page in np.unique(owners_of(self._starts)[wanted[self._rows]]).tolist():
+            rows = self._rows[self._starts[page] : self._starts[page + 1]].tolist()
+            for row, passage in zip(rows, self._reader.passages(page), strict=True):
+                if wanted[row]:
+                    wanted[row] = False
+                    yield row, passage.text
+
+    def _store(self, rows: Ints, vectors: Array) -> None:
+        if not len(rows):
+            return
+        if not self._vectors.size:
+            self._vectors = np.zeros((len(self._digests), vectors.shape[1]), np.int8)
+        self._vectors[rows], self.known[rows] = vectors, True
+
+    def _checkpoint(self, rows: Ints) -> None:
+        if len(rows):
+            path = self._index.with_name(CHECKPOINTS) / secrets.token_hex(8)
+            self._write(path, rows, {"digests": self._digests[rows]})
+
+    def _write(self, path: Path, rows: Ints, columns: dict[str, Array]) -> None:
+        if not self._index.exists():
+            raise NoSnapshotError(f"{self._index.parent} has been deleted")
+        common: dict[str, Array | Strings] = {
+            "model": Strings.of([self._model.identity]),
+            "dimensions": np.array(self._vectors.shape[1:]),
+            "vectors": self._vectors[rows].ravel(),
+        }
+        write_columns(path, common | columns)
