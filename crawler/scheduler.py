@@ -153,7 +153,8 @@ class Scheduler:
             if health.next_check is None and not is_lone_error:
                 health.next_check = now
 
-    def host_is_up(self, check: Task, now: float) -> None:
+    def host_is_up(self, check: Task, now: float) -> bool:
+        """Returns whether that ends an outage."""
         health = self._origins[origin(check.item.url)]
         held, was_down = self._release(health), health.is_down
         if was_down:
@@ -165,6 +166,7 @@ class Scheduler:
                 self._put_back(item._replace(is_last_try=True))
             else:
                 self._accepted.append(item)
+        return was_down
 
     def host_is_down(self, check: Task, retry_after: float, now: float) -> bool:
         """Park the host. Returns False instead if it is given up, and its URLs are to fail."""

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -67,6 +68,7 @@ class CrawlSession:
         self._scheduler = Scheduler(0, None, 0)
         self._titles: dict[int, str] = {}
         self._problems = [str(self._previous.damage)] if self._previous.damage else []
+        self._sitemap_problems: dict[str, list[str]] = {}  # by origin
         self._outages: list[str] = []
         self._failures = self._kept = 0
         self._alarm: asyncio.TimerHandle | None = None  # for the next health check
@@ -220,11 +222,13 @@ class CrawlSession:
         self._scheduler.finish(task, _counts_as_page(visit), was_answered)
 
     async def _check(self, task: Task) -> None:
-        failure = await self._visitor.check_health(task.item.url)
+        site, failure = origin(task.item.url), await self._visitor.check_health(task.item.url)
         if failure is None:
-            self._scheduler.host_is_up(task, time.monotonic())
+            has_recovered = self._scheduler.host_is_up(task, time.monotonic())
+            if has_recovered and self._sitemap_problems.get(site):
+                self._spawn(self._read_sitemaps_again(site))
         elif not self._scheduler.host_is_down(task, failure.pause or 0.0, time.monotonic()):
-            self._visitor.fetcher.give_up(site := origin(task.item.url), failure)
+            self._visitor.fetcher.give_up(site, failure)
             self._outages.append(f"{site}: {failure.reason.removeprefix(UNAVAILABLE)}")
 
     def _add_to_frontier(self, record: JournalRecord) -> None:
@@ -249,7 +253,7 @@ class CrawlSession:
                 if record := await self._live.follow_cookie_loop(probe.url, self._is_in_scope):
                     self._add_to_frontier(record)
             case ProbeKind.SITEMAPS:
-                self._add_sitemap_urls(record := await self._source.sitemaps(probe.url))
+                self._add_sitemap_urls(probe.url, record := await self._source.sitemaps(probe.url))
         self._status.probe_results.append(_probe_result(probe.id, record))
         self._status_due.set()
 
@@ -266,8 +270,11 @@ class CrawlSession:
         owner = self._router.scopes.owner(url)
         return owner is not None and not self._router.scopes.excluded(url, owner)
 
-    def _add_sitemap_urls(self, record: JournalRecord) -> None:
-        self._problems += record.visit.reason.splitlines()
+    async def _read_sitemaps_again(self, site: str) -> None:
+        self._add_sitemap_urls(site, await self._live.sitemaps(site, again=True))
+
+    def _add_sitemap_urls(self, site: str, record: JournalRecord) -> None:
+        self._sitemap_problems[site] = record.visit.reason.splitlines()
         for url in (record.outline()[1] or Links()).urls:
             shard = self._router.shard(url)
             if shard == NOBODY or not self._frontier.is_fetched(url):
@@ -298,7 +305,7 @@ class CrawlSession:
         )
         self._status.summary = msgspec.structs.replace(
             summary,
-            problems=summary.problems + self._problems,
+            problems=[*summary.problems, *self._problems, *chain(*self._sitemap_problems.values())],
             unfetched=self._scheduler.unfetched,
             outages=self._outages,
             findable=await asyncio.to_thread(measure_findable, journal, self._previous),

@@ -101,10 +101,10 @@ class LiveSource:
         """Make `record` fetch the URL again."""
         self._just_failed.pop(url, None)
 
-    async def sitemaps(self, origin: str) -> JournalRecord:
+    async def sitemaps(self, origin: str, again: bool = False) -> JournalRecord:
         """A record whose links are the sitemaps' URLs, and whose reason lists their problems."""
         key = _SITEMAPS_KEY + origin
-        if known := self.journal.find(key):
+        if not again and (known := self.journal.find(key)):
             return known
         urls, problems = await self._visitor.sitemap_urls(origin)
         if problems and self.keeps_last_good and (old := self._previous.find(key)):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.cli import Quadrank, eventually
-from tests.support.webserver import Site, closed_port, hang_up, in_turn, silence, status
+from tests.support.webserver import Site, closed_port, hang_up, in_turn, plain, silence, status
 
 SIZE = 41
 
@@ -18,9 +18,9 @@ def pages_of(size=SIZE, path="/{}"):
     return {"/": "".join(f'<a href="{each}">go</a> ' for each in inner), **inner}
 
 
-def with_outage(answer, seconds, after=8):
+def with_outage(answer, seconds, after=8, pages=None):
     """After so many requests, every page gets `answer` for a while. robots.txt is spared."""
-    pages, began, served = pages_of(), [], []
+    pages, began, served = pages or pages_of(), [], []
 
     def respond(request):
         served.append(request.path)
@@ -146,7 +146,29 @@ def test_only_after_an_interrupted_crawl_sees_its_domain_as_it_is_now(quadrank):
     assert b.paths.count("/1") == 1
 
 
-def test_every_http_session_of_a_run_is_closed(quadrank):
+STALL_BEFORE_CLOSING = """
+import sys, time
+if "rankworker.supervisor" in sys.orig_argv:
+    from crawler.fetch import Fetcher
+    Fetcher.close = lambda self, close=Fetcher.close: print("stalled", file=sys.stderr) or (
+        time.sleep(0.05) or close(self)
+    )
+"""
+
+
+def test_a_worker_that_stalls_at_the_end_of_a_crawl_closes_its_http_sessions(quadrank, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(STALL_BEFORE_CLOSING)
+    quadrank.environment["PYTHONPATH"] = str(tmp_path)
     with ExitStack() as stack:
-        roots = [stack.enter_context(Site(pages_of(6))).url() for _ in range(30)]
-        assert "Unclosed" not in quadrank("crawl", *roots, "--workers", 1).stderr
+        roots = [stack.enter_context(Site(pages_of(6))).url() for _ in range(8)]
+        said = quadrank("crawl", *roots, "--workers", 2).stderr
+    assert "stalled" in said and "Unclosed" not in said
+
+
+def test_a_sitemap_that_an_outage_hid_is_read_afterwards(quadrank):
+    with Site() as site:
+        pages = pages_of(5) | {"/orphan": "<p>Alone", "/sitemap.xml": plain(site.url("/orphan"))}
+        site.pages = with_outage(status(503), 2, after=1, pages=pages)
+        configure(quadrank, {"site": site}, "retries = 0\nsitemaps = true")
+        (domain,) = quadrank.json("run")["domains"]
+    assert (domain["pages"], domain["notes"]) == (6, [])
