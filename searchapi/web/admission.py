@@ -13,6 +13,8 @@ from typing import NamedTuple
 from searchapi.cost import CostMeter
 
 MAX_WAITING = 256
+# New requests that only look cheap may turn out costly, so no more than this start together.
+MAX_ON_TRIAL = 8
 
 # Shares of the deadline.
 _CHEAP = 1 / 200  # a request that costs no more never waits
@@ -52,6 +54,9 @@ class CostEstimates:
         estimate = self._get(ticket.request) or self._get(ticket.shape)
         return estimate.seconds if estimate else None
 
+    def is_measured(self, ticket: Ticket) -> bool:
+        return self._get(ticket.request) is not None
+
     def priority(self, ticket: Ticket) -> float:
         """Lowest first: the cost, and more for a request that is repeated often.
 
@@ -77,70 +82,101 @@ class CostEstimates:
 
 
 class Admission:
-    """Of the requests that wait, the cheapest goes first."""
+    """A request that is known to be cheap starts at once. Costly ones go cheapest first."""
 
     def __init__(self) -> None:
         self._estimates = CostEstimates()
-        self._running: set[Ticket] = set()  # all but the cheap ones
+        self._costly: set[Ticket] = set()  # in progress
+        self._on_trial: dict[int, Ticket] = {}  # by request
         self._waiting: dict[Ticket, asyncio.Future[bool]] = {}
+        self._waiting_for_trial: dict[Ticket, asyncio.Future[bool]] = {}
         self._contended_until = 0.0
 
     @property
     def is_contended(self) -> bool:
-        """Whether any request has had to wait lately."""
+        """Whether costly requests have had to wait lately."""
         return time.monotonic() < self._contended_until
 
     async def admit(self, ticket: Ticket) -> bool:
         """False if its turn did not come in time. Otherwise the caller must `release` it."""
         if self._start(ticket, may_reserve=not self._waiting):
             return True
-        loop = asyncio.get_running_loop()
-        self._contended_until = time.monotonic() + 2 * ticket.deadline
-        turn = self._waiting[ticket] = asyncio.Future[bool]()
-        timer = loop.call_later(ticket.deadline * _MAX_WAIT, self._refuse, ticket)
-        if len(self._waiting) > MAX_WAITING:
-            self._refuse(max(reversed(self._waiting), key=self._estimates.priority))
+        self._enqueue(ticket, turn := asyncio.Future[bool]())
+        timer = turn.get_loop().call_later(ticket.deadline * _MAX_WAIT, self._end_wait, ticket)
         try:
             return await asyncio.shield(turn)
         except asyncio.CancelledError:
-            self._refuse(ticket)
+            self._end_wait(ticket)
             self.release(ticket)
             raise
         finally:
             timer.cancel()
 
     def release(self, ticket: Ticket) -> None:
-        """Its reservation lasts until the workers have finished with it."""
+        """It keeps its place until the workers have finished with it."""
         ticket.meter.when_idle(lambda: self._finish(ticket))
 
     def _finish(self, ticket: Ticket) -> None:
         meter = ticket.meter
         if meter.seconds and (meter.is_complete or meter.seconds > ticket.reserved > 0):
             self._estimates.record(ticket, meter.seconds)
-        if ticket.reserved:
-            self._running.discard(ticket)
-            self._start_waiting()
-
-    def _start_waiting(self) -> None:
-        has_room = True
-        for ticket in sorted(self._waiting, key=self._estimates.priority):
-            if self._start(ticket, has_room):
-                self._waiting.pop(ticket).set_result(True)
+        if self._on_trial.get(ticket.request) is ticket:
+            del self._on_trial[ticket.request]
+        while self._waiting_for_trial and len(self._on_trial) < MAX_ON_TRIAL:
+            first = next(iter(self._waiting_for_trial))
+            turn = self._waiting_for_trial.pop(first)
+            if self._start(first, may_reserve=not self._waiting):
+                turn.set_result(True)
             else:
-                has_room = False
+                self._enqueue(first, turn)
+        if ticket in self._costly:
+            self._costly.remove(ticket)
+            has_room = True
+            for each in sorted(self._waiting, key=self._estimates.priority):
+                if self._start(each, has_room):
+                    self._waiting.pop(each).set_result(True)
+                elif self._looks_cheap(each):
+                    self._enqueue(each, self._waiting.pop(each))
+                else:
+                    has_room = False
 
     def _start(self, ticket: Ticket, may_reserve: bool) -> bool:
-        cost = self._estimates.of(ticket)
-        if cost is not None and cost <= ticket.deadline * _CHEAP:
-            return True
+        if self._looks_cheap(ticket):
+            if self._estimates.is_measured(ticket):
+                return True
+            if has_room := len(self._on_trial) < MAX_ON_TRIAL:
+                self._on_trial[ticket.request] = ticket
+            return has_room
+        cost = self._cost(ticket)
         needed = ticket.deadline * _UNKNOWN if cost is None else cost
-        reserved = sum(each.reserved for each in self._running)
-        if self._running and not (may_reserve and reserved + needed <= ticket.deadline * _BUDGET):
+        reserved = sum(each.reserved for each in self._costly)
+        if self._costly and not (may_reserve and reserved + needed <= ticket.deadline * _BUDGET):
             return False
         ticket.reserved, ticket.is_costly = needed, cost is not None
-        self._running.add(ticket)
+        self._costly.add(ticket)
         return True
 
-    def _refuse(self, ticket: Ticket) -> None:
-        if turn := self._waiting.pop(ticket, None):
-            turn.set_result(False)
+    def _looks_cheap(self, ticket: Ticket) -> bool:
+        cost = self._cost(ticket)
+        return cost is not None and cost <= ticket.deadline * _CHEAP
+
+    def _cost(self, ticket: Ticket) -> float | None:
+        """None if it is unknown, as it is while the same request is on trial."""
+        return None if ticket.request in self._on_trial else self._estimates.of(ticket)
+
+    def _enqueue(self, ticket: Ticket, turn: asyncio.Future[bool]) -> None:
+        queue = self._waiting_for_trial if self._looks_cheap(ticket) else self._waiting
+        queue[ticket] = turn
+        if queue is self._waiting:
+            self._contended_until = time.monotonic() + 2 * ticket.deadline
+            if len(queue) > MAX_WAITING:
+                self._end_wait(max(reversed(queue), key=self._estimates.priority))
+        elif len(queue) > MAX_WAITING:
+            queue.pop(ticket).set_result(False)
+
+    def _end_wait(self, ticket: Ticket) -> None:
+        """One that still looks cheap starts after all: a frozen worker may be what holds it up."""
+        if turn := self._waiting.pop(ticket, None) or self._waiting_for_trial.pop(ticket, None):
+            alike = (each for each in self._on_trial.values() if each.shape == ticket.shape)
+            is_suspect = any(each.meter.seconds > each.deadline * _CHEAP for each in alike)
+            turn.set_result(self._looks_cheap(ticket) and not is_suspect)

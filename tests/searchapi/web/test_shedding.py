@@ -16,6 +16,7 @@ WORDS = [f"{a}{b}ium" for a in "bcdfg" for b in "aeiou"]
 
 FLOODS = {
     "repeated": lambda n: ("/search", {"q": "costly"}),
+    "each another": lambda n: ("/search", {"q": f"costly -x{n:04}"}),
     "forgiving": lambda n: ("/search", {"q": "costly", "match": "forgiving"}),
     "pasted, each another": lambda n: (
         "/search",
@@ -52,6 +53,8 @@ def test_cheap_queries_get_whole_answers_while_costly_ones_are_shed(server, floo
             path, query = FLOODS[flood](next(numbers))
             costly[outcome(server.get(path, **query))] += 1
 
+    for text in ("amber", "amber -x00000"):  # so that the costly ones come as a surprise
+        assert outcome(server.get("/search", q=text)) is True
     with ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(keep_asking) for _ in range(CLIENTS)]
         try:
