@@ -65,7 +65,7 @@ class ClusterWatcher:
         return self.snapshots.get(manifest.number) or await self._opened(self.snapshots, manifest)
 
     async def watch(self) -> None:
-        told = self._catalog.published
+        told = 0
         while True:
             # The command that has published a snapshot is waiting to hear that it is served.
             await asyncio.sleep(SURVEY_SECONDS if told == self._catalog.published else 0)
