@@ -47,7 +47,7 @@ _WORDPRESS_LOGIN = re.compile(r"/wp-login\.php\?")
 _SORT_NAME = r"(?:\w+_)?(?:sort|order)(?:[_-]?(?:by|order|dir|direction|field|col|column|key))?"
 _SORT = re.compile(rf"(?:{_SORT_NAME}|.*%5B{_SORT_NAME}%5D)=.*|dir(?:ection)?=(?:asc|desc)", re.I)
 _PRINT = re.compile(
-    r"(?:print\w*|druck\w*|imprim\w*)(?:=.*)?|\w+=(?:print|printable|printer|druck)"
+    r"(?:print\w*|druck\w*|imprim\w*)(?:=(?:1|true|yes|y|on|ja|)?)?|\w+=(?:print|printable|druck)"
     r"|tmpl=component|type=98",  # Joomla and TYPO3
     re.I,
 )

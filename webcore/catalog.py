@@ -56,6 +56,7 @@ class DomainSummary(Struct, frozen=True):
     outcomes: dict[str, int] = {}  # URLs by outcome
     soft_404s: int = 0  # of the broken URLs
     not_content: int = 0  # of the pages: those that are ranked, but are no search results
+    twins_elsewhere: int = 0  # of the twins: those for which a page of another domain stands
     unfetched: int = 0  # URLs that failed because their host stayed down
     # The most findable pages that it has had since a loss was last accepted; 0 if unknown.
     accepted_size: int = 0

@@ -39,7 +39,7 @@ class Role(IntEnum):
     LINK = 1  # in the content, and wholly the text of a link
     MARGIN = 2  # in a header, footer or sidebar
     MENU = 3  # in the site's navigation
-    CONTROL = 4  # in a breadcrumb trail, a comment form or a login form
+    CONTROL = 4  # in a breadcrumb trail, a pager, a comment form or a login form
 
 
 class Hint(IntFlag):
@@ -49,7 +49,7 @@ class Hint(IntFlag):
     ARCHIVE = 2  # it calls itself an archive of a date, a tag or an author
     CATEGORY = 4
     LATER_PAGE = 8  # of a paginated listing
-    FOLDER = 16  # a server's listing of files, with no text of its own
+    FOLDER = 16  # a server's listing of files
 
 
 class Markup(Struct, frozen=True, omit_defaults=True):

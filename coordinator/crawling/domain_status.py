@@ -9,7 +9,14 @@ from msgspec.structs import astuple, replace
 from webcore.catalog import Catalog, DomainState, DomainSummary
 from webcore.config.sites import root_key
 from webcore.logs import timestamp
-from webcore.messages.crawl import NOT_CONTENT, SOFT_404S, Count, CrawlSummary, Findable
+from webcore.messages.crawl import (
+    ELSEWHERE_TOO,
+    NOT_CONTENT,
+    SOFT_404S,
+    Count,
+    CrawlSummary,
+    Findable,
+)
 from webcore.plaintext import counted
 from webcore.records import Outcome
 from webcore.settings import CrawlSettings, Domain
@@ -104,6 +111,7 @@ def summarise(
         outcomes={str(name): count for name, count in sorted(outcomes.items())},
         soft_404s=classified[SOFT_404S],
         not_content=classified[NOT_CONTENT],
+        twins_elsewhere=classified[ELSEWHERE_TOO],
     )
     summary = _with_size(summary, status, shards, force)
     if (last := status.last) and status.state == "kept":

@@ -1,16 +1,16 @@
 """Duplicate detection. It takes equal own text: a URL or `rel=canonical` never suffices."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from crawler.classification.profiles import Identity, SitePage, Verdict, key_of
-from crawler.classification.wording import PRINT_CONTROL, Says
+from crawler.classification.profiles import MIN_TEMPLATE_PAGES, Identity, SitePage, Verdict, key_of
+from crawler.classification.wording import PRINT_WORDS, Says, title_parts
 from crawler.variants import is_print_view, is_sorted_view, loose_key
 from webcore.records import MAX_REDIRECTS, Role
-from webcore.urls import document_key, naming_order, path_of, twin_key
+from webcore.urls import document_key, host_key, is_document, naming_order, path_of, twin_key
 
 MIN_WORDS = 12  # of own text, for pages whose URLs have nothing to do with each other
 
@@ -20,6 +20,7 @@ _BY_NUMBER = re.compile(r"/(?:node|index\.php|content|p|id)/\d+/?$")
 _SET_ASIDE = re.compile(
     r"[/._-](?:old|bak|backup|copy|mirror|test|tmp|temp|draft|dev|staging|amp)\d*(?![a-z])", re.I
 )
+_NUMBER = re.compile(r"\d{1,9}")
 _WORD = re.compile(r"\w+")
 
 
@@ -33,22 +34,19 @@ class Fingerprint(Struct, frozen=True, array_like=True):
 
 
 class _Groups:
-    """Disjoint sets of URLs, and for each URL the first reason for which it joined one."""
+    """Disjoint sets of URLs."""
 
     def __init__(self) -> None:
         self._parents: dict[str, str] = {}
-        self._reasons: dict[str, str] = {}
 
-    def join(self, a: str, b: str, reason: str) -> None:
+    def join(self, a: str, b: str) -> None:
         if a != b:
             self._parents[self._find(a)] = self._find(b)
-            self._reasons.setdefault(a, reason)
-            self._reasons.setdefault(b, reason)
 
-    def join_equal(self, keyed: Iterable[tuple[Hashable, str]], reason: str) -> None:
+    def join_equal(self, keyed: Iterable[tuple[Hashable, str]]) -> None:
         first: dict[Hashable, str] = {}
         for key, url in keyed:
-            self.join(url, first.setdefault(key, url), reason)
+            self.join(url, first.setdefault(key, url))
 
     def _find(self, url: str) -> str:
         parents = self._parents
@@ -70,9 +68,21 @@ class _Groups:
             best = min(urls, key=lambda url: _preference(identities[url], url in ends))
             for url in urls:
                 if url != best:
-                    declared = canonicals.get(url) == best
-                    reason = "it has the same text, and names that page as canonical"
-                    yield Verdict(url, reason if declared else self._reasons[url], best)
+                    yield Verdict(url, _reason(url, best, canonicals.get(url) == best), best)
+
+
+def _reason(url: str, best: str, names_it: bool) -> str:
+    if is_document(url) and is_document(best):
+        return "the same content"
+    if names_it:
+        return "it has the same text, and names that page as canonical"
+    if is_print_view(url) and not is_print_view(best):
+        return "a print view of the same text"
+    if loose_key(url) == loose_key(best):
+        return "the same text, under another spelling of its address"
+    if twin_key(url) == twin_key(best):
+        return "its query makes no difference to its text"
+    return "the same content" + " on another site" * (host_key(url) != host_key(best))
 
 
 def _preference(page: Identity, is_canonical: bool) -> tuple[object, ...]:
@@ -90,7 +100,9 @@ def _preference(page: Identity, is_canonical: bool) -> tuple[object, ...]:
         "//" in path or (twin_key(url).endswith("/") and not path.endswith("/")),
         page.depth,
         path != path.lower(),
-        naming_order(url),
+        len(url),
+        [-int(number) for number in _NUMBER.findall(path)],  # the latest version or year
+        url,
     )
 
 
@@ -104,24 +116,18 @@ def duplicates_in_site(pages: Sequence[SitePage], redirects: Mapping[str, str]) 
     worded = [p for p in pages if p.own_words and not (Says.LOADING in p.says and p.own_words < 50)]
 
     for view, original in _print_views(worded, loose):
-        groups.join(view.url, original.url, "a print view of the same text")
+        groups.join(view.url, original.url)
     for page in worded:
         other = by_url.get(canonicals.get(page.url, ""), page)
         if other is not page and _titles_agree(page, other) and _same_text(page, other):
-            groups.join(page.url, other.url, "the same text")
-    spelled = "the same page under another spelling of its address"
-    groups.join_equal((((loose[p.url], p.profile.digest), p.url) for p in pages), spelled)
-    groups.join_equal((((twin_key(p.url), p.profile.digest), p.url) for p in pages), spelled)
-    groups.join_equal((((loose[p.url], p.title, _content_key(p)), p.url) for p in worded), spelled)
-    groups.join_equal(
-        (((twin_key(p.url), p.title, p.own_key), p.url) for p in worded),
-        "its query makes no difference to its text",
-    )
-    groups.join_equal(((p.profile.digest, p.url) for p in worded), "the same title and text")
-    groups.join_equal(
-        (((p.title, p.own_key), p.url) for p in worded if p.own_words >= MIN_WORDS),
-        "the same title and text",
-    )
+            groups.join(page.url, other.url)
+    # The less two URLs have in common, the more evidence it takes.
+    groups.join_equal(((loose[p.url], p.profile.digest), p.url) for p in pages)
+    groups.join_equal(((twin_key(p.url), p.profile.digest), p.url) for p in pages)
+    groups.join_equal(((loose[p.url], p.title, _content_key(p)), p.url) for p in worded)
+    groups.join_equal(((twin_key(p.url), p.title, p.own_key), p.url) for p in worded)
+    groups.join_equal((p.profile.digest, p.url) for p in worded)
+    groups.join_equal(((p.title, p.own_key), p.url) for p in worded if p.own_words >= MIN_WORDS)
     return list(groups.verdicts(identities, canonicals))
 
 
@@ -140,10 +146,8 @@ def duplicates_across_sites(fingerprints: Sequence[Fingerprint]) -> list[Verdict
     for url, target in canonicals.items():
         page, other = by_url[url], by_url[target]
         if page.domain != other.domain and page.text == other.text:
-            groups.join(url, target, "the same text on another site")
-    keyed = [((each.title, each.text), url) for url, each in by_url.items()]
-    groups.join_equal((k for k in keyed if k[0][0] is None), "the same file")
-    groups.join_equal(keyed, "the same title and text on another site")
+            groups.join(url, target)
+    groups.join_equal(((each.title, each.text), url) for url, each in by_url.items())
     return list(groups.verdicts(identities, canonicals))
 
 
@@ -172,7 +176,7 @@ def _content_key(page: SitePage) -> int:
 
 def _titles_agree(a: SitePage, b: SitePage) -> bool:
     """One may add words to the other, such as the site's name."""
-    ours, theirs = ({*_WORD.findall(PRINT_CONTROL.sub("", p.title).casefold())} for p in (a, b))
+    ours, theirs = ({*_WORD.findall(PRINT_WORDS.sub("", p.title).casefold())} for p in (a, b))
     return ours <= theirs or theirs <= ours
 
 
@@ -193,7 +197,13 @@ def _print_views(
 ) -> Iterator[tuple[SitePage, SitePage]]:
     """Each print view with its original, which has all of its text and may have a little more."""
     views = {page.url: page for page in pages if is_print_view(page.url)}
-    longest = {url: v.keys[max(v.distinct, key=v.words.__getitem__)] for url, v in views.items()}
+    counts = Counter(key for view in views.values() for key in set(view.keys))
+    least = max(MIN_TEMPLATE_PAGES, len(views) / 2)
+    template = {key for key, count in counts.items() if count >= least}  # of the print views
+    longest = {
+        url: v.keys[max(v.distinct, key=lambda n: (v.keys[n] not in template, v.words[n]))]
+        for url, v in views.items()
+    }
     wanted, holders = set(longest.values()), defaultdict(list)
     for page in pages if views else ():
         if page.url not in views:
@@ -203,13 +213,15 @@ def _print_views(
         related = [page for page in holders[longest[url]] if loose[page.url] == loose[url]]
         others = holders[longest[url]] if view.own_words >= MIN_WORDS else []
         for page in (*related, *others[:_MAX_CANDIDATES]):
-            if _is_print_view_of(view, page) and (page in related or _titles_agree(view, page)):
+            is_named = loose[page.url] == loose[url] or _titles_agree(view, page)
+            if is_named and _is_print_view_of(view, page, template):
                 yield view, page
                 break
 
 
-def _is_print_view_of(view: SitePage, page: SitePage) -> bool:
-    shown, available = set(view.keys), {*page.keys, *page.names}
+def _is_print_view_of(view: SitePage, page: SitePage, template: set[int]) -> bool:
+    shown = set(view.keys)
+    available = {*page.keys, *page.names, *map(key_of, title_parts(page.title)), *template}
     prose = [n for n in page.distinct if page.words[n] >= _PARAGRAPH_WORDS]
     printed = page.count_words(n for n in prose if page.keys[n] in shown)
     has_all = all(view.keys[n] in available for n in view.distinct)

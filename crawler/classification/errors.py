@@ -14,6 +14,11 @@ SHORT_WORDS = 30
 EXPLAINED_WORDS = 100
 
 _LOGIN_PATH = re.compile(r"log-?[io]n|sign-?[io]n", re.IGNORECASE)
+# Of Drupal, Joomla, WordPress and Confluence.
+_ACCOUNT_FORM = re.compile(
+    r"/user/(?:password|register)/?(?:\?|$)|[?&]view=(?:reset|remind)\b"
+    r"|/wp-login\.php|/forgotuserpassword\.action"
+)
 
 
 def soft_404s(pages: Sequence[SitePage], probes: Sequence[SitePage]) -> Iterator[Verdict]:
@@ -39,6 +44,8 @@ def login_pages(pages: Sequence[SitePage]) -> Iterator[Verdict]:
             words = _prose_words(page)
             if (is_named and words <= 2 * SHORT_WORDS) or (not is_in_template and not words):
                 yield Verdict(page.url, "a login form, with no other content")
+        elif _ACCOUNT_FORM.search(page.url) and _prose_words(page) <= 2 * SHORT_WORDS:
+            yield Verdict(page.url, "a form to register or to reset a password")
         elif Says.DENIED in page.says and _prose_words(page) <= SHORT_WORDS:
             yield Verdict(page.url, "it only says that access is denied")
 

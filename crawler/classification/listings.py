@@ -8,16 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crawler.classification.profiles import SitePage, Verdict, key_of
-from crawler.classification.wording import Says
+from crawler.classification.profiles import MIN_TEMPLATE_PAGES, SitePage, Verdict, key_of
+from crawler.classification.wording import Says, is_news_section
 from crawler.traps import is_calendar_view
 from crawler.variants import is_sorted_view
 from webcore.records import Hint, Role
 from webcore.urls import origin
 
 INTRODUCTION_WORDS = 60  # a listing with more text of its own is content
+README_WORDS = 30
 LISTED_SHARE = 0.6
 
+_A_CATEGORY = "an archive of a category"
+_SENTENCE_WORDS = 8
 _TEASER_BLOCKS = 8
 _TEASER_WORDS = 100
 _MAX_NAMESAKES = 5
@@ -50,59 +53,64 @@ class _Teasers(NamedTuple):
     summaries: list[int]  # what follows each of those
     quoted: dict[int, SitePage]  # the titles and the blocks that were found in the page named
 
+    @property
+    def blocks(self) -> set[int]:
+        return {*self.titles, *self.summaries, *self.quoted}
+
 
 def listings(pages: Sequence[SitePage]) -> Iterator[Verdict]:
     named: dict[int, list[SitePage]] = defaultdict(list)
     for page in pages:
-        for name in page.names:
+        for name in page.names if not page.identity.noindex else ():
             named[name].append(page)
     teasers = {page.url: _teasers(page, named) for page in pages}
-    menu = {
-        key
+    kinds = {page.url: kind for page in pages if (kind := _claimed_kind(page, teasers[page.url]))}
+    sections = set(_sections(pages, kinds, named))
+    found_elsewhere = {
+        page.openings[n]
         for page in pages
-        if page.identity.is_root
-        for key, role in zip(page.keys, page.roles, strict=True)
-        if role == Role.MENU and all(map(_may_be_category, named.get(key, ())))
+        if page.url not in kinds and not page.identity.noindex
+        for n in page.distinct
+        if n not in teasers[page.url].quoted
     }
-    archives = {p.url: kind for p in pages if (kind := _archive_kind(p, teasers[p.url], menu))}
+    archives = {
+        page.url
+        for page in pages
+        if page.url in kinds and not _has_content(page, teasers[page.url], found_elsewhere)
+    }
     for page in pages:
-        if page.url in archives:
-            reason = f"{archives[page.url]}: followed for its links, but no search result"
-            yield Verdict(page.url, reason)
-        elif Hint.FOLDER in page.hints:
+        if page.url in archives and not (page.identity.is_root or page.url in sections):
+            yield Verdict(page.url, f"{kinds[page.url]}: followed for its links, but no result")
+        elif page.url in archives and Hint.FOLDER in page.hints:
             reason = "a folder listing: found by its title only"
             yield Verdict(page.url, reason, omitted=tuple(range(len(page.keys))))
-        elif omitted := _borrowed(page, teasers, archives):
+        elif omitted := _borrowed(page, teasers, kinds):
             reason = "a listing: found by its own text, and not by what it quotes from other pages"
             yield Verdict(page.url, reason, omitted=omitted)
 
 
-def _may_be_category(page: SitePage) -> bool:
-    return bool(page.hints & (Hint.CATEGORY | Hint.ARCHIVE) or _CATEGORY.search(page.url))
-
-
 def _teasers(page: SitePage, named: dict[int, list[SitePage]]) -> _Teasers:
     found, own_names = _Teasers([], [], {}), page.names
-    content = [n for n, role in enumerate(page.roles) if role <= Role.LINK]
     distinct, headings = set(page.distinct), set(page.profile.headings)
-    sources: dict[int, SitePage] = {}  # by the opening of each block of the pages last named
+    sources: list[SitePage] = []  # the pages that the last title names
     title, blocks_left, words_left = 0, 0, 0
-    for n in content:
-        key = page.keys[n]
+    for n, key in enumerate(page.keys):
+        if page.roles[n] > Role.LINK:
+            continue
         is_link = page.roles[n] == Role.LINK and key not in own_names
         if is_link and key in named and (n in distinct or n in headings):
             found.titles.append(n)
-            others = [other for other in named[key][:_MAX_NAMESAKES] if not other.identity.noindex]
-            quotable = {o.openings[m]: o for o in others for m in o.distinct if o.words[m] > 1}
             # A link to the item's category may stand between its title and its excerpt.
             if n in headings or title not in headings or blocks_left <= 0:
-                title, sources = n, quotable
+                title, sources = n, named[key][:_MAX_NAMESAKES]
             blocks_left, words_left = _TEASER_BLOCKS, _TEASER_WORDS
         elif n == page.headline:
-            sources, blocks_left = {}, 0
-        elif (source := sources.get(page.openings[n])) and n in distinct:
+            sources, blocks_left = [], 0
+        elif n in distinct and (
+            source := next((s for s in sources if s.has_opening(page.openings[n])), None)
+        ):
             found.quoted[n] = source
-            if page.words[n] >= _TEASER_BLOCKS:
+            if page.words[n] >= _SENTENCE_WORDS:
                 found.quoted[title] = source
         elif blocks_left > 0 and page.words[n] <= words_left:
             found.summaries.append(n)
@@ -112,19 +120,11 @@ def _teasers(page: SitePage, named: dict[int, list[SitePage]]) -> _Teasers:
     return found
 
 
-def _archive_kind(page: SitePage, teasers: _Teasers, menu: set[int]) -> str:
-    """What kind of archive a page is, if any. Its address counts only if it does list pages."""
-    if page.identity.is_root:
-        return ""
+def _claimed_kind(page: SitePage, teasers: _Teasers) -> str:
+    """The kind of archive that its markup claims, or its address if it does list other pages."""
+    target, lists = page.url[len(origin(page.url)) :], _is_mostly_a_list(page, teasers)
     if Hint.FOLDER in page.hints:
         return "a folder listing"
-    target = page.url[len(origin(page.url)) :]
-    own, listed = _own_words(page, teasers)
-    if own > INTRODUCTION_WORDS and Hint.LATER_PAGE not in page.hints:
-        own = 0 if own < (1 - LISTED_SHARE) * listed and _LATER_PAGE.search(target) else own
-        if own:
-            return ""
-    lists = bool(teasers.titles) and listed >= LISTED_SHARE * (own + listed)
     if Hint.LATER_PAGE in page.hints or (lists and _LATER_PAGE.search(target)):
         return "a later page of a listing"
     is_dated = _YEAR.search(target) and (teasers.quoted or page.says & (Says.ARCHIVE | Says.NEWS))
@@ -133,37 +133,68 @@ def _archive_kind(page: SitePage, teasers: _Teasers, menu: set[int]) -> str:
     if lists and (is_sorted_view(page.url) or is_calendar_view(page.url)) and teasers.quoted:
         return "one view of a listing"
     if Hint.CATEGORY in page.hints or (lists and _CATEGORY.search(target)):
-        # A category that the home page's menu names, and no other page, is a section of the site.
-        name = target.rstrip("/").rpartition("/")[2].replace("-", " ")
-        names = {*page.names, *map(key_of, (name.title(), name.capitalize()))}
-        return "" if names & menu else "a category's archive"
+        return _A_CATEGORY
     return ""
 
 
-def _own_words(page: SitePage, teasers: _Teasers) -> tuple[int, int]:
-    """The words of its content that are its own, and those that describe other pages."""
-    listed = {*teasers.titles, *teasers.summaries, *teasers.quoted}
+def _is_mostly_a_list(page: SitePage, teasers: _Teasers) -> bool:
+    listed = teasers.blocks
     own = (n for n in page.distinct if page.roles[n] == Role.CONTENT and n != page.headline)
-    return page.count_words(n for n in own if n not in listed), page.count_words(listed)
+    words, rest = page.count_words(listed), page.count_words(n for n in own if n not in listed)
+    return bool(teasers.titles) and words >= LISTED_SHARE * (words + rest)
+
+
+def _sections(
+    pages: Sequence[SitePage], kinds: dict[str, str], named: dict[int, list[SitePage]]
+) -> Iterator[str]:
+    """The categories that serve as landing pages: "News", and those in the home page's menu."""
+    roots = (page for page in pages if page.identity.is_root)
+    menu = {
+        root.keys[n] for root in roots for n, role in enumerate(root.roles) if role == Role.MENU
+    }
+    for page in pages:
+        if kinds.get(page.url) == _A_CATEGORY:
+            slug = page.url.rstrip("/").rpartition("/")[2].replace("-", " ")
+            names = {*page.names, *map(key_of, (slug.title(), slug.capitalize()))}
+            # If an ordinary page bears the name, then that is the landing page.
+            is_taken = any(p.url not in kinds for name in names for p in named.get(name, ()))
+            if (names & menu or is_news_section(slug)) and not is_taken:
+                yield page.url
+
+
+def _has_content(page: SitePage, teasers: _Teasers, found_elsewhere: set[int]) -> bool:
+    """Whether search would lose more than an introduction with this page."""
+    listed = teasers.blocks
+    unique = [
+        n
+        for n in page.distinct
+        if page.roles[n] == Role.CONTENT and n != page.headline and n not in listed
+        if page.openings[n] not in found_elsewhere
+    ]
+    if Hint.FOLDER in page.hints:  # a README, unless the server puts it under every listing
+        counts = page.template.pages_with
+        readme = (n for n in unique if counts[page.keys[n]] < MIN_TEMPLATE_PAGES)
+        return page.count_words(n for n in readme if page.words[n] > 3) > README_WORDS
+    sentences = (n for n in unique if page.words[n] >= _SENTENCE_WORDS)
+    return page.count_words(sentences) > INTRODUCTION_WORDS
 
 
 def _borrowed(
-    page: SitePage, teasers: dict[str, _Teasers], archives: dict[str, str]
+    page: SitePage, teasers: dict[str, _Teasers], kinds: dict[str, str]
 ) -> tuple[int, ...]:
     """The blocks that search finds in the pages that they come from."""
     found = teasers[page.url]
-    omitted = {
-        n
-        for n, source in found.quoted.items()
-        if source.url not in archives and not _quotes(teasers[source.url], page)
+    is_archive = page.url in kinds or Says.NEWS in page.says
+    sources = {found.quoted[n] for n in found.titles if n in found.quoted}
+    # If two pages quote each other, there is no telling whose text it is.
+    sources = {
+        s for s in sources if s.url not in kinds and page not in teasers[s.url].quoted.values()
     }
-    own, listed = _own_words(page, found)
-    is_news = Says.NEWS in page.says or Hint.CATEGORY in page.hints or omitted
-    if is_news and listed >= LISTED_SHARE * (own + listed):
+    if not is_archive and len(sources) < 2:
+        return ()
+    omitted = {n for n, source in found.quoted.items() if source in sources}
+    if page.url in kinds:
+        omitted.update(found.titles)
+    elif _is_mostly_a_list(page, found):
         omitted.update(n for n in found.titles if page.words[n] >= _TITLE_WORDS)
     return tuple(sorted(omitted))
-
-
-def _quotes(teasers: _Teasers, other: SitePage) -> bool:
-    """If two pages quote each other, there is no telling whose text it is."""
-    return any(source is other for source in teasers.quoted.values())

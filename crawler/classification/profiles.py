@@ -11,7 +11,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from crawler.classification.wording import PRINT_CONTROL, Says, says, title_parts
+from crawler.classification.wording import COUNTER, PRINT_CONTROL, Says, says, title_parts
 from crawler.variants import is_print_view
 from webcore.records import Hint, Markup, Role, Text, Visit
 from webcore.urls import origin, path_of
@@ -22,7 +22,8 @@ TEMPLATE_SHARE = {Role.CONTENT: 0.5, Role.LINK: 0.2, Role.MARGIN: 0.0}
 
 _OPENING = 40  # characters by which an excerpt is recognised
 _READ_FOR_WORDING = 1000  # characters
-_SHORT_BLOCK_WORDS = 15
+_SHORT_BLOCK = 200  # characters
+_FEW_WORDS = 15
 
 
 class Identity(Struct, frozen=True, array_like=True):
@@ -57,24 +58,28 @@ def key_of(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest())
 
 
-@lru_cache(maxsize=2000)  # most blocks are template, and come again on the next page
-def _measure(block: str) -> tuple[int, int, int]:
-    # Scripts that are written without spaces have a word in about three characters.
-    words = block.count(" ") + 1 if block.isascii() else max(block.count(" ") + 1, len(block) // 8)
+def _measure(block: str) -> tuple[int, int, int, bool]:
+    """Its key, its opening's key, its words, and whether it is a counter."""
+    words = block.count(" ") + 1
     if block[0] >= "\u0e00" and block[0].isalpha():
-        words = max(words, len(block) // 3)
-    return key_of(block), crc32(block[:_OPENING].encode(errors="replace")), min(words, 255)
+        words = max(words, len(block) // 3)  # such scripts are written without spaces
+    is_counter = len(block) < _SHORT_BLOCK and bool(COUNTER.search(block))
+    opening = crc32(block[:_OPENING].encode(errors="replace"))
+    return key_of(block), opening, min(words, 255), is_counter
+
+
+_measure_short = lru_cache(maxsize=5000)(_measure)  # most are template, and come again at once
 
 
 def profile(identity: Identity, visit: Visit, text: Text) -> Profile:
     markup, blocks = visit.markup or Markup(), text.blocks
     roles = bytearray(markup.roles if len(markup.roles) == len(blocks) else len(blocks))
-    keys, openings, words = zip(*map(_measure, blocks), strict=True) if blocks else ((), (), ())
-    if is_print_view(identity.url):
-        for n, block in enumerate(blocks):
-            is_short = words[n] <= _SHORT_BLOCK_WORDS and n not in text.headings[:1]
-            if is_short and PRINT_CONTROL.search(block):
-                roles[n] = Role.CONTROL
+    measures = [(_measure_short if len(b) < _SHORT_BLOCK else _measure)(b) for b in blocks]
+    keys, openings, words, counters = zip(*measures, strict=True) if blocks else ((), (), (), ())
+    is_print = is_print_view(identity.url)
+    for n, block in enumerate(blocks):
+        if counters[n] or (is_print and len(block) < _SHORT_BLOCK and PRINT_CONTROL.search(block)):
+            roles[n] = Role.CONTROL
     content = [block for block, role in zip(blocks, roles, strict=True) if role <= Role.LINK]
     headings = [blocks[n] for n in text.headings if roles[n] == Role.CONTENT][:2]
     prose = [block for block, role in zip(blocks, roles, strict=True) if role == Role.CONTENT]
@@ -122,7 +127,7 @@ class SitePage:
     """A profile, seen against the template of its site."""
 
     def __init__(self, profile: Profile, template: "Template") -> None:
-        self.profile = profile
+        self.profile, self.template = profile, template
         self.identity, self.url, self.title = profile.identity, profile.identity.url, profile.title
         self.hints, self.says = Hint(profile.hints), Says(profile.says)
         self.keys = memoryview(profile.keys).cast("Q")
@@ -149,7 +154,7 @@ class SitePage:
 
     def key_of_blocks(self, keys: Iterable[int]) -> int:
         """With next to no text, it is the images that tell pages apart."""
-        unseen = [self.profile.unseen] * (self.own_words < _SHORT_BLOCK_WORDS)
+        unseen = [self.profile.unseen] * (self.own_words < _FEW_WORDS)
         return int.from_bytes(blake2b(array("Q", [*keys, *unseen]), digest_size=8).digest())
 
     @cached_property
@@ -158,6 +163,14 @@ class SitePage:
         distinct = set(self.distinct)
         own = (n for n in self.profile.headings if n in distinct and self.roles[n] != Role.LINK)
         return next(own, None)
+
+    @cached_property
+    def _quotable(self) -> bytes:
+        return array("I", (self.openings[n] for n in self.distinct if self.words[n] > 1)).tobytes()
+
+    def has_opening(self, opening: int) -> bool:
+        """Whether one of its own blocks begins like that."""
+        return array("I", [opening]).tobytes() in self._quotable
 
     @property
     def names(self) -> set[int]:
@@ -180,9 +193,9 @@ class Template:
             mark = max(prose, key=each.words.__getitem__, default=None) if first is None else first
             key = 0 if mark is None else memoryview(each.keys).cast("Q")[mark]
             groups.setdefault((each.title, key), []).append(each)
-        self._pages_with: Counter[int] = Counter()
+        self.pages_with: Counter[int] = Counter()
         for group in groups.values():
-            self._pages_with.update({k for each in group for k in memoryview(each.keys).cast("Q")})
+            self.pages_with.update({k for each in group for k in memoryview(each.keys).cast("Q")})
         self._most = [
             max(MIN_TEMPLATE_PAGES - 1, TEMPLATE_SHARE[role] * len(groups))
             if role in TEMPLATE_SHARE
@@ -191,5 +204,5 @@ class Template:
         ]
 
     def distinct_blocks(self, keys: Sequence[int], roles: bytes) -> list[int]:
-        counts, most = self._pages_with, self._most
+        counts, most = self.pages_with, self._most
         return [n for n, key in enumerate(keys) if counts[key] <= most[roles[n]]]

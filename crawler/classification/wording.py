@@ -66,12 +66,30 @@ _LOADING = _any_of(r"\bjavascript\b|\bloading\b")
 _TITLE_SEPARATOR = re.compile(r" [-|:/\u2013\u2014·•«»\u2039\u203a<>]{1,2} |\|")
 _PUNCTUATION = re.compile(r"[\W_]+")
 
-PRINT_CONTROL = _any_of(r"\bprint|druck|imprim|stampa|https?://|^(?:close|back|return)\b")
+PRINT_WORDS = _any_of(r"\b(?:print\w*|friendly|version|view|druck\w*|imprim\w*|stampa)\b")
+# The lines that a print view adds.
+PRINT_CONTROL = _any_of(
+    r"^\W*(?:print(?:er|able)?(?:[ -](?:this|page|friendly|version|view|article))*"
+    r"|(?:seite )?drucken|druck(?:ansicht|version)|imprim(?:er|ir)(?: \w+){0,2}"
+    r"|close(?: window)?|back)\W*$",
+    r"^(?:printed (?:from|on|by)|back to|return to|source(?: url)?:|retrieved from|published on) ",
+)
+# A pager, a hit counter or a server's clock: they change from one fetch of a page to the next.
+COUNTER = _any_of(
+    r"^(?:\W*(?:first|prev\w*|pages?|seite|zurück))*\W*(?:\d{1,3}\W+){2,}\d{1,3}\W+(?:next|weiter)\b",
+    r"^(?:hits|views|zugriffe|visitors?(?: number)?): [\d,.]+$",
+    r"^(?:this )?(?:page )?(?:was )?(?:generated|rendered|served) (?:in|at) \d",
+    r"^this page has been (?:accessed|viewed|visited) [\d,.]+ times",
+)
 
 
 def title_parts(title: str) -> list[str]:
     """A title's parts, such as the page's name and the site's."""
     return [part.strip() for part in _TITLE_SEPARATOR.split(title)]
+
+
+def is_news_section(name: str) -> bool:
+    return bool(_NEWS.fullmatch(name))
 
 
 def says(title: str, headings: list[str], text: str) -> Says:

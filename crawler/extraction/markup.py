@@ -16,7 +16,6 @@ from webcore.records import Hint, Markup, Page, Role
 MAX_REGIONS = 2000  # of one role in one page; any further ones count as content
 
 _MAX_ANCESTORS = 200
-_FOLDER_PROSE_WORDS = 30  # a README above or below the files makes a listing content
 
 
 def _named(words: str) -> str:
@@ -28,7 +27,9 @@ _REGIONS = {
     + _named("header footer sidebar masthead site-header site-footer widget-area widget"),
     Role.MENU: "nav,[role=navigation],[role=menubar]," + _named("nav navbar navigation menu"),
     Role.CONTROL: "[class*=breadcrumb i],[id*=breadcrumb i],[aria-label*=breadcrumb i],"
-    + _named("respond comment-respond commentform comment-form printfooter skip-link"),
+    + _named(
+        "respond comment-respond commentform comment-form printfooter skip-link pagination pager"
+    ),
 }
 _SIDEBARS = "aside nav, .widget nav, .widget-area nav, footer nav"
 _CONTENT = "main,[role=main]"
@@ -63,6 +64,9 @@ class MarkupReader:
             return
         regions = _regions(body)
         self._hints = _kind(body, title)
+        if Hint.FOLDER in self._hints:
+            files = (node for node in body.css("pre, table")[:MAX_REGIONS] if node.css_first("a"))
+            regions.update((node.mem_id, (node, Role.LINK)) for node in files)
         for field in body.css(_PASSWORD)[:MAX_REGIONS]:
             around = list(_ancestors(field))
             if not any(node.mem_id in regions or "hidden" in node.attrs for node in around):
@@ -155,7 +159,5 @@ def _kind(body: LexborNode, title: str) -> Hint:
         if any(needed <= classes for needed in choices):
             hints |= hint
     if _FOLDER_TITLE.fullmatch(title):
-        prose = [node for node in body.css("p, pre") if node.tag == "p" or not node.css_first("a")]
-        if sum(len(node.text_lexbor().split()) for node in prose[:100]) < _FOLDER_PROSE_WORDS:
-            hints |= Hint.FOLDER
+        hints |= Hint.FOLDER
     return hints

@@ -12,7 +12,14 @@ from crawler.frontier import Frontier
 from rankworker.crawling.classifying import without_blocks
 from rankworker.crawling.journal import Journal
 from webcore.arrays import Strings, starts_of
-from webcore.messages.crawl import NOT_CONTENT, SOFT_404S, UNREACHED, Count, CrawlSummary
+from webcore.messages.crawl import (
+    ELSEWHERE_TOO,
+    NOT_CONTENT,
+    SOFT_404S,
+    UNREACHED,
+    Count,
+    CrawlSummary,
+)
 from webcore.plaintext import counted
 from webcore.plan import Router
 from webcore.records import Outcome, Visit
@@ -135,6 +142,8 @@ def _summarise(table: UrlTable) -> CrawlSummary:
     trapped = np.flatnonzero(table.outcome == CODE[Outcome.TRAP]).tolist()
     patterns = Counter(table.reason[row] for row in trapped)
     page_flags = table.flags[table.outcome == CODE[Outcome.PAGE]]
+    twins = np.flatnonzero(table.outcome == CODE[Outcome.TWIN])
+    abroad = table.domain[table.target[twins]] != table.domain[twins]
     return CrawlSummary(
         outcomes=[Count(OUTCOMES[c], n) for c, n in enumerate(np.bincount(own).tolist()) if n],
         traps=[Count(*each) for each in patterns.items()],
@@ -143,6 +152,7 @@ def _summarise(table: UrlTable) -> CrawlSummary:
         classified=[
             Count(SOFT_404S, int(np.count_nonzero(table.flags & Flag.SOFT_404.value))),
             Count(NOT_CONTENT, int(np.count_nonzero(page_flags & Flag.NOT_CONTENT.value))),
+            Count(ELSEWHERE_TOO, int(np.count_nonzero(abroad))),
         ],
     )
 

@@ -120,7 +120,10 @@ def test_endless_views_cost_few_fetches(quadrank):
         year, number, *day = map(int, request.path.strip("/").split("/")[1].split("-"))
         following = f"{year + number // 12}-{number % 12 + 1:02}"
         days = (f"<a href=/calendar/{year}-{number:02}-{d:02}/>{d}</a>" for d in range(1, 29))
-        return f"<h1>{year} {number} {day}</h1><a rel=next href=/calendar/{following}/>on</a>" + "".join(days)
+        return (
+            f"<h1>{year} {number} {day}</h1><a rel=next href=/calendar/{following}/>on</a>"
+            + "".join(days)
+        )
 
     def answer(request):
         if request.path.startswith("/calendar/"):

@@ -87,7 +87,10 @@ def test_canonical_urls_choose_among_copies_unless_they_loop_or_are_broken():
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        ("<table><tr><td>Mon<td>Maths<tr><td>Tue<td>Art", "<table><tr><td>Mon<td>Art<tr><td>Tue<td>Maths"),
+        (
+            "<table><tr><td>Mon<td>Maths<tr><td>Tue<td>Art",
+            "<table><tr><td>Mon<td>Art<tr><td>Tue<td>Maths",
+        ),
         ("<p>Autumn 2024", "<p>Spring 2025"),
         ("", "<p>Cancelled"),
         ("<aside>Room 1</aside>", "<aside>Room 2</aside>"),

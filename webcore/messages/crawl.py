@@ -10,7 +10,8 @@ from msgspec import Struct, field
 from webcore.records import HostLease, Outcome
 
 UNREACHED = 2**30  # the depth of a URL that only nofollow links point to
-SOFT_404S, NOT_CONTENT = "soft-404", "not-content"  # the names of a summary's `classified` counts
+# The names of a summary's `classified` counts.
+SOFT_404S, NOT_CONTENT, ELSEWHERE_TOO = "soft-404", "not-content", "twin-of-another-domain"
 
 
 class DiscoveredUrl(Struct, frozen=True):
