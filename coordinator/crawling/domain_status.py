@@ -56,13 +56,18 @@ class DomainStatus:
         if not self.last or not self.same_coverage:
             return ""
         pages = counted(found.pages, "page")
-        if _is_halved(found.pages, self.last.pages):
+        if _is_halved(found.pages, self.last.pages - _merged_away(self.last, found)):
             return f"it has {pages} where it had {self.last.pages} (--force accepts that)"
         if not _is_halved(self.findable, found.accepted_size):
             return ""
         if self.findable < found.pages:
             pages = f"{pages}, only {self.findable} of them searchable with a text of their own,"
         return f"it has {pages} where it had {found.accepted_size} (--force accepts that)"
+
+
+def _merged_away(last: DomainSummary, found: DomainSummary) -> int:
+    """Pages for which another domain now stands are not lost."""
+    return max(found.twins_elsewhere - last.twins_elsewhere, 0)
 
 
 def _is_halved(now: int, before: int) -> bool:
@@ -157,7 +162,8 @@ def _with_size(
         return replace(summary, accepted_size=total.searchable)
     emptied = total.emptied + min(last.emptied, total.textless)
     status.findable = max(total.searchable - emptied, 0)
-    accepted = max(last.accepted_size or total.searchable_before, status.findable)
+    before = last.accepted_size or total.searchable_before
+    accepted = max(before - _merged_away(last, summary), status.findable)
     return replace(summary, accepted_size=accepted, emptied=emptied)
 
 

@@ -2,9 +2,11 @@
 
 import pytest
 
+from rankworker.crawling.classifying import PROBE_NAME
+from tests.support.cli import eventually
 from tests.support.pagerank import textbook
 from tests.support.planted_web import planted_site
-from tests.support.webserver import Response, Site
+from tests.support.webserver import Response, Site, in_turn, silence
 
 
 def configure(quadrank, *sites, shards=1, crawl=""):
@@ -89,6 +91,33 @@ def test_copies_on_two_sites_pool_their_links(quadrank):
     comet = a.url("/comet")
     assert found(quadrank, "word7") == [comet]
     assert set(state(quadrank)[2]) == {(a.url(), comet), (b.url(), comet), (comet, b.url("/more"))}
+
+
+def test_a_crawl_that_is_stopped_while_it_classifies_is_resumed(quadrank):
+    planted, probe = planted_site(3, size=10), f"/{PROBE_NAME}"
+    planted.pages[probe] = in_turn(silence(), planted.pages["*"])
+    with Site(planted.pages) as site:
+        configure(quadrank, site, shards=2)
+        with quadrank.start("run"):
+            eventually(lambda: probe in site.paths)
+        site.log.clear()
+        quadrank("run")
+    urls = state(quadrank)[0]
+    assert set(site.paths) <= {"/robots.txt", probe}
+    assert {u for u in urls if urls[u][0] == "twin"} == set(map(site.url, planted.originals))
+    assert {u for u in urls if urls[u][0] == "broken"} == set(map(site.url, planted.errors))
+
+
+def test_a_mirror_is_not_taken_for_a_site_that_lost_its_pages(quadrank):
+    pages = {f"/{n}": "<p>" + " ".join(f"w{n}x{m}" for m in range(20)) for n in range(6)}
+    pages["/"] = "".join(f"<a href={path}>page</a>" for path in pages)
+    with Site(pages) as one, Site(pages) as two:
+        original, mirror = sorted((one, two), key=Site.url)
+        configure(quadrank, mirror)
+        quadrank("run")
+        configure(quadrank, mirror, original)
+        domains = quadrank.json("run")["domains"]
+    assert [(d["state"], d["pages"]) for d in domains] == [("fresh", 1), ("fresh", 7)]
 
 
 def test_reach_and_what_the_depth_leaves_out(quadrank):

@@ -131,6 +131,19 @@ def test_soft_404s_by_their_wording(page, is_broken):
     assert [each.is_broken for each in verdicts.values()] == [True] * is_broken
 
 
+def test_counters_pagers_and_the_template_of_print_views_are_no_own_text():
+    pages, expected = {}, {}
+    for name in ("fees", "visit", "apply"):
+        text = titled(name, prose(name))
+        pages[f"/{name}"] = f"{text}<p>Hits: 17<p>« prev 1 2 3 next »"
+        pages[f"/{name}.php"] = f"{text}<p>Hits: 18<p>« prev 1 ... 3 4 next »"
+        pages[f"/{name}?tmpl=component"] = f"{text}<p>This copy may be out of date"
+        expected |= {f"/{name}.php": f"/{name}", f"/{name}?tmpl=component": f"/{name}"}
+    others = {f"/other{n}": titled(f"Other {n}", prose(f"o{n}x")) for n in range(6)}
+    printers = {f"/it?printer={n}": titled("IT", f"{prose('it')}<p>Printer {n}") for n in "ab"}
+    assert twins(classify(pages | others | printers)) == expected
+
+
 def test_a_site_that_answers_everything_with_its_home_page_keeps_it():
     home = titled("Home", prose("home"))
     assert twins(classify({"/": home, "/typo": home}, probe=home)) == {"/typo": "/"}
