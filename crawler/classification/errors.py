@@ -13,12 +13,17 @@ BARE_WORDS = 10
 SHORT_WORDS = 30
 EXPLAINED_WORDS = 100
 
+_ERROR_PATH = re.compile(r"(?<!\d)404(?!\d)|not[-_]?found|error|fehler|erreur", re.IGNORECASE)
 _LOGIN_PATH = re.compile(r"log-?[io]n|sign-?[io]n", re.IGNORECASE)
 # Of Drupal, Joomla, WordPress and Confluence.
 _ACCOUNT_FORM = re.compile(
     r"/user/(?:password|register)/?(?:\?|$)|[?&]view=(?:reset|remind)\b"
     r"|/wp-login\.php|/forgotuserpassword\.action"
 )
+
+
+def is_error_address(url: str) -> bool:
+    return bool(_ERROR_PATH.search(path_of(url)))
 
 
 def soft_404s(pages: Sequence[SitePage], probes: Sequence[SitePage]) -> Iterator[Verdict]:

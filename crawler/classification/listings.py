@@ -94,10 +94,12 @@ def _teasers(page: SitePage, named: dict[int, list[SitePage]]) -> _Teasers:
     distinct, headings = set(page.distinct), set(page.profile.headings)
     sources: list[SitePage] = []  # the pages that the last title names
     title, blocks_left, words_left = 0, 0, 0
-    for n, key in enumerate(page.keys):
-        if page.roles[n] > Role.LINK:
+    labels = page.profile.labels
+    for n, role in enumerate(page.roles):
+        if role > Role.LINK:
             continue
-        is_link = page.roles[n] == Role.LINK and key not in own_names
+        key = labels.get(n, page.keys[n])
+        is_link = (role == Role.LINK or n in labels) and key not in own_names
         if is_link and key in named and (n in distinct or n in headings):
             found.titles.append(n)
             # A link to the item's category may stand between its title and its excerpt.
@@ -176,7 +178,9 @@ def _has_content(page: SitePage, teasers: _Teasers, found_elsewhere: set[int]) -
         readme = (n for n in unique if counts[page.keys[n]] < MIN_TEMPLATE_PAGES)
         return page.count_words(n for n in readme if page.words[n] > 3) > README_WORDS
     sentences = (n for n in unique if page.words[n] >= _SENTENCE_WORDS)
-    return page.count_words(sentences) > INTRODUCTION_WORDS
+    # A term of a taxonomy that lists nothing may be a page in its own right.
+    is_term = Hint.CATEGORY in page.hints and not teasers.titles
+    return page.count_words(sentences) > (0 if is_term else INTRODUCTION_WORDS)
 
 
 def _borrowed(

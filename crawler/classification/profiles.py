@@ -1,8 +1,9 @@
 """A page reduced to hashes of its blocks, and its own text: what is left without the template."""
 
+import re
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from msgspec import Struct
 
 from crawler.classification.wording import COUNTER, PRINT_CONTROL, Says, says, title_parts
 from crawler.variants import is_print_view
-from webcore.records import Hint, Markup, Role, Text, Visit
+from webcore.records import Hint, Markup, Page, Role, Visit
 from webcore.urls import origin, path_of
 
 MIN_TEMPLATE_PAGES = 3
@@ -24,6 +25,8 @@ _OPENING = 40  # characters by which an excerpt is recognised
 _READ_FOR_WORDING = 1000  # characters
 _SHORT_BLOCK = 200  # characters
 _FEW_WORDS = 15
+_DATE_WORDS = 5
+_DIGIT = re.compile(r"\d")
 
 
 class Identity(Struct, frozen=True, array_like=True):
@@ -50,6 +53,7 @@ class Profile(Struct, frozen=True, array_like=True):
     words: bytes  # uint8, saturating
     roles: bytes
     headings: list[int]
+    labels: dict[int, int]  # by position, the key of a link's text that shares a block with a date
     unseen: int  # a hash of the descriptions, such as the images' `alt`
     anonymous: list[int]  # hashes of the content without the page's own address
 
@@ -71,7 +75,8 @@ def _measure(block: str) -> tuple[int, int, int, bool]:
 _measure_short = lru_cache(maxsize=5000)(_measure)  # most are template, and come again at once
 
 
-def profile(identity: Identity, visit: Visit, text: Text) -> Profile:
+def profile(identity: Identity, visit: Visit, page: Page) -> Profile:
+    text = page.text
     markup, blocks = visit.markup or Markup(), text.blocks
     roles = bytearray(markup.roles if len(markup.roles) == len(blocks) else len(blocks))
     measures = [(_measure_short if len(b) < _SHORT_BLOCK else _measure)(b) for b in blocks]
@@ -95,9 +100,20 @@ def profile(identity: Identity, visit: Visit, text: Text) -> Profile:
         bytes(words),
         bytes(roles),
         text.headings,
+        dict(_labels(blocks, roles, set(page.links.anchors))),
         key_of("\n".join(text.descriptions)),
         _anonymous_keys(identity.url, "\n".join([text.title, *content])) if content else [],
     )
+
+
+def _labels(blocks: list[str], roles: bytearray, anchors: set[str]) -> Iterator[tuple[int, int]]:
+    for n, block in enumerate(blocks):
+        if roles[n] == Role.CONTENT and len(block) < _SHORT_BLOCK and _DIGIT.search(block):
+            words = block.split(" ")
+            cuts = range(1, min(_DATE_WORDS + 1, len(words) - 1))
+            parts = (" ".join(part) for cut in cuts for part in (words[cut:], words[:-cut]))
+            if label := next((p for part in parts if (p := part.strip(",:")) in anchors), ""):
+                yield n, key_of(label)
 
 
 def _anonymous_keys(url: str, text: str) -> list[int]:

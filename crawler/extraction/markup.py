@@ -16,6 +16,8 @@ from webcore.records import Hint, Markup, Page, Role
 MAX_REGIONS = 2000  # of one role in one page; any further ones count as content
 
 _MAX_ANCESTORS = 200
+_LOGIN_FORM_WORDS = 40  # ASP.NET wraps a whole page in one form
+_CONTROL_WORDS = 120  # and a wrapper may have a class such as `has-breadcrumb`
 
 
 def _named(words: str) -> str:
@@ -72,7 +74,7 @@ class MarkupReader:
             if not any(node.mem_id in regions or "hidden" in node.attrs for node in around):
                 self._hints |= Hint.PASSWORD
                 form = next((node for node in around if node.tag == "form"), None)
-                if form is not None and _is_only_a_form(form):
+                if form is not None and _has_at_most(_LOGIN_FORM_WORDS, form):
                     regions[form.mem_id] = (form, Role.CONTROL)
                 break
         for block, role in _blocks_with_roles(body, list(regions.values())):
@@ -82,7 +84,11 @@ class MarkupReader:
         anchors, found = set(page.links.anchors), bytearray()
         for block in page.text.blocks:
             role = waiting.popleft() if (waiting := self._roles.get(block)) else Role.CONTENT
-            found.append(Role.LINK if role is Role.CONTENT and block in anchors else role)
+            if role is Role.CONTENT and block in anchors:
+                role = Role.LINK
+            elif role is Role.MENU and block not in anchors:
+                role = Role.MARGIN  # a dining hall has a menu too
+            found.append(role)
         return Markup(canonical, bytes(found), self._hints.value)
 
 
@@ -99,6 +105,7 @@ def _regions(body: LexborNode) -> dict[int, tuple[LexborNode, Role]]:
         for role, selector in _REGIONS.items()
         for node in body.css(selector)[:MAX_REGIONS]
         if node.mem_id not in wrappers and (role is Role.MARGIN or node.mem_id not in headed)
+        if role is not Role.CONTROL or _has_at_most(_CONTROL_WORDS, node)
     }
     for node in body.css(_SIDEBARS)[:MAX_REGIONS]:
         if regions.get(node.mem_id, (None, None))[1] is Role.MENU:
@@ -113,9 +120,8 @@ def _ancestors(node: LexborNode) -> Iterator[LexborNode]:
         yield (node := parent)
 
 
-def _is_only_a_form(form: LexborNode) -> bool:
-    """ASP.NET wraps a whole page in one form."""
-    return len(form.text_lexbor().split(maxsplit=40)) <= 40
+def _has_at_most(words: int, node: LexborNode) -> bool:
+    return len(node.text_lexbor().split(maxsplit=words)) <= words
 
 
 def _blocks_with_roles(

@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crawler.classification.duplicates import Fingerprint, duplicates_across_sites
+from crawler.classification.errors import is_error_address
 from crawler.classification.profiles import Identity, Profile, Verdict, profile
 from crawler.classification.site import classify_site
 from crawler.frontier import Frontier
@@ -94,7 +95,7 @@ class Classification:
             if visit.outcome is Outcome.REDIRECT:
                 found.redirects[visit.url] = visit.target
             elif visit.outcome is Outcome.PAGE and (record := self.journal.find(visit.url)):
-                found.profiles.append(profile(self._identity(number, visit), visit, record.text()))
+                found.profiles.append(profile(self._identity(number, visit), visit, _page(record)))
             elif visit.outcome is Outcome.DOCUMENT and visit.digest and self._domain.deduplicate:
                 content = int.from_bytes(visit.digest[:8])
                 found.documents.append(
@@ -129,14 +130,20 @@ class Classification:
         firsts: dict[str, str] = {}
         for _, url in sorted((each.identity.depth, each.identity.url) for each in profiles):
             firsts.setdefault(origin(url), url)
-        scopes, found = self.router.scopes, []
+        found = []
         for site, first in list(firsts.items())[:MAX_PROBES]:
             url = site + folder_of(first).rstrip("/") + "/" + PROBE_NAME
-            if scopes.owner(url) == self._number and not scopes.excluded(url, self._number):
-                record = await self.fetch(url)
-                if record.visit.outcome is Outcome.PAGE:
-                    found.append(profile(Identity(url), record.visit, record.text()))
+            record = await self._fetch_in_scope(url)
+            if record and record.visit.target and is_error_address(record.visit.target):
+                record = await self._fetch_in_scope(record.visit.target)
+            if record and record.visit.outcome is Outcome.PAGE:
+                found.append(profile(Identity(record.visit.url), record.visit, _page(record)))
         return found
+
+    async def _fetch_in_scope(self, url: str) -> JournalRecord | None:
+        scopes = self.router.scopes
+        is_own = scopes.owner(url) == self._number and not scopes.excluded(url, self._number)
+        return await self.fetch(url) if is_own else None
 
     async def _move_links(self, own: _ShardVerdicts) -> None:
         frontier, outgoing = self.frontier, defaultdict(list)
@@ -151,6 +158,10 @@ class Classification:
         for sender in sorted(own.senders):
             for each in await self.mailbox.receive(sender, list[_MovedLinks]):
                 frontier.absorb(each.url, each.links, each.depth, each.in_sitemap)
+
+
+def _page(record: JournalRecord) -> Page:
+    return Page(record.outline()[1] or Links(), record.text())
 
 
 def _distribute(router: Router, sites: Sequence[_SiteVerdicts]) -> list[_ShardVerdicts]:

@@ -6,7 +6,7 @@ from rankworker.crawling.classifying import PROBE_NAME
 from tests.support.cli import eventually
 from tests.support.pagerank import textbook
 from tests.support.planted_web import planted_site
-from tests.support.webserver import Response, Site, in_turn, silence
+from tests.support.webserver import Response, Site, in_turn, redirect, silence
 
 
 def configure(quadrank, *sites, shards=1, crawl=""):
@@ -106,6 +106,20 @@ def test_a_crawl_that_is_stopped_while_it_classifies_is_resumed(quadrank):
     assert set(site.paths) <= {"/robots.txt", probe}
     assert {u for u in urls if urls[u][0] == "twin"} == set(map(site.url, planted.originals))
     assert {u for u in urls if urls[u][0] == "broken"} == set(map(site.url, planted.errors))
+
+
+def test_an_error_page_behind_a_redirect_is_broken(quadrank):
+    pages = {
+        "/": "<a href=/gone>a</a> <a href=/short>b</a>",
+        "/short": "<p>Hoppla, a short page",
+        "/Error.aspx": "<p>Hoppla",
+        "*": redirect("/Error.aspx"),
+    }
+    with Site(pages) as site:
+        configure(quadrank, site)
+        report = quadrank.json("run")
+    assert {each["url"] for each in report["top"]} == {site.url(), site.url("/short")}
+    assert report["domains"][0]["soft_404s"] == 1
 
 
 def test_a_mirror_is_not_taken_for_a_site_that_lost_its_pages(quadrank):

@@ -34,7 +34,7 @@ def profile_of(path, answer):
     content = Content(HOST + path, 200, headers, answer.body.encode())
     visit, page = extract(content, ExtractOptions(markup=True))
     identity = Identity(visit.url, visit.markup.canonical, int(path != "/"), path == "/")
-    return profile(identity, visit, page.text)
+    return profile(identity, visit, page)
 
 
 def classify(pages, probe=None):
@@ -93,6 +93,11 @@ def test_canonical_urls_choose_among_copies_unless_they_loop_or_are_broken():
         ),
         ("<p>Autumn 2024", "<p>Spring 2025"),
         ("", "<p>Cancelled"),
+        ("<ul class=menu><li>Soup</ul>", "<ul class=menu><li>Salad</ul>"),
+        (
+            f"<div class=has-breadcrumb>{prose('a', 200)}",
+            f"<div class=has-breadcrumb>{prose('b', 200)}",
+        ),
         ("<aside>Room 1</aside>", "<aside>Room 2</aside>"),
     ],
 )
@@ -164,8 +169,10 @@ def test_a_login_box_does_not_make_a_login_page():
 def test_archives_are_set_aside_but_not_content_at_such_addresses():
     posts = {f"/post{n}": titled(f"The story of {n}", prose(f"p{n}x")) for n in range(4)}
     items = "".join(f"<h2><a href=/post{n}>The story of {n}</a></h2><p>By Ann" for n in range(4))
+    dated = "".join(f"<li>3 May 2024 <a href=/post{n}>The story of {n}</a>" for n in range(4))
     archives = {
         "/taxonomy/term/7": titled("Grants", items),
+        "/tags/awards/": titled("Awards", dated),
         "/blog?start=10": titled("Blog", items),
         "/files/": "<title>Index of /files/</title><pre><a href=a.pdf>a.pdf</a> 1K</pre>",
         "/iis/": "<title>x.test - /iis/</title><pre><a href=b.pdf>b.pdf</a></pre>",
@@ -174,6 +181,7 @@ def test_archives_are_set_aside_but_not_content_at_such_addresses():
         "/": titled("Home", f"<nav><a href=/category/news/>News</a></nav>{prose('home')}"),
         "/category/news/": titled("News", items),
         "/seminars/2019/05/": titled("May", "<table><tr><td>3 May<td>Knots<tr><td>9 May<td>Primes"),
+        "/places/hall": "<body class=path-taxonomy>" + titled("Hall", prose("hall", 20)),
         "/essay?page=2": titled("Essay", prose("essay", 90)),
         "/tag/rfid": titled("RFID tags", prose("rfid", 200) + items),
         "/data/": "<title>Index of /data/</title><a href=c.zip>c.zip</a>" + prose("readme"),
