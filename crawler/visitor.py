@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -19,12 +20,18 @@ from crawler.extraction.jobs import Extracted
 from crawler.extraction.options import DEFAULT_OPTIONS, EXTRACTOR_VERSION, ExtractOptions
 from crawler.extraction.pool import shared_pool
 from crawler.fetch import Fetcher
+from crawler.rendering import has_scripts
+from crawler.rendering.resources import MAX_RESOURCE_BYTES
 from crawler.robots import RobotsCache, product_token
 from webcore.documents import is_fetched, type_by_ending
+from webcore.patterns import UrlPatterns
 from webcore.plaintext import printable
 from webcore.records import MAX_REDIRECTS, HostLease, Outcome, Visit
 from webcore.settings import CrawlSettings, Domain
 from webcore.urls import MAX_URL_LENGTH, origin
+
+if TYPE_CHECKING:
+    from crawler.rendering.renderer import Renderer
 
 MAX_PAGE_BYTES = 32 << 20
 
@@ -57,13 +64,20 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         self.fetcher = Fetcher(crawl, domain, roots, request_lease)
         self._auth = DomainAuth(domain, owns, roots)
         self._robots = RobotsCache(self.fetcher, self._auth, self._options.agent)
+        self._crawl, self._domain = crawl, domain
+        self._excluded = UrlPatterns(domain.exclude)
+        self._renderer: Renderer | None = None  # made for the first page that needs it
         # A 304 is trusted only under the same fingerprint. It is stored, so no secret goes in.
         access = (sorted(crawl.resolve), bool(domain.basic_auth), sorted(dict(domain.headers)))
-        inputs = repr((EXTRACTOR_VERSION, self._options, access))
+        inputs = repr((EXTRACTOR_VERSION, self._options, access, domain.render))
         self.fingerprint = hashlib.sha256(inputs.encode()).hexdigest()[:8]
 
     async def __aexit__(self, *exception: object) -> None:
-        await self.fetcher.close()
+        try:
+            if self._renderer:
+                await self._renderer.close()
+        finally:
+            await self.fetcher.close()
 
     async def visit(self, url: str, previous: Visit | None = None) -> Extracted:
         """Fetch `url`, following no redirect. An unchanged page gives `previous` with a 304."""
@@ -151,7 +165,22 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         found = triage(url, result, self._options)
         if isinstance(found, Visit):
             return found, None
-        return await shared_pool().extract(found, self._options)
+        visit, page = await self._extract(found)
+        if self._domain.render and visit.outcome is Outcome.PAGE and has_scripts(found.body):
+            from crawler.rendering.renderer import Renderer  # needs the render extra
+
+            self._renderer = self._renderer or Renderer(self._crawl, self._fetch_for_browser)
+            return await self._renderer.read(found, self._extract)
+        return visit, page
+
+    async def _extract(self, content: Content) -> Extracted:
+        return await shared_pool().extract(content, self._options)
+
+    async def _fetch_for_browser(self, url: str, headers: Mapping[str, str]) -> Result:
+        if pattern := self._excluded.match(url):
+            return Failure(Outcome.EXCLUDED, f"it matches the excluded pattern {pattern}")
+        own = {name.lower(): value for name, value in self._auth.for_page(url).items()}
+        return await self._fetch_if_allowed(Request(url, {**headers, **own}, MAX_RESOURCE_BYTES))
 
 
 def _is_page_or_document(url: str, declared: str, start: bytes) -> bool:

@@ -20,6 +20,7 @@ from webcore.tables import CODE, NONE, OUTCOMES, Flag, redirect_problem
 from webcore.urls import is_document
 
 CSV_COLUMNS = ("domain", "problem", "url", "found_on", "detail", "wasted")
+RENDER_ADVICE = "send the text in the HTML, or set render = true"
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,7 @@ class DomainAudit(Struct, frozen=True):
     duplicate_titles: list[DuplicateTitle] = []
     duplicate_pages: list[list[str]] = []  # a set that spans domains is listed in each
     sitemap_orphans: list[str] = []
+    needs_javascript: list[str] = []  # pages that look empty without it
     not_content: list[NotContent] = []  # ranked, but kept out of the results; nothing to fix
 
 
@@ -189,6 +191,7 @@ def _inspect_pages(graph: Graph, seen: SeenUrls, domains: list[DomainAudit]) -> 
     scores, domain_of = graph.scores, domains_of(graph).of_node
     rows = np.flatnonzero(seen.having(Outcome.PAGE))
     digests = dict(zip(seen.node[rows].tolist(), seen.digest[rows].tolist(), strict=True))
+    shells = set(seen.node[rows[seen.flags[rows] & Flag.NEEDS_SCRIPTS.value > 0]].tolist())
     by_title, by_content = defaultdict(list), defaultdict(list)
     set_aside = rows[seen.flags[rows] & Flag.NOT_CONTENT.value > 0].tolist()
     reasons = {int(seen.node[row]): seen.reason[row].partition(":")[0] for row in set_aside}
@@ -200,6 +203,8 @@ def _inspect_pages(graph: Graph, seen: SeenUrls, domains: list[DomainAudit]) -> 
         # An edge list does not tell its documents from its pages.
         if not graph.out_degrees[node] and not ("://" in url and is_document(url)):
             domain.dead_ends.append(url)
+        if node in shells:
+            domain.needs_javascript.append(url)
         if not digests[node]:
             continue  # known only by its links, as in an edge list
         by_content[digests[node]].append(node)
@@ -289,3 +294,5 @@ def _csv_rows(domain: DomainAudit) -> Iterator[Cells]:
     for first, *copies in domain.duplicate_pages:
         yield from (("duplicate page", url, "", f"same as {first}", None) for url in copies)
     yield from (("only in the sitemap", url, "", "", None) for url in domain.sitemap_orphans)
+    for url in domain.needs_javascript:
+        yield "empty without JavaScript", url, "", RENDER_ADVICE, None

@@ -51,6 +51,7 @@ class Domain(Struct, frozen=True, omit_defaults=True):
     deduplicate: Annotated[bool, Key(boolean, shared=True)] = False
     detect_soft_404: Annotated[bool, Key(boolean, shared=True)] = False
     follow_pagination: Annotated[bool, Key(boolean, shared=True)] = False
+    render: Annotated[bool, Key(boolean, aka="javascript", shared=True)] = False
     # The text of these elements is left out; their links still count.
     ignore_selectors: Annotated[Strings, Key(list_of(text), shared=True)] = ()
     headers: Annotated[tuple[tuple[str, str], ...], Key(check.headers)] = ()
@@ -79,6 +80,8 @@ class CrawlSettings(Struct, frozen=True, omit_defaults=True):
     user_agent: Annotated[str, Key(check.header_value)] = "Quadrank/0.1"
     resolve: Annotated[Strings, Key(list_of(text))] = ()  # HOST:PORT:ADDRESS
     allow_networks: Annotated[Strings, Key(list_of(text))] = ()
+    browser: Annotated[str, Key(text, aka="chromium")] = ""  # for `render`: a path or a command
+    browser_sandbox: Annotated[bool, Key(boolean)] = True
     # URLs of one suspect pattern; 0 turns trap detection off.
     trap_limit: Annotated[int, Key(whole_number(0, check.MAX_COUNT))] = 1000
     max_links: int = 0  # exploring follows only a page's first so many targets; 0 is all

@@ -104,6 +104,10 @@ class CrawlJob:
         elif self.workspace.is_empty:
             raise UsageError(NO_SITES)
         check_crawler_values(settings)
+        if self.workspace.is_local and any(domain.render for domain in settings.domains):
+            from crawler.rendering import find_browser
+
+            find_browser(settings.crawl)
 
     @classmethod
     def prepare(cls, command: str, options: RunOptions, emit: Listener) -> "CrawlJob":

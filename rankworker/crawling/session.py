@@ -14,6 +14,7 @@ import msgspec
 from crawler.extraction.pool import CORES
 from crawler.fetch import UNAVAILABLE
 from crawler.frontier import Frontier
+from crawler.rendering import find_browser
 from crawler.scheduler import Action, Scheduler, Task
 from crawler.traps import Traps
 from crawler.visitor import Visitor
@@ -60,6 +61,8 @@ class CrawlSession:
         self._domain = self._router.domain_of[shard]
         owns = partial(router.scopes.owns, self._domain)  # credentials do not follow a moved root
         domain = plan.domains[self._domain]
+        if domain.render:
+            find_browser(plan.crawl)  # on this worker's machine
         self._visitor = Visitor(plan.crawl, domain, plan.chosen_roots, owns, self._request_lease)
         self._live = LiveSource(journal, previous, self._visitor)
         self._source: LiveSource | ReplaySource = self._live

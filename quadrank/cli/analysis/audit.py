@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec.structs import astuple
 from typer import Option
 
-from linkanalysis.audit import Audit, BrokenLink, DomainAudit, audit_csv
+from linkanalysis.audit import RENDER_ADVICE, Audit, BrokenLink, DomainAudit, audit_csv
 from linkanalysis.figures.chart import NEEDS_MATPLOTLIB, can_draw
 from linkanalysis.figures.domains import domain_map
 from linkanalysis.report.page import render_report
@@ -30,6 +30,7 @@ _KINDS = (
     "Same title",
     "Copies",
     "Orphans",
+    "Empty",
     "Not content",
 )
 
@@ -132,6 +133,10 @@ def _findings(domain: DomainAudit, top: int) -> Iterator[tuple[str, Sequence[Seq
         [[first, *_listed("= ", rest, top)] for first, *rest in domain.duplicate_pages],
     )
     yield "sitemap pages that nothing links to", [[url] for url in domain.sitemap_orphans]
+    yield (
+        f"pages that look empty without JavaScript ({RENDER_ADVICE})",
+        [[url] for url in domain.needs_javascript],
+    )
     yield (
         "pages that are ranked, but kept out of the results",
         [[f"{each.url}  ({each.reason})"] for each in domain.not_content],
