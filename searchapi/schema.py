@@ -94,6 +94,11 @@ class SearchRequest(Struct, frozen=True, rename=_PARAMETERS):
     prefer: Annotated[str | None, doc("A domain whose pages gain in relevance order.")] = None
 
 
+def primary_subtag(tag: str) -> str:
+    """The language that a value of `lang` stands for: `en` for `en-GB`."""
+    return tag.lower().replace("_", "-").partition("-")[0]
+
+
 class SuggestParameters(Struct, frozen=True):
     q: Annotated[QueryText, Meta(examples=["res"]), doc("What has been typed so far.")] = ""
     limit: Annotated[Limit, Meta(le=MAX_SUGGESTIONS)] = 8

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from searchapi import forgiving
 from searchapi.scatter_gather import ScatterGather
-from searchapi.schema import Result, SearchRequest, SearchResponse
+from searchapi.schema import Result, SearchRequest, SearchResponse, primary_subtag
 from searchapi.semantic import QueryModel, with_meaning
 from searchapi.snapshot import ServedShard
 from searchapi.spelling import did_you_mean
@@ -88,7 +88,7 @@ async def search(
         Filters(
             served.numbers_of(request.domains),
             request.types,
-            tuple(tag.lower().replace("_", "-").partition("-")[0] for tag in request.languages),
+            tuple(map(primary_subtag, request.languages)),
             _date_number(request.after),
             _date_number(request.before),
         ),

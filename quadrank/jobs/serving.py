@@ -105,6 +105,9 @@ class LiveSettings:
     """A server's search settings, which follow its config file unless that becomes invalid."""
 
     def __init__(self, workspace: Workspace) -> None:
+        # The demo runs beside a quadrank.toml that was there before it, without reading it.
+        is_foreign = workspace.options.origin == "demo" and DEFAULT_CONFIG.exists()
+        self._awaited = "" if is_foreign else str(DEFAULT_CONFIG.absolute())
         self._workspace = workspace
         self._settings = workspace.settings.search
         self._stamp: tuple[Path, int, int] | None = None  # it may have changed since it was read
@@ -123,7 +126,8 @@ class LiveSettings:
     def _stat(self) -> tuple[Path, int, int] | None:
         """A server that began with no config takes that of a later run, or a new quadrank.toml."""
         config = self._workspace.options.config or self._workspace.load_options().config
-        config = config or str(DEFAULT_CONFIG.absolute())
+        if not (config := config or self._awaited):
+            return None
         try:
             stat = Path(config).stat()
         except OSError:

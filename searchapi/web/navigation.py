@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from msgspec import Meta, Struct, structs
 
-from searchapi.schema import MAX_OFFSET, SearchRequest
+from searchapi.schema import MAX_OFFSET, SearchRequest, primary_subtag
 from webcore.catalog import DomainNames
 from webcore.messages.search import Sort
 from webcore.query.parser import sites_of
@@ -34,7 +34,7 @@ class PageParameters(Struct, frozen=True):
     prefer: str | None = None
     match: Match | None = None
     correct: bool = True
-    snapshot: Annotated[int | None, Meta(ge=1)] = None  # the one that is being paged through
+    snapshot: int | None = None  # the one that is being paged through
 
 
 _DEFAULTS = structs.asdict(PageParameters())
@@ -52,12 +52,11 @@ def normalised(params: PageParameters, names: DomainNames) -> PageParameters:
     domains = (
         name if (n := names.find(name)) is None else names.names[n] for name in params.domain
     )
-    languages = (tag.lower().replace("_", "-").partition("-")[0] for tag in params.lang)
     return structs.replace(
         params,
         domain=tuple(dict.fromkeys(domains)),
         type=tuple(dict.fromkeys(params.type)),
-        lang=tuple(dict.fromkeys(languages)),
+        lang=tuple(dict.fromkeys(filter(None, map(primary_subtag, params.lang)))),
     )
 
 

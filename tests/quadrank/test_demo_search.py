@@ -10,6 +10,7 @@ ORDERS = ("pagerank", "relevance")
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     quadrank = Quadrank(tmp_path_factory.mktemp("demo"))
+    quadrank.configure('preset = "site"\nsites = "own.test"')  # which the demo leaves alone
     with quadrank.serving("--workers", 2, command="demo") as server:
         yield server
 
@@ -55,4 +56,5 @@ def test_documents_are_found_by_their_text(server):
 
 def test_the_page_is_in_pagerank_order(server):
     page = server.get("/?q=quantum").text
+    assert "Sample campus" in page
     assert 'aria-current="true" title="The best-linked pages first">PageRank' in page

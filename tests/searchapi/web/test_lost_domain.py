@@ -19,7 +19,9 @@ def test_only_searches_that_include_the_lost_domain_are_warned(quadrank):
                 for name, site, address in domains
             )
         )
-        quadrank("run")
+        quadrank("run", "--preset", "site")
+        # Only the workers can tell a folder that remembers nothing of the preset.
+        assert quadrank.json("search", "arts", "--data", "elsewhere")["match"] == "forgiving"
         with quadrank.serving() as server:
             workers.kill(1)
             eventually(lambda: server.json("/readyz")["missing"] == ["Law"])

@@ -117,6 +117,13 @@ def test_only_filters_that_divide_the_results_are_offered(server):
     assert page.follow("Remove them").titles == ["Concert 3"]
 
 
+@pytest.mark.parametrize("name", ["order", "page", "type", "after", "match", "correct", "snapshot"])
+def test_a_wrong_parameter_is_named_on_the_page(server, name):
+    response = server.get("/", q="concert", **{name: "wrong"})
+    assert (response.status, response.headers.get_content_type()) == (400, "text/html")
+    assert f"{name.capitalize()} must be" in response.text
+
+
 def test_a_replaced_snapshot_serves_paging_for_a_few_minutes_only(quadrank):
     def statuses(server, name):
         return {server.get(path.format(name)).status for path in NAMED}
