@@ -72,7 +72,8 @@ def site_of(documents):
 def quadrank_rankings(documents, queries, scratch, semantic):
     """With `semantic`, it ranks again the crawl that an earlier call left in `scratch`."""
     config, data = scratch / "quadrank.toml", scratch / "data"
-    config.write_text("[crawl]\ntrap_limit = 0\n[search]\n" + "semantic = true\n" * semantic)
+    search = "[search]\ndeadline = 60\n" + "semantic = true\n" * semantic
+    config.write_text("[crawl]\ntrap_limit = 0\n" + search)
     if semantic:
         measure(*QUADRANK, "rank", "--data", data, "-c", config)
     else:

@@ -13,16 +13,19 @@ from msgspec.structs import replace
 
 from searchapi.forgiving import Plan
 from searchapi.scatter_gather import ScatterGather
-from searchapi.snapshot import ServedSnapshot
+from searchapi.snapshot import ServedShard, ServedSnapshot
 from webcore.arrays import Array
-from webcore.embedding import Encoder, ModelFiles, cosines, norms_of, require_extra
+from webcore.embedding import Encoder, ModelFiles, cosines, norms_of, quantised, require_extra
 from webcore.errors import ModelError
 from webcore.query import typos
-from webcore.query.tree import Meaning, idf
+from webcore.query.tree import Meaning, Query, idf
+from webcore.messages.search import QueryPhase, QueryResult
 
 THRESHOLD = 0.3  # the similarity from which a page matches without any of the words
 WEIGHT = 2.0  # of a similarity of 1, beside the Euclidean norm of the words' weights
 IDENTIFIER_SHARE = 0.1  # of that weight, for a name such as `os.path` or `CS-455`
+FEEDBACK_WORDS = 4  # a shorter query usually seeks one page, and gains nothing
+FEEDBACK_PAGES, FEEDBACK_SHARE = 3, 0.75
 
 _IDENTIFIER = re.compile(r"\S*(?:\d|_|[^\W\d]{2}[.:/]+\w|[a-z][A-Z])\S*")
 _CACHED_QUERIES = 4096
@@ -135,7 +138,31 @@ async def with_meaning(scatter: ScatterGather, model: QueryModel, plan: Plan) ->
     else:
         meaning = Meaning(vector.tobytes(), baseline, weight, THRESHOLD)
         shards = served.within(plan.query.within)
+        if len(plan.wanted) >= FEEDBACK_WORDS:
+            meaning = await _refined(scatter, shards, plan.query, meaning)
     return dataclasses.replace(plan, query=replace(plan.query, meaning=meaning), shards=shards)
+
+
+async def _refined(
+    scatter: ScatterGather, shards: list[ServedShard], query: Query, meaning: Meaning
+) -> Meaning:
+    """Rocchio's pseudo-relevance feedback: the vector moves towards the best pages' passages.
+
+    It takes no filter and no offset, so that these never change the order of two pages.
+    """
+    query = replace(query, meaning=meaning)
+    task = QueryPhase(query, "relevance", 0, FEEDBACK_PAGES, with_vectors=True)
+    hits = sorted(
+        (-hit.sort_key, -hit.score, hit.url, vector)
+        for each in (await scatter.ask(shards, task, QueryResult)).values()
+        for hit, vector in zip(each.hits, each.vectors, strict=True)
+    )
+    if not (best := [vector for *_, vector in hits[:FEEDBACK_PAGES] if vector]):
+        return meaning
+    rows = np.stack([np.frombuffer(each, np.int8) for each in (meaning.vector, *best)])
+    units = rows / norms_of(rows)[:, None]
+    refined = quantised(units[0] + FEEDBACK_SHARE * units[1:].mean(0))
+    return replace(meaning, refined=refined.tobytes())
 
 
 def _real_words(words: list[str], languages: tuple[str, ...]) -> list[str]:

@@ -122,10 +122,13 @@ class ForgivingMatch:
                     pages = pages[_joined([rows.fields for rows in lists]) < postings.TEMPLATE_ONLY]
                 self.present[pages.astype(np.intp)] |= np.uint32(1 << number)
         having = self.present & np.uint32(strict) == strict if strict else self.present > 0
-        if query.meaning:
-            self._similarities = matcher.index.vectors.similarities(query.meaning)
+        if meaning := query.meaning:
+            similarities = matcher.index.vectors.similarities
+            self._similarities = similarities(meaning.vector, meaning.baseline)
             if not strict:
-                having |= self._similarities >= query.meaning.threshold
+                having |= self._similarities >= meaning.threshold
+            if meaning.refined:
+                self._similarities = similarities(meaning.refined, meaning.baseline)
         # The pages that have every strict word or, if there is none, any word or the meaning.
         self.candidates = matcher.restrict(matcher.index.all_pages[having], query, hidden)
 

@@ -118,6 +118,9 @@ def query_phase(index: Index, task: QueryPhase, hidden: tuple[str, ...]) -> Quer
             places.tolist(), pages[places].tolist(), keys[places].tolist(), strict=True
         )
     ]
+    if task.with_vectors and query.meaning:
+        vectors = [index.vectors.nearest(hit.page, query.meaning.vector).vector for hit in hits]
+        return QueryResult(counts, facets, hits, vectors=vectors)
     fetched = [hit.page for hit in hits] if len(hits) <= task.fetch_up_to else []
     return QueryResult(counts, facets, hits, excerpts(matcher, query, fetched))
 

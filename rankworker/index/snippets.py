@@ -82,7 +82,7 @@ def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
 def _excerpts(matcher: Matcher, query: Query, language: int, pages: list[int]) -> Iterator[Excerpt]:
     index, highlighter = matcher.index, Highlighter(_marks(matcher, query, language))
     phrases = _positions(matcher, query, language)
-    bounds = index.page_block_starts.data
+    bounds, meaning = index.page_block_starts.data, query.meaning
     lists = [index.page_blocks[bounds[page] : bounds[page + 1]] for page in pages]
     places = _best_places(matcher, phrases, lists)
     for page, blocks, place in zip(pages, lists, places, strict=True):
@@ -90,11 +90,8 @@ def _excerpts(matcher: Matcher, query: Query, language: int, pages: list[int]) -
         spans, title_spans = highlighter.spans(snippet), highlighter.spans(index.titles[page])
         fragment = index.metadata.fragment(page, place) if spans else ""
         # With no word to show, quote the passage that is nearest in meaning, unless it is the top.
-        if (
-            query.meaning
-            and not spans
-            and (best := index.vectors.best_place(page, query.meaning)) > 1
-        ):
+        best = index.vectors.nearest(page, meaning.vector).place if meaning and not spans else 0
+        if best > 1:
             snippet = _passage(matcher, phrases, blocks[best:], highlighter)
             spans, fragment = highlighter.spans(snippet), index.metadata.fragment(page, best)
         yield Excerpt(snippet, spans, title_spans, fragment)

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +23,17 @@ from webcore.columns import Columns, write_columns
 from webcore.embedding import Encoder, ModelFiles, cosines, norms_of
 from webcore.errors import NoSnapshotError, StorageError
 from webcore.files import damaged, share
-from webcore.query.tree import Meaning
 
 VECTORS = "vectors"  # beside the index
 CHECKPOINTS = "vectors-unfinished"
 CHECKPOINT_SECONDS = 15.0
 
 _BATCH = 8  # passages for each thread, between reports of progress
+
+
+class StoredPassage(NamedTuple):
+    place: int  # of its first block, among the page's
+    vector: bytes
 
 
 class Vectors:
@@ -43,19 +48,22 @@ class Vectors:
             raise damaged(path, "it belongs to another index")
         self._embedded = np.flatnonzero(np.diff(self._starts))
 
-    def similarities(self, meaning: Meaning) -> Floats:
+    def similarities(self, vector: bytes, baseline: float) -> Floats:
         """For each page, that of its best passage: from 0, for unrelated, to 1."""
         best = np.full(len(self._starts) - 1, -1.0)
-        each = cosines(self._vectors, self._norms, np.frombuffer(meaning.vector, np.int8))
+        each = cosines(self._vectors, self._norms, np.frombuffer(vector, np.int8))
         best[self._embedded] = np.maximum.reduceat(each, self._starts[self._embedded])
-        scaled: Floats = (best - meaning.baseline) / (1 - meaning.baseline)
+        scaled: Floats = (best - baseline) / (1 - baseline)
         return scaled.clip(0)
 
-    def best_place(self, page: int, meaning: Meaning) -> int:
-        """Where among the page's blocks its best passage begins; 0 is the title."""
-        rows, query = slice(*self._starts[page : page + 2]), np.frombuffer(meaning.vector, np.int8)
-        each = cosines(self._vectors[rows], self._norms[rows], query)
-        return int(self._places[rows][each.argmax()]) if len(each) else 0
+    def nearest(self, page: int, vector: bytes) -> StoredPassage:
+        """The page's best passage. For a page with no text, its title and no vector."""
+        rows = slice(*self._starts[page : page + 2])
+        if rows.start == rows.stop:
+            return StoredPassage(0, b"")
+        each = cosines(self._vectors[rows], self._norms[rows], np.frombuffer(vector, np.int8))
+        row = rows.start + each.argmax()
+        return StoredPassage(self._places.item(row), self._vectors[row].tobytes())
 
 
 def _model_of(columns: Columns) -> str:

@@ -107,7 +107,7 @@ def test_totals_and_paging_equal_a_scan_on_any_number_of_shards(tmp_path, model)
     def cosine(a, b):
         return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
 
-    for query in ("dorms", "car food", "cost garage", "dorms dorms fees"):
+    for query in ("dorms", "car food", "cost garage", "dorms dorms fees", "car dorms fees meals"):
         similar = [cosine(vector_of(query), vector_of(text)) for text in texts]
         by_word = {n for n, text in enumerate(texts) if set(text.split()) & set(query.split())}
         least, most = (
@@ -120,6 +120,14 @@ def test_totals_and_paging_equal_a_scan_on_any_number_of_shards(tmp_path, model)
         paged = [three.search(query, "relevance", 7, offset=n, explain=True) for n in steps]
         assert [each for answer in paged for each in answer.results] == whole.results
         assert {answer.total for answer in paged} == {whole.total} == {len(whole.results)}
+
+
+def test_feedback_favours_pages_like_the_best_but_adds_none(tmp_path, model):
+    best = [page(n, f"Big quiet cheap rooms and meals {n}") for n in range(3)]
+    others = [page("far", "rooms parking"), page("near", "rooms dining"), page("out", "dining")]
+    engine = Engine.of(tmp_path, [*best, *others], 2, semantic=model)
+    assert engine.names("cheap rooms", "relevance")[3:] == ["far", "near"]
+    assert engine.names("big quiet cheap rooms", "relevance")[3:] == ["near", "far"]
 
 
 @pytest.mark.parametrize("dimensions", [384, 4096])

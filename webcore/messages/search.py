@@ -26,6 +26,7 @@ class QueryPhase(Struct, frozen=True, array_like=True, tag=0):
     explain: bool = False
     fetch_up_to: int = 0  # with no more hits than this, make their excerpts too
     prefer: int | None = None  # a domain whose pages gain in relevance
+    with_vectors: bool = False  # give each hit the vector of its passage nearest to the query
 
 
 class FetchPhase(Struct, frozen=True, array_like=True, tag=1):
@@ -100,6 +101,7 @@ class QueryResult(Struct, frozen=True, array_like=True, tag=0):
     hits: list[Hit] = []
     excerpts: list[Excerpt] = []
     best_coverage: float = 0.0  # of any page that passes the filters, if none has enough
+    vectors: list[bytes] = []  # one for each hit; empty for a page with no text
 
 
 class FetchResult(Struct, frozen=True, array_like=True, tag=1):

@@ -72,6 +72,7 @@ class Meaning(Struct, frozen=True, array_like=True):
     baseline: float  # the model's cosine of unrelated texts
     weight: float  # what a similarity of 1 adds to the relevance
     threshold: float  # the similarity from which a page matches without any of the words
+    refined: bytes = b""  # `vector` after relevance feedback; it orders the matches, if given
 
 
 class Filters(Struct, frozen=True, array_like=True):
