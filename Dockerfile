@@ -4,9 +4,11 @@ FROM python:3.11-slim
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
 
 # The dependencies come first, so that a change to the source does not install them again.
+# MODEL, a name on Hugging Face, adds search by meaning: the extra, and that model.
+ARG MODEL=""
 COPY pyproject.toml constraints.txt /src/
 RUN cd /src \
-    && python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' >requirements.txt \
+    && python -c 'import sys, tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*p["dependencies"], *p["optional-dependencies"]["semantic"] * bool(sys.argv[1]), sep="\n")' "$MODEL" >requirements.txt \
     && pip install -r requirements.txt -c constraints.txt
 
 # A new volume takes the owner of the folder that it is mounted on.
@@ -17,6 +19,7 @@ RUN pip install --no-deps /src \
 
 USER 10001:10001
 WORKDIR /home/quadrank
+RUN [ -z "$MODEL" ] || python -c 'import sys; from webcore.embedding import ModelFiles; ModelFiles(sys.argv[1])' "$MODEL"
 ENV QUADRANK_DATA=/data
 EXPOSE 7070 8000
 ENTRYPOINT ["quadrank"]

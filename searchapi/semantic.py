@@ -17,9 +17,9 @@ from searchapi.snapshot import ServedShard, ServedSnapshot
 from webcore.arrays import Array
 from webcore.embedding import Encoder, ModelFiles, cosines, norms_of, quantised, require_extra
 from webcore.errors import ModelError
+from webcore.messages.search import QueryPhase, QueryResult
 from webcore.query import typos
 from webcore.query.tree import Meaning, Query, idf
-from webcore.messages.search import QueryPhase, QueryResult
 
 THRESHOLD = 0.3  # the similarity from which a page matches without any of the words
 WEIGHT = 2.0  # of a similarity of 1, beside the Euclidean norm of the words' weights

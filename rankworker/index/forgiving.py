@@ -21,6 +21,8 @@ LEAST_K1 = 0.9
 B = 0.5
 OTHER_FORM = 0.7  # what an occurrence of another form counts for
 PAIR_SHARE = 0.15  # of the two words' mean weight, when they stand side by side
+# A page whose `name` part is this share of the words' weight means just what was typed.
+FULLY_NAMED = 0.25
 
 # The URL and anchor bits of a template's posting are those of an auxiliary posting over again.
 _FIELD_FREQUENCIES = relevance.FIELD_FREQUENCIES.copy()
@@ -169,7 +171,10 @@ class ForgivingMatch:
             together = pair.weight * PAIR_SHARE * self._saturation(pair, bins, norms)
             parts["proximity"] = parts["proximity"] + together
         if query.meaning:
-            parts["meaning"] = query.meaning.weight * self._similarities.take(pages)
+            similar = self._similarities.take(pages)
+            most = FULLY_NAMED * sum(word.weight for word in query.words) or 1.0
+            named = np.minimum(parts["name"] / most, 1)
+            parts["meaning"] = query.meaning.weight * (similar + (1 - similar) * named)
         return parts
 
     def _saturation(self, word: Word, bins: Ints, norms: Floats) -> Floats | float:

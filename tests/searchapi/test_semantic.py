@@ -122,6 +122,14 @@ def test_totals_and_paging_equal_a_scan_on_any_number_of_shards(tmp_path, model)
         assert {answer.total for answer in paged} == {whole.total} == {len(whole.results)}
 
 
+def test_a_page_with_the_very_name_is_fully_similar(tmp_path, model):
+    pages = [page("like", "Garage."), page("named", "Fees, meals and rooms.", title="Garage")]
+    found = Engine.of(tmp_path, pages, semantic=model).search("garage", "relevance", explain=True)
+    named, like = found.results
+    assert name_of(named) == "named"
+    assert named.explanation["meaning"] == pytest.approx(like.explanation["meaning"], rel=0.05)
+
+
 def test_feedback_favours_pages_like_the_best_but_adds_none(tmp_path, model):
     best = [page(n, f"Big quiet cheap rooms and meals {n}") for n in range(3)]
     others = [page("far", "rooms parking"), page("near", "rooms dining"), page("out", "dining")]
