@@ -1,14 +1,21 @@
 """Search by meaning through the real commands and workers."""
 
+import asyncio
 import subprocess
 import sys
 
 import pytest
 
+from coordinator.embedding import Embedding
+from coordinator.events import EmbeddingFinished, WorkerLost
 from tests.support.cli import eventually
 from tests.support.embedding import write_model
 from tests.support.webserver import Site
 from tests.support.workers import running_workers
+from webcore.config import load_config
+from webcore.errors import WorkerLostError
+from webcore.wire.cluster import Endpoints
+from webcore.wire.protocol import read_secret
 
 SEMANTIC = '[search]\nmatch = "forgiving"\nsemantic = "./model"\n'
 
@@ -58,6 +65,29 @@ def test_a_first_run_serves_while_it_embeds(quadrank, site):
         found = eventually(lambda: titles(server.json("/search", q="dorms", order="relevance")))
         assert found == ["Residence halls"]
         assert "Embedding" not in server.process.output.partition("Search is at")[0]
+
+
+@pytest.mark.slow
+def test_a_lost_worker_is_waited_for_and_then_an_error(quadrank, site):
+    def embed(patience, on_event):
+        asyncio.run(Embedding(1, model, on_event).run(endpoints, patience))
+
+    def restart(event):
+        events.append(event)
+        if isinstance(event, WorkerLost):
+            workers.start(0)
+
+    model, events = write_model(quadrank.folder / "model"), []
+    with running_workers(quadrank, 1) as workers:
+        quadrank.configure(workers.config([site.url()]))
+        quadrank("run")
+        cluster = load_config(quadrank.folder / "quadrank.toml").cluster
+        endpoints = Endpoints(cluster.workers, read_secret(cluster.credentials.secret_file))
+        workers.kill(0)
+        with pytest.raises(WorkerLostError, match="by words, not by meaning"):
+            embed(0, events.append)
+        embed(240, restart)
+    assert events[-1] == EmbeddingFinished(3)
 
 
 @pytest.mark.slow
