@@ -17,6 +17,7 @@ import pytest
 
 from rankworker.catalog_file import CatalogFile
 from rankworker.layout import DataFolder
+from crawler.extraction.pool import CORES
 from tests.support.cli import PATIENCE, Quadrank, eventually
 from tests.support.random_web import random_web
 from tests.support.webserver import hang_up, status
@@ -28,8 +29,8 @@ pytestmark = pytest.mark.slow
 SEEDS_PER_WEB = 25  # which share one calm run
 ATTEMPTS = 10
 PHASES = ("crawl", "rank", "publish")
-# A shard visits up to its 4 connections' worth of a host's URLs, and reads 2 more.
-IN_FLIGHT_PER_SHARD = 6
+# A shard visits up to its 4 connections' worth of a host's URLs, and extracts 2 more for each core.
+IN_FLIGHT_PER_SHARD = 4 + 2 * CORES
 PAST_KEEPALIVE_SECONDS = 11
 
 
@@ -180,7 +181,8 @@ class Trial:
 
     def _worker(self, number):
         if self.is_local:
-            return self._supervisor().children()[number]
+            children = self._supervisor().children()  # the fork server has no TCP socket
+            return [each for each in children if each.net_connections("tcp")][number]
         return psutil.Process(self.workers.processes[number].pid)
 
     def _noticed_a_loss(self):
