@@ -19,11 +19,13 @@ from crawler.extraction.metadata import file_date, http_time, parse_date
 from crawler.extraction.survey import Survey
 from crawler.extraction.text import collapse
 from crawler.extraction.visible import ancestors, child_elements
+from webcore.records import Text
 
 _MAX_ELEMENTS = 50  # dated elements that are looked at
 _MAX_ARTICLES = 3  # searched for microformats
 _MAX_ANCESTORS = 40
 _MAX_WRAPPERS = 3  # around an article, whose names may say that it is a teaser
+_MAX_HEADINGS = 10  # that may be the page's own
 _LAST_BLOCKS = 20  # searched for "Last updated on"
 _SAME_MOMENT = timedelta(seconds=10)
 
@@ -59,6 +61,10 @@ _LAST_CHANGED = re.compile(
     r"(?:^|[.|] |\bpage (?:was )?)last (?:updated|modified|edited|revised|reviewed)(?: on)?:? (.+)",
     re.IGNORECASE,
 )
+_DATELINE = re.compile(
+    r"(?P<label>(?:published|posted)(?: on)?:? )?(?P<date>.{4,25}\d)(?:,? by .{1,80})?",
+    re.IGNORECASE,
+)
 _DATED_PATH = re.compile(r"/(\d{4})([/-])(\d\d)\2(\d\d)[/_-](?!page/|index\.|feed\b)[^/]*[A-Za-z]")
 _EVENT_PATH = re.compile(r"/(?:events?|calendars?|seminars?|schedules?)(?:[/.]|$)", re.IGNORECASE)
 _CMS = re.compile(r"wordpress|drupal|joomla|mediawiki|typo3|plone", re.IGNORECASE)
@@ -73,12 +79,12 @@ class _Clock:
     """Parses dates as of the response, and knows the time of the request from a date."""
 
     def __init__(self, headers: Headers) -> None:
-        self._header = headers.get("Date", "")
+        self._now = http_time(headers["Date"]) if "Date" in headers else None
 
     def day(self, written: object) -> str:
         if not isinstance(written, str) or not written:
             return ""
-        now = http_time(self._header)
+        now = self._now
         try:
             moment: datetime | None = datetime.fromisoformat(written)
         except ValueError:
@@ -124,14 +130,29 @@ def marked_up_date(
     )
 
 
-def date_of_last_change(
-    url: str, headers: Headers, declared: Declarations, tree: LexborHTMLParser, blocks: list[str]
+def stated_date(
+    url: str, headers: Headers, declared: Declarations, tree: LexborHTMLParser, text: Text
 ) -> str:
-    """For a page with no date in its markup: "Last updated" at its end, or its file's date."""
-    day = _Clock(headers).first(_stated_changes(blocks[-_LAST_BLOCKS:]))
+    """For a page with no date in its markup: a dateline, "Last updated", or its file's date."""
+    stated = _datelines(url, tree, text) + _stated_changes(text.blocks[-_LAST_BLOCKS:])
+    day = _Clock(headers).first(stated) if stated else ""
     if not day and not _CMS.search(declared.metas.get("generator", "")):  # a cache's file
         day = file_date(url, headers)
     return "" if day and _is_listing(declared.items, tree) else day
+
+
+def _datelines(url: str, tree: LexborHTMLParser, text: Text) -> list[str]:
+    """The date right under the page's own heading, if it is labelled or the page is a post."""
+    for position in text.headings[:_MAX_HEADINGS]:
+        heading, below = text.blocks[position], text.blocks[position + 1 : position + 2]
+        if below and text.title.startswith(heading) and (found := _DATELINE.fullmatch(below[0])):
+            is_post = "single-post" in _body_classes(tree) and not _EVENT_PATH.search(url)
+            return [found["date"]] if found["label"] or is_post else []
+    return []
+
+
+def _body_classes(tree: LexborHTMLParser) -> set[str]:
+    return set((tree.body.attrs.get("class") or "").split()) if tree.body else set()
 
 
 def _dated_elements(survey: Survey) -> list[LexborNode]:
@@ -158,7 +179,7 @@ def _stated_changes(blocks: list[str]) -> list[str]:
 
 
 def _is_listing(items: list[Item], tree: LexborHTMLParser) -> bool:
-    classes = set((tree.body.attrs.get("class") or "").split()) if tree.body else set()
+    classes = _body_classes(tree)
     types = {name for item in items for name in types_of(item)}
     if "single" in classes or any(map(_ARTICLE_TYPE.fullmatch, types)):
         return "archive" in classes

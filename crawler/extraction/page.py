@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from crawler.extraction.dating import date_of_last_change, marked_up_date
+from crawler.extraction.dating import marked_up_date, stated_date
 from crawler.extraction.decoding import to_utf8
 from crawler.extraction.descriptions import Declarations, read_declarations, read_descriptions
 from crawler.extraction.directives import robots_directives
@@ -104,7 +104,7 @@ def read_page(
     text = replace(
         text,
         descriptions=read_descriptions(declarations, images, text),
-        date=date or date_of_last_change(url, headers, declarations, tree, text.blocks),
+        date=date or stated_date(url, headers, declarations, tree, text),
         language=_language(tree, declarations, headers),
     )
     page = Page(links, text)

@@ -10,7 +10,7 @@ ICON_FONTS = ("material-icons", "material-symbols")
 ICON_ELEMENTS = ("mat-icon", "md-icon")
 
 _SELECTOR = (
-    '[hidden], [data-cfemail], [class*="material-"], [aria-hidden="true"][class*="icon"], '
+    '[hidden], [data-cfemail], [class*="material-"], [aria-hidden="true"][class*="icon"]:not(:empty), '
     'a:not([href]), [itemprop^="date"], .hentry, .h-entry'
 )
 _BY_NAME = names("article time mat-icon md-icon")

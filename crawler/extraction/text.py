@@ -7,7 +7,7 @@ from itertools import islice
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawler.extraction.limits import MAX_BLOCKS, LimitExceeded
-from crawler.extraction.sections import Landmark, read_sections
+from crawler.extraction.sections import LONG_PAGE, Landmark, read_sections
 from crawler.extraction.tags import BLOCK_BREAK, without_block_breaks
 from webcore.errors import UsageError
 from webcore.plaintext import printable
@@ -101,11 +101,11 @@ def read_text(
     positions: list[int] = []
     elements, landmarks = headings + anchors, []
     open_headings = 0
-    parts = text.split(_MARK)
+    parts, may_be_long = text.split(_MARK), len(text) >= LONG_PAGE
     for part in _anchors_between_blocks(parts) if anchors else parts:
         mark, _, run = part.partition(";")
         first = len(blocks)
-        if len(mark) > 1 and not open_headings:
+        if may_be_long and len(mark) > 1 and not open_headings:
             landmarks.append(Landmark(elements[int(mark[1:])], first))
         open_headings += (mark[0] == _HEADING_START) - (mark[0] == _HEADING_END)
         blocks += _blocks(run)

@@ -8,9 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.compatibility.data_folder import PORTS, change_again, later_answers, stored_answers
+from tests.compatibility.data_folder import (
+    PORTS,
+    SAVED,
+    change_again,
+    later_answers,
+    stored_answers,
+)
 from tests.compatibility.sample_web import revise, sample_web
 from tests.support.cli import eventually
+from tests.support.webserver import Response
 
 RELEASED_FORMATS = [1]
 
@@ -63,5 +70,27 @@ def test_the_snapshots_answer_as_they_did(quadrank, recorded):
 def test_the_crawls_are_ranked_resumed_and_repeated_as_they_were(quadrank, recorded, sites):
     answers, requests = later_answers(quadrank, *sites)
     assert list(differences(recorded["later"], answers)) == []
-    # Nothing that the journal holds is fetched again, and the stored validators still earn a 304.
-    assert set(requests) <= set(recorded["requests"])
+    # An older extractor read the stored pages, so those that earned a 304 are fetched whole.
+    assert {each.replace("304 ", "200 ") for each in recorded["requests"]} <= set(requests)
+
+
+def test_the_next_crawl_fills_in_what_the_release_did_not_read(quadrank, recorded, sites):
+    science = sites[1]
+    headers = {"Content-Language": "cy"}  # the body, and so the ETag, is that of the stored crawl
+    science.pages["/g0/p0"] = Response(science.pages["/g0/p0"], headers=headers)
+
+    def crawl():
+        science.log.clear()
+        quadrank("run", *SAVED)
+        return [each.status for each in science.log if each.path == "/g0/p0"]
+
+    def in_welsh():
+        with quadrank.serving(*SAVED) as server:
+            return [
+                each["url"] for each in server.json("/search", q="themea", lang="cy")["results"]
+            ]
+
+    assert in_welsh() == []
+    assert crawl() == [200]
+    assert crawl() == [304]
+    assert in_welsh() == [science.url("/g0/p0")]

@@ -50,6 +50,8 @@ def item(kind, **properties):
         f"<article><h1>Prize</h1>{POSTED}<article>{OTHER}</article></article><aside>{OTHER}</aside>",
         f"<article><h1>Prize</h1>{POSTED}</article><div id=comments>{OTHER}</div>",
         f"<p>Text<footer><b>Last updated:</b> {TIME}</footer>",
+        "<body class=single-post><h2>Prize</h2><p>March 5, 2024<p>Text",
+        "<h1>Prize</h1><p>Published on March 5, 2024 by Ann",
         "<p>Text<p>This page was last edited on 5 March 2024, at 10:00.",
     ],
 )
@@ -80,6 +82,8 @@ def test_the_pages_own_date(markup):
         ld(item("CollectionPage", dateModified=DAY)),
         f"<body class='archive date'><meta property=article:published_time content={DAY}>",
         "<meta property=og:updated_time content=2024-06-03T05:59:59-06:00>",
+        "<h1>Prize</h1><p>March 5, 2024<p>The ceremony starts at noon.",
+        "<body class=single-post><h1>Prize</h1><p>Text<h2>Other news</h2><p>March 5, 2024",
         "<p>Last updated: 03/05/2024",
     ],
 )
