@@ -93,6 +93,11 @@ class _Clock:
             return ""
         return parse_date(written, now.date() if now else None)
 
+    def unless_today(self, day: str) -> str:
+        """Templates print the day of the request as that of the last change, in any time zone."""
+        is_today = day and self._now and _days_apart(day, self._now.date().isoformat()) <= 1
+        return "" if is_today else day
+
     def first(self, values: Iterable[object]) -> str:
         return next(filter(None, map(self.day, filter(None, values))), "")
 
@@ -134,8 +139,11 @@ def stated_date(
     url: str, headers: Headers, declared: Declarations, tree: LexborHTMLParser, text: Text
 ) -> str:
     """For a page with no date in its markup: a dateline, "Last updated", or its file's date."""
-    stated = _datelines(url, tree, text) + _stated_changes(text.blocks[-_LAST_BLOCKS:])
-    day = _Clock(headers).first(stated) if stated else ""
+    datelines, changes = _datelines(url, tree, text), _stated_changes(text.blocks[-_LAST_BLOCKS:])
+    day = ""
+    if datelines or changes:
+        clock = _Clock(headers)
+        day = clock.first(datelines) or clock.unless_today(clock.first(changes))
     if not day and not _CMS.search(declared.metas.get("generator", "")):  # a cache's file
         day = file_date(url, headers)
     return "" if day and _is_listing(declared.items, tree) else day

@@ -18,6 +18,7 @@ _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _LOWEST_LEVEL = 7  # of anchors and definition terms
 _FRAGMENT_SAFE = "!$&'()*+,;=:@/?"
 _MAX_WRAPPERS = 3
+_EARLY_LANDMARKS = 10
 
 
 class Landmark(NamedTuple):
@@ -27,12 +28,14 @@ class Landmark(NamedTuple):
     position: int
 
 
-def read_sections(blocks: list[str], landmarks: list[Landmark]) -> list[tuple[int, str]]:
+def read_sections(
+    title: str, blocks: list[str], landmarks: list[Landmark]
+) -> list[tuple[int, str]]:
     """`Text.sections` for landmarks in document order. An empty fragment ends a section."""
     if not landmarks or not landmarks[-1].position:
         return []
     offsets = [0, *accumulate(map(len, blocks))]
-    top = offsets[next((at for element, at in landmarks if element.tag == "h1"), 0)]
+    top = offsets[_main_heading(title, blocks, landmarks)]
     if offsets[-1] - top < LONG_PAGE:
         return []
     first = bisect_left(offsets, top + FIRST_SCREEN)
@@ -43,6 +46,14 @@ def read_sections(blocks: list[str], landmarks: list[Landmark]) -> list[tuple[in
             sections.append((position, quote(fragment, _FRAGMENT_SAFE)))
             current = fragment
     return sections
+
+
+def _main_heading(title: str, blocks: list[str], landmarks: list[Landmark]) -> int:
+    """The position of the heading that the title starts with, or else of the first `h1`."""
+    early = [at for _, at in landmarks[:_EARLY_LANDMARKS] if at < len(blocks)]
+    if titled := [at for at in early if title.startswith(blocks[at])]:
+        return max(titled, key=lambda at: len(blocks[at]))
+    return next((at for element, at in landmarks if element.tag == "h1"), 0)
 
 
 def _fragments(landmarks: Iterator[Landmark]) -> Iterator[tuple[int, str]]:

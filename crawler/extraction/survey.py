@@ -10,8 +10,8 @@ ICON_FONTS = ("material-icons", "material-symbols")
 ICON_ELEMENTS = ("mat-icon", "md-icon")
 
 _SELECTOR = (
-    '[hidden], [data-cfemail], [class*="material-"], [aria-hidden="true"][class*="icon"]:not(:empty), '
-    'a:not([href]), [itemprop^="date"], .hentry, .h-entry'
+    '[hidden], [data-cfemail], a:not([href]), [itemprop^="date"], .hentry, .h-entry, '
+    '[class*="material-"], [aria-hidden="true"][class*="icon"]:not(:empty)'
 )
 _BY_NAME = names("article time mat-icon md-icon")
 

@@ -111,7 +111,7 @@ def read_text(
         blocks += _blocks(run)
         if open_headings:
             positions += range(first, len(blocks))
-    return Text(title, blocks, positions, sections=read_sections(blocks, landmarks))
+    return Text(title, blocks, positions, sections=read_sections(title, blocks, landmarks))
 
 
 def _anchors_between_blocks(parts: list[str]) -> Iterator[str]:

@@ -84,6 +84,7 @@ def test_the_pages_own_date(markup):
         "<meta property=og:updated_time content=2024-06-03T05:59:59-06:00>",
         "<h1>Prize</h1><p>March 5, 2024<p>The ceremony starts at noon.",
         "<body class=single-post><h1>Prize</h1><p>Text<h2>Other news</h2><p>March 5, 2024",
+        "<p>Last modified June 3, 2024, at 05:00 AM",
         "<p>Last updated: 03/05/2024",
     ],
 )

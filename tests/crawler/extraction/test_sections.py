@@ -48,6 +48,8 @@ def test_a_short_page_and_the_first_screen_have_no_fragment():
     assert text("<h1>T</h1><h2 id=a>A</h2>match").sections == []
     assert fragment_of_match(f"<h1>T</h1><h2 id=a>A</h2>match{FILL}") == ""
     assert fragment_of_match(f"<nav>{FILL}</nav><h1>T</h1><h2 id=a>A</h2>match{FILL}") == ""
+    post = f"<title>Post | Site</title><h1>Site</h1>{FILL}<h2 id=a>Post</h2>match{FILL}"
+    assert fragment_of_match(post) == ""
 
 
 def test_anchors_change_no_block():
