@@ -72,7 +72,8 @@ class SharedBrowser:
     async def _close_when_idle(self) -> None:
         await asyncio.sleep(IDLE_SECONDS)
         async with self._changing:
-            await self._stop()
+            if not self._users:
+                await self._stop()
 
     async def _start(self) -> Browser:
         self._cleanup.callback(os.close, await _machine_slot())

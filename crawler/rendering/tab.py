@@ -11,7 +11,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from playwright.async_api import Browser, CDPSession, Error, Page
+from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Page
 
 from crawler.rendering.resources import Resources, Response
 from webcore.urls import canonical
@@ -67,32 +67,25 @@ class Tab:
         self._url = url
         self._document: Response | None = document
         self._resources = resources
+        self._context: BrowserContext | None = None
         self._main_frame = ""
         self._outcome: asyncio.Future[Rendering] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def render(self, browser: Browser, user_agent: str) -> Rendering:
-        """In a context of its own, so that pages share no storage and no process."""
-        context = await browser.new_context(
-            user_agent=user_agent,
-            viewport={"width": 1280, "height": 4000},  # so that lazy content comes into view
-            service_workers="block",
-            accept_downloads=False,
-        )
         try:
-            await context.add_init_script(_BEFORE_SCRIPTS)
-            page = await context.new_page()
             self._spawn(self._limit_time())
-            self._spawn(self._run(page))
+            self._spawn(self._run(browser, user_agent))
             return await self._outcome
         finally:
             self._outcome.cancel()
             self._resources.cancel()
             for task in list(self._tasks):
                 task.cancel()
-            with suppress(Error, TimeoutError):
-                async with asyncio.timeout(_CLOSING_SECONDS):
-                    await context.close()
+            if self._context:
+                with suppress(Error, TimeoutError):
+                    async with asyncio.timeout(_CLOSING_SECONDS):
+                        await self._context.close()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         if self._outcome.done():
@@ -118,12 +111,24 @@ class Tab:
         start, running = time.monotonic(), 0.0
         while running < SCRIPT_SECONDS:
             await asyncio.sleep(_POLL_SECONDS)
-            running += 0 if self._resources.pending else _POLL_SECONDS
+            running += _POLL_SECONDS if self._main_frame and not self._resources.pending else 0
             if time.monotonic() - start > PAGE_SECONDS:
                 raise RenderFailure(f"it was still loading after {PAGE_SECONDS:g} s")
         raise RenderFailure(f"its scripts were still running after {SCRIPT_SECONDS:g} s")
 
-    async def _run(self, page: Page) -> None:
+    async def _open(self, browser: Browser, user_agent: str) -> Page:
+        """In a context of its own, so that pages share no storage and no process."""
+        self._context = await browser.new_context(
+            user_agent=user_agent,
+            viewport={"width": 1280, "height": 4000},  # so that lazy content comes into view
+            service_workers="block",
+            accept_downloads=False,
+        )
+        await self._context.add_init_script(_BEFORE_SCRIPTS)
+        return await self._context.new_page()
+
+    async def _run(self, browser: Browser, user_agent: str) -> None:
+        page = await self._open(browser, user_agent)
         crash = RenderFailure("it crashed the browser's tab, or passed the limit on memory")
         page.on("crash", lambda _: self._end(crash))
         page.on("close", lambda _: self._end(RenderFailure("the browser's tab closed")))
