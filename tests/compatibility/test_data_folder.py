@@ -69,8 +69,10 @@ def test_the_snapshots_answer_as_they_did(quadrank, recorded):
 
 def test_the_crawls_are_ranked_resumed_and_repeated_as_they_were(quadrank, recorded, sites):
     answers, requests = later_answers(quadrank, *sites)
-    assert list(differences(recorded["later"], answers)) == []
     # An older extractor read the stored pages, so those that earned a 304 are fetched whole.
+    for row in recorded["later"]["done"]["urls"]:
+        row["status"] = 200 if row["status"] == 304 else row["status"]
+    assert list(differences(recorded["later"], answers)) == []
     assert {each.replace("304 ", "200 ") for each in recorded["requests"]} <= set(requests)
 
 
