@@ -72,6 +72,9 @@ def test_the_crawls_are_ranked_resumed_and_repeated_as_they_were(quadrank, recor
     # An older extractor read the stored pages, so those that earned a 304 are fetched whole.
     for row in recorded["later"]["done"]["urls"]:
         row["status"] = 200 if row["status"] == 304 else row["status"]
+    # The release did not say what the depth left out.
+    notes = recorded["later"]["saved options"]["domains"][0]["notes"]
+    notes.append("the depth of 1 left out 16 URLs, and what lies behind them")
     assert list(differences(recorded["later"], answers)) == []
     assert {each.replace("304 ", "200 ") for each in recorded["requests"]} <= set(requests)
 
