@@ -44,7 +44,6 @@ class Sitemap:
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
     problem: str = ""
-    is_absent: bool = False  # the server has no such file, or something else in its place
 
     def add(self, urls: list[str], href: str, base: str) -> None:
         if len(self.pages) + len(self.sitemaps) >= MAX_SITEMAP_URLS:
@@ -98,7 +97,7 @@ def _read_text(body: bytes, url: str, sitemap: Sitemap) -> None:
         for line in _TEXT_LINE.finditer(body):
             sitemap.add(sitemap.pages, line[1].decode(errors="replace").strip(), url)
     if not sitemap.pages and not sitemap.problem:
-        sitemap.problem, sitemap.is_absent = "it is not a sitemap", True
+        sitemap.problem = "it is not a sitemap"
 
 
 class _Collector:
@@ -187,8 +186,7 @@ class SitemapCrawl:
             pages.update(dict.fromkeys(sitemap.pages))
             # One more than can be read, so that the limit is reported.
             waiting.extend(list(dict.fromkeys(sitemap.sitemaps))[: MAX_SITEMAPS + 1])
-            is_guess = not listed and url == f"{site}/sitemap.xml"
-            if sitemap.problem and not (is_guess and sitemap.is_absent):
+            if sitemap.problem:
                 problems.append(f"sitemap {url}: {sitemap.problem}")
         return list(pages), problems
 
@@ -199,7 +197,7 @@ class SitemapCrawl:
             self._requested.add(url)
             reply = await self._fetch(url, MAX_SITEMAP_BYTES)
             if isinstance(reply, Failure):
-                return Sitemap(problem=reply.reason, is_absent=reply.status in (404, 410))
+                return Sitemap(problem=reply.reason)
             if not reply.target:
                 sitemap = await asyncio.to_thread(parse_sitemap, url, reply.body or b"")
                 if reply.overflowed:

@@ -142,12 +142,6 @@ def test_the_usual_place_is_tried_when_none_is_listed():
         assert walk(site) == ([site.url("/a")], [])
 
 
-@pytest.mark.parametrize("pages", [{}, {"/sitemap.xml": "<p>Page not found"}])
-def test_a_site_need_not_have_a_sitemap(pages):
-    with Site(pages) as site:
-        assert walk(site) == ([], [])
-
-
 @pytest.mark.parametrize(
     ("pages", "problem"),
     [
