@@ -17,9 +17,9 @@ from itertools import islice
 import psutil
 import pytest
 
+from crawler.extraction.pool import CORES
 from rankworker.catalog_file import CatalogFile
 from rankworker.layout import DataFolder
-from crawler.extraction.pool import CORES
 from tests.support.cli import PATIENCE, Quadrank, eventually
 from tests.support.random_web import random_web
 from tests.support.webserver import hang_up, status
