@@ -23,8 +23,9 @@ from webcore.messages.search import (
     QueryPhase,
     QueryResult,
 )
+from webcore.query.analyser import LONG_QUERY
 from webcore.query.parser import EVERY_PAGE, ParsedQuery
-from webcore.query.syntax import by_parts
+from webcore.query.syntax import by_parts, lex
 from webcore.query.tree import Filters, Query, coverage
 
 
@@ -163,10 +164,27 @@ async def _forgiving(
         found = await _run(scatter, plan.shards, task, replace(query, min_coverage=best))
     found.ignored, found.missing_words = plan.ignored, plan.missing
     found.corrected = corrected.text if corrected else None
+    if not (_is_matched(found) or scatter.lost) and (prose := _unquoted_prose(request.query)):
+        again = await _forgiving(scatter, replace(request, query=prose), task, model)
+        if again and _is_matched(again):
+            again.notice = "No page has the words in quotes, so it was searched without quotes."
+            return again
     if not _is_matched(found) and (hint := await forgiving.correction(scatter, plan, eager=True)):
         trial = await _run(scatter, hint.shards, replace(task, start=0, stop=0), hint.query)
         found.did_you_mean = hint.text if _is_matched(trial) else None
     return found
+
+
+def _unquoted_prose(text: str) -> str | None:
+    """In a pasted paragraph, quotation marks may be its own punctuation."""
+    tokens = lex(text, prose=True)
+    quoted = [each for each in tokens if each.kind == "phrase" and not each.negated]
+    if len(tokens) <= LONG_QUERY:
+        return None
+    for each in quoted:
+        end = each.start + len(each.text)
+        text = f"{text[: each.start - 1]} {each.text} {text[end + 1 :]}"
+    return text if quoted else None
 
 
 def _is_matched(found: _Found) -> bool:

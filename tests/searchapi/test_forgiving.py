@@ -209,6 +209,13 @@ def test_a_pasted_paragraph_is_searched_by_its_most_telling_words(engine):
         engine.search("word " * 1001)
 
 
+def test_quotes_in_a_pasted_paragraph_give_way_only_if_no_page_has_them(engine):
+    text = "She told us that {} and that Jane Smith teaches chemistry to all of the class"
+    assert found(engine, text.format("“first aid”"), "relevance") == ["aid"]
+    answer = engine.search(text.format("“nobody knows”"), "relevance")
+    assert label(answer.results[0]) == "smith" and "without quotes" in answer.notice
+
+
 def test_the_exact_match_sees_none_of_it(engine):
     for query in ("admission", "tuition", "mortarboards", "mueller", "cours*", "wifi"):
         assert found(engine, query, match="exact") == []
