@@ -22,11 +22,13 @@ def titles(server, query, order, limit=5, **more):
 
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("query", ["how do I apply", "admission", "addmissions deadline"])
-def test_an_admissions_page_is_in_the_first_five(server, request, query, order):
+def test_an_admissions_page_is_among_the_first(server, query, order):
+    found = titles(server, query, order, limit=13)
     if (query, order) == ("how do I apply", "pagerank"):
-        reason = 'eight home pages link "how to apply", and have the higher PageRank'
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
-    assert any(title.startswith("Admissions") for title in titles(server, query, order))
+        # The eight home pages say "how to apply" too, and this order must put them first.
+        assert all(" at " in title for title in found[:8])
+        del found[:8]
+    assert any(title.startswith("Admissions") for title in found[:5])
 
 
 @pytest.mark.parametrize(
