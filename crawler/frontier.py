@@ -1,7 +1,8 @@
 """The crawl frontier: the URLs that a shard has seen, their depths, and which to fetch. No I/O.
 
 A URL's depth and its count of redirect hops only ever decrease, and a decrease is propagated along
-the stored links. So the final state does not depend on the order in which URLs arrive.
+the stored links. So, traps and the page cap aside, the final state does not depend on the order in
+which URLs arrive.
 Depth is kept as a cost in steps, since `rel=next` and `hreflang` cost less than a click.
 """
 
@@ -91,7 +92,7 @@ class Frontier:
                 array("i", map(self.anchors.__getitem__, links.anchors)),
             )
             for url in links.unfollowed:
-                self.numbers[url]
+                self.numbers[url]  # looking a URL up gives it a number
         self._propagate(self._successors(number))
 
     def is_document(self, url: str) -> bool:
@@ -252,7 +253,7 @@ class Frontier:
                 self._originals[number] = self.numbers[variant.base]
         elif self._hops[number] > MAX_REDIRECTS or (is_page and depth > self._max_depth):
             return  # a shorter path to it may still be found
-        elif is_page and not is_root and (trap := self._traps.admit(url)):
+        elif is_page and not is_root and (trap := self._traps.trap_of(url)):
             self.decline(number, Outcome.TRAP, trap)
         else:
             self._admitted.add(number)

@@ -76,7 +76,7 @@ class Traps:
         self._first_orders: dict[int, str] = {}  # by the hash of the sorted segments
         self._movable: set[str] = set()  # names that changed places between two such orders
 
-    def admit(self, url: str) -> str | None:
+    def trap_of(self, url: str) -> str | None:
         """None, or the pattern of the trap that `url` is in. Call it once for each URL."""
         if not self._limit:
             return None

@@ -49,7 +49,7 @@ def use_one_heap() -> None:
         _LIBC.mallopt(_M_ARENA_MAX, 1)
 
 
-def release_memory(pages: int) -> None:
+def release_memory(pages: int = _WORTH_IT) -> None:
     """Collects garbage and trims the heap, unless `pages` says that the work was small."""
     if pages >= _WORTH_IT:
         gc.collect()

@@ -78,9 +78,9 @@ class CrawlPass:
                 if (shard := self._router.shard(root)) != NOBODY:
                     self._relay.forward(DiscoveredUrl(shard, root, depth=0))
         await self._read_sitemaps()
-        await self._finish_with_cookie_loops()
+        await self._wait_until_crawled()
         while self._share_page_caps():
-            await self._finish_with_cookie_loops()
+            await self._wait_until_crawled()
         for stream in self._relay.streams:
             stream.command().finish = True
 
@@ -122,7 +122,7 @@ class CrawlPass:
             for (home, _), shard in readers.items()
         )
 
-    async def _finish_with_cookie_loops(self) -> None:
+    async def _wait_until_crawled(self) -> None:
         """Wait for the crawl to end, and retry each redirect loop in which a cookie was set.
 
         Some sites redirect in a loop until the client returns their cookie.

@@ -72,7 +72,7 @@ class LiveSource:
     async def record(self, url: str, is_root: bool = False) -> JournalRecord:
         """A resumed crawl retries the failures that may have been fixed in the meantime."""
         known = self.journal.find(url)
-        if known and self._is_current(known.visit, is_root):
+        if known and self._needs_no_refetch(known.visit, is_root):
             return known
         old = self._previous.find(url)
         comparable = old and old.visit.fingerprint == self._visitor.fingerprint
@@ -118,7 +118,7 @@ class LiveSource:
         arrival = await self._visitor.follow_cookie_loop(url, allowed)
         return self._append(JournalRecord.of(*arrival)) if arrival else None
 
-    def _is_current(self, visit: Visit, is_root: bool) -> bool:
+    def _needs_no_refetch(self, visit: Visit, is_root: bool) -> bool:
         is_final = visit.outcome in _SUCCESSES or (
             visit.outcome is not Outcome.FAILED and visit.status not in _FIXABLE and not is_root
         )

@@ -1,7 +1,6 @@
 """The admin service, `Custody` on the wire: the lease, the catalog, verifying and pruning."""
 
 import asyncio
-import gc
 import hashlib
 import logging
 import os
@@ -21,6 +20,7 @@ from rankworker.reader_cache import ReaderCache
 from webcore.catalog import Catalog
 from webcore.columns import Columns
 from webcore.errors import StorageError
+from webcore.memory import release_memory
 from webcore.stubs import custody_pb2 as pb
 from webcore.stubs.custody_pb2_grpc import CustodyServicer
 
@@ -142,7 +142,7 @@ def _problem_in(folder: Path) -> str:
 
 def _collect_garbage() -> None:
     """A deleted file keeps its space while a cycle refers to it, and a worker seldom collects."""
-    gc.collect()
+    release_memory()
 
 
 def _machine_id() -> str:

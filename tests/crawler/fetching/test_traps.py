@@ -19,7 +19,7 @@ def explore(start, links):
     while waiting:
         state = waiting.popleft()
         path, neighbours = links(state)
-        if pattern := traps.admit(f"http://uni.test{path}"):
+        if pattern := traps.trap_of(f"http://uni.test{path}"):
             patterns.add(pattern)
             continue
         admitted += 1
@@ -151,8 +151,8 @@ LARGE_SITES = {
 @pytest.mark.parametrize("site", LARGE_SITES)
 def test_large_sites_are_left_whole(site):
     traps = Traps(LIMIT, 2024)
-    assert {traps.admit(f"http://uni.test{path}") for path in LARGE_SITES[site]} == {None}
+    assert {traps.trap_of(f"http://uni.test{path}") for path in LARGE_SITES[site]} == {None}
 
 
 def test_a_limit_of_zero_admits_everything():
-    assert Traps(0).admit("http://uni.test" + "/a" * 100) is None
+    assert Traps(0).trap_of("http://uni.test" + "/a" * 100) is None
