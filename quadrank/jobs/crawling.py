@@ -114,7 +114,7 @@ class CrawlJob:
         return cls(command, Workspace(options, emit, strict=True), options)
 
     async def run(self, endpoints: Endpoints) -> Report:
-        manifest, top = await self.publish(endpoints, lambda reader: reader.top(self.options.top))
+        manifest, top = await self.crawl_and_rank(endpoints, lambda reader: reader.top(self.options.top))
         return Report.with_top(manifest, top, failed=self.failed_in(manifest.corpus))
 
     async def embed(self, endpoints: Endpoints, every: float | None = None) -> None:
@@ -127,7 +127,7 @@ class CrawlJob:
         except TimeoutError:
             self.workspace.emit(Notice("Embedding will go on after the next run"))
 
-    async def publish(
+    async def crawl_and_rank(
         self, endpoints: Endpoints, read: Callable[[SnapshotReader], Awaitable[Result]]
     ) -> tuple[Manifest, Result]:
         """Crawl, rank, and read the new snapshot; read it again if a worker is lost meanwhile."""

@@ -51,7 +51,7 @@ def explore(options: ExploreOptions, emit: Listener) -> Report:
     with workspace.connect(workers, writing=True) as endpoints:
         while True:
             job = CrawlJob("explore", workspace, RunOptions())
-            manifest, (links, top) = wait(job.publish(endpoints, read))
+            manifest, (links, top) = wait(job.crawl_and_rank(endpoints, read))
             domains = workspace.settings.domains
             wider, omitted = with_next_ring(domains, links, home_of, max_sites)
             if omitted:

@@ -51,7 +51,7 @@ class ShardBuild:
         self.ranker = Ranker(PageRankFormula(subgraph, entrances.node, nodes, damping), sweeps)
         return self.ranker.start()
 
-    def measure(self, inflow: Flow) -> float:
+    def finish_ranking(self, inflow: Flow) -> float:
         residual, self._scores = self.ranker.measure(inflow), self.ranker.scores
         del self.ranker
         return residual

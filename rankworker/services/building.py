@@ -71,7 +71,7 @@ class BuildingService(BuildingServicer):
     async def Measure(self, request: pb.MeasureRequest, context: object) -> pb.Amount:
         build = self._build(request.job)
         return pb.Amount(
-            value=await self._lease.run(build.measure, from_message(request.inflow, Flow))
+            value=await self._lease.run(build.finish_ranking, from_message(request.inflow, Flow))
         )
 
     async def CountBlocks(self, request: pb.Job, context: object) -> pb.Tally:
