@@ -148,7 +148,8 @@ def test_the_written_config_and_environment_run_a_cluster_with_tls(quadrank):
         with running_workers(quadrank, addresses=[address]):
             health = [sys.executable, "-m", "quadrank.deploy.health", address]
             assert subprocess.run(health, env=quadrank.environment).returncode == 0
-            assert subprocess.run(health, env=plain, capture_output=True).returncode == 1
+            quadrank.environment = plain | {"QUADRANK_CLUSTER_WORKERS": address}
+            assert address in quadrank("snapshots", status=1).stderr  # it has no certificate
 
             quadrank.environment = plain | environment("coordinator")
             quadrank.environment["QUADRANK_CLUSTER_WORKERS"] = address
