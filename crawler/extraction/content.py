@@ -12,6 +12,7 @@ from crawler.documents.sniffing import DocumentFormat, sniff_document
 from crawler.extraction.directives import robots_directives
 from crawler.extraction.headers import Headers, content_type, validator
 from crawler.extraction.limits import PAGE_SECONDS, LimitExceeded
+from crawler.extraction.metadata import file_date, parse_language
 from crawler.extraction.options import ExtractOptions
 from crawler.extraction.page import read_page
 from crawler.extraction.shells import NEEDS_SCRIPTS
@@ -73,6 +74,11 @@ def _extract_document(
         return Visit(content.url, Outcome.DOCUMENT, "not HTML or a document", content.status), None
     reason = found.note if found.blocks else f"{found.note}; {ONLY_NAMES}"
     visit, text = _document_visit(content, options, found.file_type, reason), found.text()
+    text = replace(
+        text,
+        date=text.date or file_date(content.url, content.headers),
+        language=text.language or parse_language(content.headers.get("Content-Language", "")),
+    )
     # Equal bytes make two documents one, but not if the bytes are a stub or nothing.
     digest = hashlib.sha256(content.body).digest()[:16] if found.is_sound else b""
     return replace(visit, digest=digest), Page(Links(), text)

@@ -169,9 +169,10 @@ footer {{ border-top: 1px solid #ddd; color: #555; font-size: .9rem }}
 
 
 def one_page_pdf(lines: Sequence[str]) -> bytes:
-    """`lines` must be ASCII."""
+    """`lines` must be ASCII. The first is the heading."""
     escaped = (re.sub(r"[\\()]", r"\\\g<0>", line) for line in lines)
-    drawing = "BT /F1 14 Tf 22 TL 72 770 Td " + " ".join(f"({line}) '" for line in escaped) + " ET"
+    shown = " ".join(f"({line}) ' /F1 14 Tf" for line in escaped)
+    drawing = f"BT /F1 18 Tf 22 TL 72 770 Td {shown} ET"
     objects = (
         "<< /Type /Catalog /Pages 2 0 R >>",
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",

@@ -9,6 +9,7 @@ from crawler.documents.sniffing import sniff_document
 from crawler.extraction.content import Content, extract
 from crawler.extraction.options import ExtractOptions
 from crawler.extraction.pool import BlockingPool
+from quadrank.demo.website import one_page_pdf
 from tests.support.documents import PICTURE, SAVED, lines, pdf, repacked, sample
 from webcore.documents import with_names
 from webcore.records import Text
@@ -246,3 +247,22 @@ def test_seeded_damage_gives_text_or_a_reason(name, rounds=40):
             assert not visit.reason.startswith("reading it"), (number, visit.reason)
             assert page.text.blocks or visit.reason
             assert all(block and block == " ".join(block.split()) for block in page.text.blocks)
+
+
+def test_headers_give_the_date_and_language_that_a_file_does_not_state():
+    sent = {"Last-Modified": "Tue, 05 Mar 2024 10:00:00 GMT", "Content-Language": "de-AT"}
+
+    def found(name, body):
+        text = extract(Content(f"http://a.test/{name}", 200, CIMultiDict(sent), body), OPTIONS)[
+            1
+        ].text
+        return text.date, text.language
+
+    assert found("a.txt", b"Fees") == ("2024-03-05", "de")
+    assert found("get?id=3", pdf(lines(*BODY))) == ("", "de")
+    stated = pdf(lines(*BODY), info="/ModDate(D:20200102)", catalog="/Lang(fr)")
+    assert found("a.pdf", stated) == ("2020-01-02", "fr")
+
+
+def test_a_pdf_of_the_demo_is_named_by_its_heading():
+    assert read(one_page_pdf(["Student handbook", *BODY]))[1].title == "Student handbook"
