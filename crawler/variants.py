@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawler.traps import is_calendar_view
-from webcore.urls import document_key, host_key, path_of, twin_key
+from webcore.urls import document_key, host_key, is_document, path_of, twin_key
 
 MAX_PAGE_NUMBER = 1000
 STEPS_PER_CLICK = 100
@@ -23,7 +23,7 @@ class Variant(NamedTuple):
 
 
 _REPLY = re.compile(r"replytocom=\d+|(?:unapproved|like_comment)=\d+|moderation-hash=\w+")
-_APACHE_ORDER = re.compile(r"C=[NMSD](?:[;&]|%3B)O=[AD]|[NMSD]=[AD]")
+_APACHE_ORDER = re.compile(r"C=[NMSD](?:[;&]|%3B)O=[AD](?![A-Za-z])")
 _WIKI_ACTION = re.compile(
     r"(?:ve)?action=(?:edit|editsource|history|info|raw|diff|recall|purge|submit|watch|credits)"
     r"|(?:oldid|diff|rev|version)=(?:\d+|prev|next|cur)|redlink=1|printable=yes"
@@ -33,7 +33,7 @@ _DOKUWIKI_ACTION = re.compile(
     r"|rev=\d{10}"
 )
 _DOKUWIKI_ONLY = re.compile(r"do=(?:revisions|diff|backlink|resendpwd)|rev=\d{10}|sectok=.*")
-# Only the first three lead to content: all pages by name, and two kinds of redirect.
+# The exceptions lead to content: the list of all pages, and redirects.
 _SPECIAL_PAGE = re.compile(
     r"(?:/|[?&]title=)(?:Spe[cz]ial|Sp%C3%A9cial|Especial|Speciale|Speciaal)(?::|%3A)"
     r"(?!AllPages|MyLanguage|FilePath|Redirect|Alle_Seiten|Toutes_les_pages)(?:Random|.*[/&?])"
@@ -56,6 +56,7 @@ _PRINT_PATH = re.compile(
 )
 _FIRST_PAGE = re.compile(r"(?:page|paged|seite)=[01]|(?:start|limitstart|offset)=0", re.I)
 _PAGE_ENDING = re.compile(r"(?:\.(?:s?html?|php|aspx?|cfm|jsp)|/page/1)?/*$")
+_WEEK_OR_YEAR = re.compile(r"(?:week|[?&][wy])[=/]\d+\D*$", re.I)
 _NUMBER = re.compile(r"(\d{1,6})")
 
 
@@ -78,6 +79,8 @@ def known_variant(url: str) -> Variant | None:
         return Variant("a form to reply to a comment", f"{place}?{rest}" if rest else place)
     if _WORDPRESS_LOGIN.search(url):
         return Variant("a login form")
+    if is_document(url, unless_about_file=True):
+        return None  # every link to an attachment may carry its version
     is_mediawiki = place.endswith("/index.php") and any(p.startswith("title=") for p in pairs)
     is_dokuwiki = "/doku.php" in place or any(map(_DOKUWIKI_ONLY.fullmatch, pairs))
     if (
@@ -139,7 +142,8 @@ def rearrangements(url: str, targets: Sequence[str]) -> dict[str, str]:
     if len(orders) > 1:
         found = dict.fromkeys(orders, "the same listing in another order")
     if is_calendar_view(url):
-        days = {t: re.sub(r"\d\d?(\D*)$", r"\1", t) for t in targets if is_calendar_view(t)}
+        views = (t for t in targets if is_calendar_view(t) and not _WEEK_OR_YEAR.search(t))
+        days = {view: re.sub(r"\d\d?(\D*)$", r"\1", view) for view in views}
         sizes = Counter(days.values())
         in_grid = (day for day, month in days.items() if sizes[month] >= _DAYS_IN_A_GRID)
         found.update(dict.fromkeys(in_grid, "one day of a calendar's month"))

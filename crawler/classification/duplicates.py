@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from crawler.classification.profiles import MIN_TEMPLATE_PAGES, Identity, SitePage, Verdict, key_of
-from crawler.classification.wording import PRINT_WORDS, Says, title_parts
+from crawler.classification.wording import PRINT_WORDS, title_parts
 from crawler.variants import is_print_view, is_sorted_view, loose_key
 from webcore.records import MAX_REDIRECTS, Role
 from webcore.urls import document_key, host_key, is_document, naming_order, path_of, twin_key
@@ -113,7 +113,7 @@ def duplicates_in_site(pages: Sequence[SitePage], redirects: Mapping[str, str]) 
     canonicals = _canonicals(identities, redirects)
     loose = {page.url: loose_key(page.url) for page in pages}
     # Pages without text may be anything: frames, images, or the shell of an application.
-    worded = [p for p in pages if p.own_words and not (Says.LOADING in p.says and p.own_words < 50)]
+    worded = [p for p in pages if p.own_words and not p.is_placeholder]
 
     for view, original in _print_views(worded, loose):
         groups.join(view.url, original.url)
@@ -132,7 +132,7 @@ def duplicates_in_site(pages: Sequence[SitePage], redirects: Mapping[str, str]) 
 
 
 def fingerprint(page: SitePage, domain: int) -> Fingerprint | None:
-    if page.own_words < MIN_WORDS or Says.LOADING in page.says:
+    if page.own_words < MIN_WORDS or page.is_placeholder:
         return None
     return Fingerprint(page.identity, domain, page.own_key, key_of(page.title))
 
@@ -204,14 +204,14 @@ def _print_views(
         url: v.keys[max(v.distinct, key=lambda n: (v.keys[n] not in template, v.words[n]))]
         for url, v in views.items()
     }
-    wanted, holders = set(longest.values()), defaultdict(list)
+    wanted, containing = set(longest.values()), defaultdict(list)
     for page in pages if views else ():
         if page.url not in views:
             for key in wanted.intersection(page.keys):
-                holders[key].append(page)
+                containing[key].append(page)
     for url, view in views.items():
-        related = [page for page in holders[longest[url]] if loose[page.url] == loose[url]]
-        others = holders[longest[url]] if view.own_words >= MIN_WORDS else []
+        related = [page for page in containing[longest[url]] if loose[page.url] == loose[url]]
+        others = containing[longest[url]] if view.own_words >= MIN_WORDS else []
         for page in (*related, *others[:_MAX_CANDIDATES]):
             is_named = loose[page.url] == loose[url] or _titles_agree(view, page)
             if is_named and _is_print_view_of(view, page, template):

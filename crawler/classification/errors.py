@@ -14,7 +14,9 @@ SHORT_WORDS = 30
 EXPLAINED_WORDS = 100
 
 _ERROR_PATH = re.compile(r"(?<!\d)404(?!\d)|not[-_]?found|error|fehler|erreur", re.IGNORECASE)
-_LOGIN_PATH = re.compile(r"log-?[io]n|sign-?[io]n", re.IGNORECASE)
+_LOGIN_PATH = re.compile(  # but not "cataloging" or "design-in-practice"
+    r"(?<![a-z])(?:log|sign)-?[io]n|(?:log|sign)[io]n(?![a-z])", re.IGNORECASE
+)
 # Of Drupal, Joomla, WordPress and Confluence.
 _ACCOUNT_FORM = re.compile(
     r"/user/(?:password|register)/?(?:\?|$)|[?&]view=(?:reset|remind)\b"

@@ -17,6 +17,7 @@ from webcore.urls import origin
 
 INTRODUCTION_WORDS = 60  # a listing with more text of its own is content
 README_WORDS = 30
+BIOGRAPHY_WORDS = 15
 LISTED_SHARE = 0.6
 
 _A_CATEGORY = "an archive of a category"
@@ -33,6 +34,7 @@ _TAG = re.compile(
     r"|/archives?/(?:19|20)\d{4}/?$",
     re.IGNORECASE,
 )
+_AUTHOR = re.compile(r"/authors?/[^/?]+/?$", re.IGNORECASE)
 _YEAR = re.compile(r"/(?:19|20)\d\d/?(?:\?|$)|[?&]year=\d{4}", re.IGNORECASE)
 _CATEGORY = re.compile(
     r"/(?:categor(?:y|ies|ia|ie)|kategorie|topics?|taxonomy/term)[/:][^?]|[?&](?:cat|category)=",
@@ -177,6 +179,11 @@ def _has_content(page: SitePage, teasers: _Teasers, found_elsewhere: set[int]) -
         counts = page.template.pages_with
         readme = (n for n in unique if counts[page.keys[n]] < MIN_TEMPLATE_PAGES)
         return page.count_words(n for n in readme if page.words[n] > 3) > README_WORDS
+    # Above the first teaser short blocks count too, such as a table's cells, but each only once.
+    first = min(teasers.titles, default=len(page.keys))
+    introduction = page.count_words({page.keys[n]: n for n in unique if n < first}.values())
+    if introduction > (BIOGRAPHY_WORDS if _AUTHOR.search(page.url) else INTRODUCTION_WORDS):
+        return True
     sentences = (n for n in unique if page.words[n] >= _SENTENCE_WORDS)
     # A term of a taxonomy that lists nothing may be a page in its own right.
     is_term = Hint.CATEGORY in page.hints and not teasers.titles

@@ -25,6 +25,7 @@ _OPENING = 40  # characters by which an excerpt is recognised
 _READ_FOR_WORDING = 1000  # characters
 _SHORT_BLOCK = 200  # characters
 _FEW_WORDS = 15
+_PLACEHOLDER_WORDS = 50
 _DATE_WORDS = 5
 _DIGIT = re.compile(r"\d")
 
@@ -89,12 +90,13 @@ def profile(identity: Identity, visit: Visit, page: Page) -> Profile:
     headings = [blocks[n] for n in text.headings if roles[n] == Role.CONTENT][:2]
     prose = [block for block, role in zip(blocks, roles, strict=True) if role == Role.CONTENT]
     opening = " ".join(prose[:50])[:_READ_FOR_WORDING]
+    wording = says(text.title, headings or prose[:1], opening)
     return Profile(
         identity,
         text.title,
         visit.digest,
         markup.hints,
-        says(text.title, headings or prose[:1], opening).value,
+        (wording | Says.LOADING if visit.needs_scripts else wording).value,
         array("Q", keys).tobytes(),
         array("I", openings).tobytes(),
         bytes(words),
@@ -154,6 +156,11 @@ class SitePage:
 
     def count_words(self, positions: Iterable[int]) -> int:
         return sum(map(self.words.__getitem__, positions))
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether its text only stands in for what a script will show."""
+        return Says.LOADING in self.says and self.own_words < _PLACEHOLDER_WORDS
 
     @property
     def own(self) -> list[int]:

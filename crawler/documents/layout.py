@@ -45,7 +45,7 @@ def paragraphs(pages: Sequence[list[Line]]) -> Iterator[Paragraph]:
     hyphens = _Hyphenation(pages)
     for number, lines in enumerate(_without_running_headers(pages), 1):
         for group in _grouped(lines):
-            text = hyphens.mend(_UNSPACED.sub("", "\n".join(line.text for line in group)))
+            text = hyphens.dehyphenate(_UNSPACED.sub("", "\n".join(line.text for line in group)))
             size = _longest(group).size
             yield Paragraph(number, text, size, size >= body_size * _LARGER)
 
@@ -131,7 +131,7 @@ class _Hyphenation:
             text = "\n".join(line.text for line in page).lower()
             self._words.update(_WORDS.findall(_BROKEN_WORD.sub(" \\1_", text)))
 
-    def mend(self, text: str) -> str:
+    def dehyphenate(self, text: str) -> str:
         return _BROKEN_WORD.sub(self._joined, text).replace(BREAK, "-") if BREAK in text else text
 
     def _joined(self, found: re.Match[str]) -> str:

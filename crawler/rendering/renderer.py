@@ -39,7 +39,7 @@ T = TypeVar("T")
 class _Rendered(NamedTuple):
     rendering: Rendering
     problem: str
-    may_pass: bool
+    has_transient_failure: bool
 
 
 class Renderer:
@@ -66,7 +66,9 @@ class Renderer:
     ) -> Extracted:
         url, status = content.url, content.status
         try:
-            rendering, problem, may_pass = await _run_on(self._loop, self._render(content))
+            rendering, problem, has_transient_failure = await _run_on(
+                self._loop, self._render(content)
+            )
         except RenderFailure as failure:
             return Visit(url, Outcome.FAILED, f"it could not be rendered: {failure}", status), None
         if rendering.redirect:
@@ -78,7 +80,7 @@ class Renderer:
         visit, page = await extract(Content(url, status, headers, rendering.html))
         if visit.needs_scripts:
             reason = "; ".join(filter(None, ("it is empty even after its scripts ran", problem)))
-            if may_pass:  # so that its last good version is kept
+            if has_transient_failure:  # so that its last good version is kept
                 return Visit(url, Outcome.FAILED, reason, status), None
             return replace(visit, reason=reason), page
         if visit.outcome is Outcome.PAGE and problem:
@@ -99,7 +101,7 @@ class Renderer:
             try:
                 tab = Tab(content.url, _document(content), resources)
                 rendering = await tab.render(browser, self._user_agent)
-                return _Rendered(rendering, resources.problem(), resources.may_pass)
+                return _Rendered(rendering, resources.problem(), resources.has_transient_failure)
             except (Error, RenderFailure) as error:
                 if browser.is_connected() or is_retry:
                     raise RenderFailure(printable(str(error).partition("\n")[0][:200])) from None

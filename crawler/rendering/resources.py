@@ -65,7 +65,7 @@ class Resources:
     def __init__(self, page_url: str, fetch: Fetch, scripts: ScriptCache) -> None:
         self.pending = 0
         self.requests = 0
-        self.may_pass = False  # a request failed for a reason that another crawl may not meet
+        self.has_transient_failure = False
         self._host = host_key(page_url)
         self._fetch = fetch
         self._scripts = scripts
@@ -122,7 +122,7 @@ class Resources:
             if result.status in (204, 205):
                 return Response(result.status, [])
             self._note(url, result.reason)
-            self.may_pass |= result.outcome is Outcome.FAILED
+            self.has_transient_failure |= result.outcome is Outcome.FAILED
             return Response(result.status, []) if 400 <= result.status < 600 else None
         self._bytes += len(result.body or b"")
         if result.overflowed or self._bytes > MAX_TOTAL_BYTES:

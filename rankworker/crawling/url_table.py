@@ -143,7 +143,7 @@ def _summarise(table: UrlTable) -> CrawlSummary:
     patterns = Counter(table.reason[row] for row in trapped)
     page_flags = table.flags[table.outcome == CODE[Outcome.PAGE]]
     twins = np.flatnonzero(table.outcome == CODE[Outcome.TWIN])
-    abroad = table.domain[table.target[twins]] != table.domain[twins]
+    in_other_domain = table.domain[table.target[twins]] != table.domain[twins]
     return CrawlSummary(
         outcomes=[Count(OUTCOMES[c], n) for c, n in enumerate(np.bincount(own).tolist()) if n],
         traps=[Count(*each) for each in patterns.items()],
@@ -152,7 +152,7 @@ def _summarise(table: UrlTable) -> CrawlSummary:
         classified=[
             Count(SOFT_404S, int(np.count_nonzero(table.flags & Flag.SOFT_404.value))),
             Count(NOT_CONTENT, int(np.count_nonzero(page_flags & Flag.NOT_CONTENT.value))),
-            Count(ELSEWHERE_TOO, int(np.count_nonzero(abroad))),
+            Count(ELSEWHERE_TOO, int(np.count_nonzero(in_other_domain))),
         ],
     )
 

@@ -10,7 +10,7 @@ from crawler.classification.profiles import Identity, profile
 from crawler.classification.site import classify_site
 from crawler.extraction.content import Content, extract
 from crawler.extraction.options import ExtractOptions
-from crawler.variants import STEPS_PER_CLICK, cost_of_next, known_variant
+from crawler.variants import STEPS_PER_CLICK, cost_of_next, known_variant, rearrangements
 from tests.support.planted_web import planted_site
 from tests.support.webserver import Response
 from webcore.settings import Domain
@@ -201,6 +201,12 @@ def test_archives_are_set_aside_but_not_content_at_such_addresses():
         ("/w/index.php?title=VPN", False),
         ("/index.php?action=history", False),
         ("/spec?version=2", False),
+        ("/files/?C=M;O=A;F=1", True),
+        ("/wiki/File:Plan.pdf?oldid=3", True),
+        ("/people/?N=Adams", False),
+        ("/directory/?S=A", False),
+        ("/wiki/download/attachments/7/handbook.pdf?version=1&api=v2", False),
+        ("/files/handbook.pdf?rev=1700000000", False),
         ("/wiki/Special:AllPages/V", False),
     ],
 )
@@ -227,3 +233,51 @@ def test_a_page_about_a_file_is_left_for_the_response_to_decide():
     files = ["/images/Plan.jpg", "/shots/at-10:30.png"]
     assert [p for p in pages + files if is_document(HOST + p, unless_about_file=True)] == files
     assert all(is_document(HOST + path) for path in pages)
+
+
+def test_the_routes_of_an_application_are_neither_soft_404s_nor_copies():
+    shell = (
+        "<title>Directory</title><p>Staff directory<div id=root></div><script src=a.js></script>"
+    )
+    pages = {"/": titled("Home", prose("home")), "/staff/ann": shell, "/staff/bo": shell}
+    assert not classify(pages, probe=shell)
+
+
+def test_a_page_that_speaks_of_loading_is_compared_with_other_domains():
+    page = profile_of("/dock", titled("Deliveries", "<p>Use the loading dock." + prose("w", 60)))
+    assert len(classify_site(DOMAIN, 0, [page], [], {}, {})[1]) == 1
+
+
+def test_an_address_must_speak_of_logging_in_with_whole_words():
+    content = ["/cataloging", "/design-in-practice", "/blog-intro", "/assign-online"]
+    logins = ["/login.php", "/userlogin", "/sign-in/", "/LogOnForm.aspx"]
+    form = "<form><input type=password></form>"
+    pages = {p: titled(f"Page {n}", prose(f"p{n}x") + form) for n, p in enumerate(content + logins)}
+    assert set_aside(classify(pages)) == set(logins)
+
+
+def test_a_profile_and_a_table_of_short_entries_are_no_archives():
+    papers = {f"/p{n}": titled(f"On the theory of knot {n}", prose(f"p{n}x")) for n in range(20)}
+    items = "".join(f"<li><a href=/p{n}>On the theory of knot {n}</a>" for n in range(20))
+    rows = "".join(f"<tr><td>Dr Name{n}<td>Room {n}" for n in range(20))
+    pages = {
+        "/authors/ann/": titled("Ann Lee", prose("biography", 30) + items),
+        "/staff/page/2/": "<body class='archive paged'>"
+        + titled("Staff", f"<table>{rows}</table>"),
+        "/authors/bo/": titled("Bo Ek", items),
+        "/tag/knots/": titled("Knots", prose("introduction", 30) + items),
+    }
+    assert set_aside(classify(papers | pages)) == {"/authors/bo/", "/tag/knots/"}
+
+
+@pytest.mark.parametrize(
+    ("shape", "numbers", "are_days"),
+    [
+        ("/calendar?date=2024-05-{:02}", range(1, 32), True),
+        ("/course/schedule?week={}", range(1, 31), False),
+        ("/events?y={}", range(1950, 2000), False),
+    ],
+)
+def test_only_the_days_of_a_month_are_passed_over(shape, numbers, are_days):
+    urls = [HOST + shape.format(n) for n in numbers]
+    assert bool(rearrangements(urls[0], urls[1:])) == are_days
