@@ -114,7 +114,9 @@ class CrawlJob:
         return cls(command, Workspace(options, emit, strict=True), options)
 
     async def run(self, endpoints: Endpoints) -> Report:
-        manifest, top = await self.crawl_and_rank(endpoints, lambda reader: reader.top(self.options.top))
+        manifest, top = await self.crawl_and_rank(
+            endpoints, lambda reader: reader.top(self.options.top)
+        )
         return Report.with_top(manifest, top, failed=self.failed_in(manifest.corpus))
 
     async def embed(self, endpoints: Endpoints, every: float | None = None) -> None:
