@@ -10,6 +10,8 @@ import pytest
 from tests.support.cli import Quadrank
 from tests.support.webserver import Response, Site, plain, redirect, status
 
+pytestmark = pytest.mark.slow
+
 SIZE = 12
 MENUS = "<nav>Home, admissions, research, people and news</nav>{}<footer>Privacy notice</footer>"
 VOCABULARY = [a + b + c for a in "bdklmnrst" for b in "aeiou" for c in ("la", "mo", "ri")]

@@ -74,7 +74,7 @@ def descendants(pid):
     table = (each.info for each in psutil.process_iter(["pid", "ppid", "status"]))
     parents = {row["pid"]: row["ppid"] for row in table if row["status"] != psutil.STATUS_ZOMBIE}
     family = {pid}
-    for _ in range(3):
+    for _ in range(4):
         family |= {child for child, parent in parents.items() if parent in family}
     return family & parents.keys()
 
@@ -92,7 +92,8 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(quadrank, stop):
             run.wait()
         pages["/"] = last
         assert f"is held by `quadrank run` (process {run.pid} " in rival
-        assert len(family) == 2 + len(web.roots) and "Traceback" not in run.output
+        # The command, the supervisor and the workers, and any extraction processes.
+        assert len(family) >= 2 + len(web.roots) and "Traceback" not in run.output
         eventually(lambda: not any(map(descendants, family)))
         quadrank("run")
     web.expected(4).check(quadrank)

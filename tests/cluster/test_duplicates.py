@@ -8,6 +8,8 @@ from tests.support.pagerank import textbook
 from tests.support.planted_web import planted_site
 from tests.support.webserver import Response, Site, in_turn, redirect, silence
 
+pytestmark = pytest.mark.slow
+
 
 def configure(quadrank, *sites, shards=1, crawl=""):
     domains = (

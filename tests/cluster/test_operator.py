@@ -10,6 +10,8 @@ from tests.support.cli import COMMAND, Server, eventually
 from tests.support.webserver import Site, closed_port
 from tests.support.workers import running_workers
 
+pytestmark = pytest.mark.slow
+
 
 def found(server, word):
     """The snapshot and the total, or None unless the answer is a whole one."""

@@ -10,6 +10,8 @@ import pytest
 from tests.support.random_web import random_web
 from tests.support.webserver import Site
 
+pytestmark = pytest.mark.slow
+
 TESTS = Path(__file__).parents[1]
 
 

@@ -35,8 +35,9 @@ def test_levels_and_hits_print_tables(college, reference):
     rows = [line.split() for line in college.quadrank("analyze", "levels").stdout.splitlines()]
     assert rows[1][:2] == ["3", "2"]  # the two roots; an address has three dots
     hubs, _ = nx.hits(reference)
-    best = max(hubs, key=hubs.get)
-    assert f"1  {hubs[best]:.9f}  {best}\n" in college.quadrank("analyze", "hits").stdout
+    best, shown = f"{max(hubs.values()):.9f}", college.quadrank("analyze", "hits").stdout
+    tied = [url for url, score in hubs.items() if f"{score:.9f}" == best]
+    assert any(f" 1  {best}  {url}\n" in shown for url in tied)
 
 
 def test_a_crawl_is_clustered_unless_told_otherwise(college, reference):
@@ -87,6 +88,7 @@ def test_documents_are_checked_with_head_where_robots_txt_allows(college):
     requests, sheet = len(college.sky.log), college.quadrank.folder / "fix.csv"
     shown = college.quadrank("audit", "--check-documents", "--domain", "SKY", "--csv", sheet).stdout
     assert sorted((each.method, each.path) for each in college.sky.log[requests:]) == [
+        ("GET", "/lost.pdf"),  # some servers answer 404 to every HEAD
         ("GET", "/robots.txt"),
         ("HEAD", "/lost.pdf"),
         ("HEAD", "/map.pdf"),

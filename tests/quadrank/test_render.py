@@ -7,6 +7,8 @@ from tests.support.browser import needs_chromium
 from tests.support.cli import eventually
 from tests.support.webserver import Site, plain
 
+pytestmark = pytest.mark.slow
+
 SHELL = "<title>Staff</title><div id=root></div><script src=/app.js></script>"
 APP = "fetch('/staff').then(r => r.text()).then(html => root.innerHTML = html)"
 

@@ -196,7 +196,10 @@ def test_the_steps_for_swarm_wait_until_the_cluster_answers(configured, tmp_path
         sleep() {{ :; }}
         docker() {{
             echo "$*" >>{tmp_path}/calls
-            case "$*" in *status) [ "$(grep -c status {tmp_path}/calls)" = 3 ] ;; esac
+            case "$*" in *status)
+                echo worker-1:50051 up
+                [ "$(grep -c status {tmp_path}/calls)" = 3 ] || echo worker-2:50051 down
+            esac
         }}"""
     subprocess.run(["sh", "-ec", "\n".join([stand_ins, *steps])], cwd=configured.folder, check=True)
     calls = (tmp_path / "calls").read_text().splitlines()
