@@ -2,9 +2,10 @@
 
 import asyncio
 import os
+import signal
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from queue import SimpleQueue
@@ -49,7 +50,7 @@ def in_calling_thread(listener: Listener | None) -> Listener:
 def wait(work: Coroutine[Any, Any, Result]) -> Result:
     """After an interrupt, or an error in a listener, `work` is cancelled and has cleaned up."""
     if not _is_shared.get():
-        return asyncio.run(work)
+        return _run(work)
     with _starting:
         loop = _loop_of(os.getpid())
     callbacks: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
@@ -72,6 +73,37 @@ def wait(work: Coroutine[Any, Any, Result]) -> Result:
         ended.wait()
         raise
     return tasks[0].result()
+
+
+def _run(work: Coroutine[Any, Any, Result]) -> Result:
+    """Where SIGTERM stands for Ctrl-C, it cancels `work` as asyncio does for SIGINT.
+
+    Otherwise KeyboardInterrupt would be raised inside whichever task is running.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) is not signal.default_int_handler:
+        return asyncio.run(work)
+    stopped = threading.Event()
+
+    async def stoppable() -> Result:
+        task = asyncio.current_task()
+        assert task is not None
+
+        def stop(*_: object) -> None:
+            stopped.set()
+            signal.signal(signal.SIGTERM, signal.default_int_handler)  # a second one does not wait
+            with suppress(RuntimeError):  # the loop has just closed
+                task.get_loop().call_soon_threadsafe(task.cancel)
+
+        signal.signal(signal.SIGTERM, stop)
+        return await work
+
+    try:
+        return asyncio.run(stoppable())
+    finally:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if stopped.is_set():
+            raise KeyboardInterrupt from None
 
 
 @cache

@@ -79,7 +79,7 @@ def descendants(pid):
     return family & parents.keys()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_worker_and_resumes(quadrank, stop):
     with random_web(11) as web:
         pages, last = web.sites[1].pages, web.sites[1].pages["/"]
