@@ -16,7 +16,18 @@ parser.add_argument("names", nargs="*", metavar="|".join(NAMES))
 parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--queries", type=Path, help="for search: a file as for `quadrank evaluate`")
 parser.add_argument("--pages", type=int, nargs="+", default=[100_000, 1_000_000], help="for scale")
+parser.add_argument(
+    "--against",
+    type=Path,
+    action="append",
+    default=[],
+    metavar="PATH",
+    help="another checkout's `quadrank` executable, to run beside this one; may be repeated",
+)
 options = parser.parse_args()
+for path in options.against:
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        parser.error(f"{path} is no executable; name one like ../old/.venv/bin/quadrank")
 if unknown := set(options.names) - set(NAMES):
     parser.error(f"there is no benchmark {unknown.pop()}; choose from {', '.join(NAMES)}")
 

@@ -4,17 +4,20 @@ import json
 import shutil
 
 from benchmarks import generated
-from benchmarks.measuring import QUADRANK, measure, show
+from benchmarks.measuring import measure, show, versions
 
 DOMAINS, PAGES_EACH = 200, 50
 
 
 def main(scratch, options):
-    costs = []
+    commands, data = versions(options), scratch / "data"
+    costs = {name: [] for name in commands}
     with generated.served(DOMAINS, PAGES_EACH) as roots:
         for _ in range(options.repeats):
-            costs.append(measure(*QUADRANK, "run", *roots, "--data", scratch / "data", "--json"))
-            shutil.rmtree(scratch / "data")
-    print(f"{DOMAINS} domains, {json.loads(costs[0].output)['pages']:,} pages")
-    show("From start to searchable", [cost.seconds for cost in costs], "s")
-    show("Memory", [cost.memory for cost in costs], "MB")
+            for name, command in commands.items():
+                costs[name].append(measure(*command, "run", *roots, "--data", data, "--json"))
+                shutil.rmtree(data)
+    for name, runs in costs.items():
+        print(f"{name}: {DOMAINS} domains, {json.loads(runs[0].output)['pages']:,} pages")
+        show("  from start to searchable", [cost.seconds for cost in runs], "s")
+        show("  memory", [cost.memory for cost in runs], "MB")

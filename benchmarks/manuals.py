@@ -1,6 +1,7 @@
 """Eight manuals from Debian's packages, served by nginx as the departments of a campus."""
 
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from benchmarks.measuring import running
 
@@ -34,6 +36,7 @@ MANUALS = [
 ]
 HOSTS = [f"127.0.1.{n}:{PORT}" for n in range(1, len(MANUALS) + 1)]
 ROOTS = [f"http://{host}/" for host in HOSTS]
+LARGEST = ROOTS[6]  # pandas
 
 
 def _fetch():
@@ -60,11 +63,15 @@ def _fetch():
 
 @contextmanager
 def served(scratch):
-    """Yields the roots."""
+    """Yields the roots. The sites are links to the packages' files, so that pages can change."""
     if not all(map(shutil.which, ("nginx", "apt-get"))):
         sys.exit("this benchmark needs Debian 12, and: apt-get install nginx-light")
     if not CACHE.exists():
         _fetch()
+    for _, folder, _ in MANUALS:
+        shutil.copytree(
+            CACHE / folder, scratch / "sites" / folder, copy_function=os.symlink, symlinks=True
+        )
     sites = zip(HOSTS, MANUALS, strict=True)
     lines = [
         f"pid {scratch}/nginx.pid; error_log stderr notice; daemon off; master_process off;",
@@ -75,7 +82,7 @@ def served(scratch):
             for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         ),
         *(
-            f'server {{ listen {host}; root "{CACHE / folder}"; }}'
+            f'server {{ listen {host}; root "{scratch / "sites" / folder}"; }}'
             for host, (_, folder, _) in sites
         ),
         "}",
@@ -83,3 +90,25 @@ def served(scratch):
     (scratch / "nginx.conf").write_text("\n".join(lines))
     with running("nginx", "-e", "stderr", "-c", scratch / "nginx.conf", ready="getrlimit"):
         yield ROOTS
+
+
+@contextmanager
+def edited(scratch, share):
+    """Meanwhile, this share of each served site's pages has a new sentence and a new link."""
+    rng, originals = random.Random(0), {}
+    for _, folder, _ in MANUALS:
+        top = CACHE / folder
+        pages = sorted(page for page in top.rglob("*.html") if not page.is_symlink())
+        for page in rng.sample(pages, round(share * len(pages))):
+            target = quote(rng.choice(pages).relative_to(top).as_posix())
+            notice = f'<p>Notice {len(originals)}: please read <a href="/{target}">this page</a>.'
+            copy = scratch / "sites" / page.relative_to(CACHE)
+            copy.unlink()
+            copy.write_bytes(page.read_bytes() + notice.encode())
+            originals[copy] = page
+    try:
+        yield
+    finally:
+        for copy, page in originals.items():
+            copy.unlink()
+            copy.symlink_to(page)

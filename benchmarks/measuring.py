@@ -30,6 +30,11 @@ class Cost:
     output: str = ""
 
 
+def versions(options):
+    """The command of each Quadrank to be measured, by name: those of `--against`, then this one."""
+    return {str(path): (path.absolute(),) for path in options.against} | {"Quadrank": QUADRANK}
+
+
 def measure(*command, statuses=(0,)):
     cost, ended = Cost(), threading.Event()
     began, cpu_before = time.perf_counter(), _children_cpu()
