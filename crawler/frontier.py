@@ -42,6 +42,7 @@ class Frontier:
         self.links: dict[int, tuple[array[int], array[int]]] = {}  # targets and anchors
         self.anchors = AnchorPool()
         self.in_sitemap: set[int] = set()
+        self.urgent: set[int] = set()  # to be fetched first; a redirect passes that on
         self._router = router
         self._shard = shard
         self._max_depth = crawl.depth
@@ -70,9 +71,17 @@ class Frontier:
         return len(self.urls) - 1
 
     def add(
-        self, url: str, depth: int, hops: int = 0, in_sitemap: bool = False, steps: int = 0
+        self,
+        url: str,
+        depth: int,
+        hops: int = 0,
+        in_sitemap: bool = False,
+        steps: int = 0,
+        urgent: bool = False,
     ) -> None:
         number = self.numbers[url]
+        if urgent:
+            self.urgent.add(number)
         if in_sitemap:
             self.in_sitemap.add(number)
             if self.owners[number] not in (self._shard, NOBODY):
@@ -82,6 +91,8 @@ class Frontier:
     def record(self, visit: Visit, links: Links | None) -> None:
         number = self.numbers[visit.url]
         self.visits[number] = visit
+        if visit.outcome is Outcome.REDIRECT and number in self.urgent:
+            self.urgent.add(self.numbers[visit.target])
         if links is not None:
             links = _first_targets(links, self._max_links) if self._max_links else links
             if self._domain.deduplicate:
@@ -149,6 +160,7 @@ class Frontier:
                 self._hops[n],
                 n in self.in_sitemap,
                 self._costs[n] % STEPS_PER_CLICK,
+                n in self.urgent,
             )
             for n in outbox
         ]

@@ -85,8 +85,11 @@ class Scheduler:
     def parked_hosts(self) -> list[str]:
         return [host_key(each.first_page) for each in self._holding.values() if each.is_down]
 
-    def add(self, url: str, depth: int, number: int, is_fetched: bool) -> None:
-        self._push(QueuedUrl(False, depth, number, url, is_fetched))
+    def add(
+        self, url: str, depth: int, number: int, is_fetched: bool, urgent: bool = False
+    ) -> None:
+        """Urgent URLs rank with the roots, whatever their depth. Equals go by `number`."""
+        self._push(QueuedUrl(False, 0 if urgent else depth, number, url, is_fetched))
 
     def note_page(self, url: str) -> None:
         """`url` was served in this crawl, so it can be its origin's health check."""

@@ -119,7 +119,9 @@ class CrawlSession:
         for probe in command.probes:
             self._spawn(self._run_probe(probe))
         for found in command.discovered:
-            self._frontier.add(found.url, found.depth, found.hops, found.in_sitemap, found.steps)
+            self._frontier.add(
+                found.url, found.depth, found.hops, found.in_sitemap, found.steps, found.urgent
+            )
         for piece in command.transfers:
             self._mailbox.deliver(piece)
         if command.page_cap:
@@ -197,8 +199,8 @@ class CrawlSession:
             return
         frontier, scheduler, now = self._frontier, self._scheduler, time.monotonic()
         for number in frontier.take_ready():
-            url = frontier.urls[number]
-            scheduler.add(url, frontier.depths[number], number, frontier.is_fetched(url))
+            url, urgent = frontier.urls[number], number in frontier.urgent
+            scheduler.add(url, frontier.depths[number], number, frontier.is_fetched(url), urgent)
         for task in scheduler.take(now):
             if task.action is Action.CAP:
                 cap = self._router.plan.domains[self._domain].max_pages

@@ -60,3 +60,10 @@ def test_a_host_that_stays_down_is_waited_for_once_and_all_that_is_left_is_count
         outcomes, scheduler, end = simulate(random.Random(seed), 60, lambda now: now > 1)
         assert scheduler.unfetched == 60 - sum(outcomes.values()) > 0
         assert WAIT < end < WAIT + 10
+
+
+def test_urgent_urls_follow_the_root_in_the_order_of_their_numbers():
+    scheduler = Scheduler(10, None, 0)
+    for number, (depth, urgent) in enumerate([(0, False), (1, False), (3, True), (1, True)]):
+        scheduler.add(f"http://a.test/{number}", depth, number, True, urgent)
+    assert [task.item.number for task in scheduler.take(0)] == [0, 2, 3, 1]

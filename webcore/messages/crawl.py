@@ -23,6 +23,7 @@ class DiscoveredUrl(Struct, frozen=True):
     hops: int = 0  # redirects since the last link
     in_sitemap: bool = False
     steps: int = 0  # hundredths of a click beyond `depth`, spent on `rel=next` and `hreflang`
+    urgent: bool = False  # a sitemap or a feed says that it is new or changed
 
 
 class Transfer(Struct, frozen=True):

@@ -231,6 +231,7 @@ class Offer(_message.Message):
     HOPS_FIELD_NUMBER: _builtins.int
     IN_SITEMAP_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    URGENT_FIELD_NUMBER: _builtins.int
     shard: _builtins.int
     url: _builtins.str
     depth: _builtins.int
@@ -238,6 +239,8 @@ class Offer(_message.Message):
     in_sitemap: _builtins.bool
     steps: _builtins.int
     """hundredths of a click beyond the depth"""
+    urgent: _builtins.bool
+    """a sitemap or a feed says that it is new or changed"""
     def __init__(
         self,
         *,
@@ -247,10 +250,11 @@ class Offer(_message.Message):
         hops: _builtins.int = ...,
         in_sitemap: _builtins.bool = ...,
         steps: _builtins.int = ...,
+        urgent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "hops", b"hops", "in_sitemap", b"in_sitemap", "shard", b"shard", "steps", b"steps", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "hops", b"hops", "in_sitemap", b"in_sitemap", "shard", b"shard", "steps", b"steps", "urgent", b"urgent", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
