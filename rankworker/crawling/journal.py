@@ -32,10 +32,12 @@ class JournalRecord(NamedTuple):
     visit: Visit
     packed_outline: bytes = b""
     packed_text: bytes = b""
+    offset: int = -1  # at which `read` finds it, once it is in a journal
 
     @classmethod
     def of(cls, visit: Visit, page: Page | PackedPage | None) -> Self:
-        return cls(visit, *(PackedPage.of(page) if isinstance(page, Page) else page or ()))
+        packed = PackedPage.of(page) if isinstance(page, Page) else page
+        return cls(visit, *packed) if packed else cls(visit)
 
     def outline(self) -> tuple[str, Links | None]:
         """The title and the links."""
@@ -90,7 +92,8 @@ class JournalReader:
         if zlib.crc32(body, zlib.crc32(frame[_CHECKSUM.size :])) != _CHECKSUM.unpack_from(frame)[0]:
             return None
         middle = visit + outline
-        return JournalRecord(_VISITS.decode(body[:visit]), body[visit:middle], body[middle:]), end
+        packed = body[visit:middle], body[middle:]
+        return JournalRecord(_VISITS.decode(body[:visit]), *packed, offset), end
 
 
 class Journal(JournalReader):

@@ -1,6 +1,7 @@
 """Where a URL's record comes from: this crawl's journal, the site, or the previous crawl.
 
-Every record that a source returns is in its journal.
+Every record that a source returns is in its journal, at its `offset`. The session keeps that
+offset, and the URL table and the classification need only `read` and `append` of the journal.
 """
 
 from collections.abc import Callable
@@ -127,8 +128,7 @@ class LiveSource:
         return visit.fingerprint == self._visitor.fingerprint
 
     def _append(self, record: JournalRecord) -> JournalRecord:
-        self.journal.append(record)
-        return record
+        return record._replace(offset=self.journal.append(record))
 
 
 class ReplaySource:
@@ -154,5 +154,4 @@ class ReplaySource:
         if known := self.journal.find(fallback.url):
             return known
         record = self._previous.find(fallback.url) or JournalRecord(fallback)
-        self.journal.append(record)
-        return record
+        return record._replace(offset=self.journal.append(record))
