@@ -1,6 +1,7 @@
 """Workers on this machine. Imports little, so that they start while the command still loads."""
 
 import fcntl
+import itertools
 import json
 import logging
 import os
@@ -44,7 +45,7 @@ def local_workers(
 ) -> Iterator[LocalWorkers]:
     """`count` new workers, which end with this block. With `borrow`, those of a running `serve`."""
     if borrow and (running := advertised(data)):
-        yield running
+        yield running[0]
         return
     with closing(_Supervisor(data, count, writing)) as supervisor:
         yield supervisor.start()
@@ -126,11 +127,13 @@ def _kill(supervisor: "subprocess.Popen[bytes]") -> None:
 
 @contextmanager
 def advertising(data: Path, workers: LocalWorkers) -> Iterator[None]:
-    """Let other commands use these workers, unless another `serve` already offers its own."""
-    with _open_private(data / "serving") as file:
-        if _lock_exclusively(file):
-            _rewrite(file, json.dumps(workers))
-        yield
+    """Let other commands find these workers. Each `serve` of a folder takes a file of its own."""
+    for number in itertools.count():
+        with _open_private(data / (f"serving.{number}" if number else "serving")) as file:
+            if _lock_exclusively(file):
+                _rewrite(file, json.dumps(workers))
+                yield
+                return
 
 
 def holder_name(command: str) -> str:
@@ -154,10 +157,13 @@ def lock_holder(data: Path) -> str:
     return _holder_note(data / "lock")
 
 
-def advertised(data: Path) -> LocalWorkers | None:
-    with suppress(ValueError):
-        return LocalWorkers(*json.loads(_holder_note(data / "serving")))
-    return None
+def advertised(data: Path) -> list[LocalWorkers]:
+    """The workers of each running `serve`."""
+    found = []
+    for path in sorted(data.glob("serving*")):
+        with suppress(ValueError):
+            found.append(LocalWorkers(*json.loads(_holder_note(path))))
+    return found
 
 
 def _holder_note(path: Path) -> str:

@@ -1,19 +1,15 @@
 """Which snapshot is served, and which are kept."""
 
-import asyncio
-import time
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 
 from coordinator.session import ClusterSession
 from webcore.catalog import Catalog, Manifest
 from webcore.config.sites import root_key
 from webcore.errors import QuadrankError, StorageError
-from webcore.wire.cluster import Cluster, Endpoints
-
-_SERVING_SECONDS = 60.0
-_SURVEY_SECONDS = 5.0
-_POLL_SECONDS = 0.05
+from webcore.stubs.custody_pb2 import Empty
+from webcore.stubs.custody_pb2_grpc import CustodyStub
+from webcore.wire.client import SLOW, Worker
+from webcore.wire.cluster import Cluster, Endpoints, together
 
 
 async def enter_snapshot(
@@ -38,20 +34,20 @@ def dropped_sites(served: Manifest, roots: Iterable[str]) -> dict[str, int]:
 
 
 async def until_served(endpoints: Endpoints) -> bool:
-    """Waits until the search servers of these workers answer from the published snapshot.
+    """Waits until the search servers of these workers show all that the workers have stored.
 
     False if some still does not in the end. Workers that are lost by now are not waited for.
     """
-    async with Cluster(endpoints, without_secrets=True) as cluster:
-        give_up = time.monotonic() + _SERVING_SECONDS
-        while time.monotonic() < give_up:
-            with suppress(QuadrankError):
-                await cluster.survey(_SURVEY_SECONDS)
-            answers = (d for w, d in cluster.descriptions.items() if w not in cluster.down)
-            if not any(each.lagging_servers for each in answers):
-                return True
-            await asyncio.sleep(_POLL_SECONDS)
-    return False
+
+    async def ask(worker: Worker) -> bool:
+        try:
+            reply = await worker.call(CustodyStub(worker.channel).UntilServed, Empty(), SLOW)
+        except QuadrankError:
+            return True
+        return reply.by_all
+
+    async with Cluster(endpoints) as cluster:
+        return all(await together(map(ask, cluster.workers)))
 
 
 def retained(

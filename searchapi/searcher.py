@@ -36,7 +36,7 @@ class Searcher:
     """Opens even if workers are down. `settings` is called for every request.
 
     A `snapshot` is a number or a label; None is the published one. With `is_server`, a command
-    that publishes a snapshot waits until this searcher answers from it.
+    that changes anything waits until this searcher shows it. Any other must `catch_up`.
     """
 
     def __init__(
@@ -55,12 +55,16 @@ class Searcher:
             self._watcher = ClusterWatcher(cluster, self._settings)
             stack.push_async_callback(self._watcher.close)
             await self._watcher.refresh()
-            stack.callback(asyncio.create_task(self._watcher.watch()).cancel)
+            stack.push_async_callback(_cancel, asyncio.create_task(self._watcher.watch()))
             self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
+
+    async def catch_up(self) -> None:
+        """Follows every change that was stored before this call."""
+        await self._watcher.catch_up()
 
     async def search(
         self, request: SearchRequest, meter: CostMeter | None = None
@@ -160,6 +164,11 @@ class Searcher:
             if not scatter.outdated or attempts == _MAX_ATTEMPTS:
                 return reply
             await self._watcher.refresh()
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
 
 
 def _check(name: str, value: int, least: int, most: int) -> None:

@@ -1,9 +1,10 @@
-"""Polls the cluster: which workers answer, and which snapshot is published."""
+"""Follows the cluster: which workers answer, which snapshot is published, and what has changed."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from searchapi.semantic import QueryModel
 from searchapi.snapshot import ServedShard, ServedSnapshot
@@ -19,8 +20,10 @@ from webcore.messages.search import (
     VectorsSummary,
 )
 from webcore.settings import Preset, SearchSettings
+from webcore.stubs.custody_pb2 import DescribeRequest, WatchRequest
+from webcore.stubs.custody_pb2_grpc import CustodyStub
 from webcore.wire.client import Worker
-from webcore.wire.cluster import Cluster
+from webcore.wire.cluster import Cluster, together
 
 SURVEY_SECONDS = 0.5
 _MIN_TIMEOUT = 1.0  # seconds of silence, however short the deadline, before a worker is lost
@@ -43,6 +46,7 @@ class ClusterWatcher:
         self._generations: dict[Worker, str] = {}
         self._problem: QuadrankError | None = None  # why the last survey learnt nothing
         self._survey: asyncio.Task[None] | None = None
+        self._woken = asyncio.Event()
 
     @property
     def preset(self) -> Preset | None:
@@ -65,16 +69,25 @@ class ClusterWatcher:
         return self.snapshots.get(manifest.number) or await self._opened(self.snapshots, manifest)
 
     async def watch(self) -> None:
-        told = 0
-        while True:
-            # The command that has published a snapshot is waiting to hear that it is served.
-            await asyncio.sleep(SURVEY_SECONDS if told == self._catalog.published else 0)
-            told = self._catalog.published
+        listened_to = self.streams if self._cluster.introduction.server else ()
+        await together([self._keep_polling(), *map(self._listen, listened_to)])
+
+    async def catch_up(self) -> None:
+        """Follows every change that was stored before this call. It costs a round trip."""
+
+        async def has_changed(worker: Worker) -> bool:
+            request = DescribeRequest(known_epoch=self._catalog.epoch, without_secrets=True)
             try:
-                await self.refresh()
-                self._preload_model()
-            except Exception:
-                log.exception("the workers could not be surveyed")
+                reply = await worker.call(
+                    CustodyStub(worker.channel).Describe, request, self._timeout()
+                )
+            except QuadrankError as error:
+                self.streams[worker].set_failure(error)
+                return False
+            return reply.version != self._cluster.followed.get(worker)
+
+        if any(await together(has_changed(w) for w, each in self.streams.items() if each.up)):
+            await self._poll_anew()
 
     async def refresh(self) -> None:
         """Polls the cluster now, or waits for the poll that is running."""
@@ -88,6 +101,39 @@ class ClusterWatcher:
         if self._survey:
             self._survey.cancel()
             await asyncio.wait([self._survey])
+
+    def _timeout(self) -> float:
+        return max(self._settings().deadline, _MIN_TIMEOUT)
+
+    async def _keep_polling(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(SURVEY_SECONDS):
+                    await self._woken.wait()
+            self._woken.clear()
+            try:
+                await self._poll_anew()
+                self._preload_model()
+            except Exception:
+                log.exception("the workers could not be surveyed")
+
+    async def _poll_anew(self) -> None:
+        """A poll that is running may have asked before the change."""
+        if self._survey and not self._survey.done():
+            await asyncio.wait([self._survey])
+        await self.refresh()
+
+    async def _listen(self, worker: Worker) -> None:
+        """Starts a poll whenever the worker has a change, and when it stops."""
+        request = WatchRequest(server=self._cluster.introduction.server)
+        while True:
+            if self.streams[worker].up:
+                call = CustodyStub(worker.channel).Watch(request, metadata=worker.metadata)
+                with suppress(QuadrankError), worker.translating_errors():
+                    async for _ in call:
+                        self._woken.set()
+                self._woken.set()
+            await asyncio.sleep(SURVEY_SECONDS)
 
     def _preload_model(self) -> None:
         shards = (shard for each in self.snapshots.values() for shard in each.shards)
@@ -103,6 +149,7 @@ class ClusterWatcher:
             if len(self._cluster.down) == len(self.streams):
                 self._cluster.catalog = self._catalog
         catalog = self._cluster.catalog
+        versions = {worker: each.version for worker, each in self._cluster.descriptions.items()}
         wanted = {catalog.published, *snapshots}
         kept = [manifest for manifest in catalog.snapshots if manifest.number in wanted]
         await asyncio.gather(*(self._opened(snapshots, manifest) for manifest in kept))
@@ -112,11 +159,13 @@ class ClusterWatcher:
         self._catalog, self.snapshots = catalog, snapshots
         if is_new:
             log.info("serving a snapshot", extra={"fields": {"snapshot": catalog.published}})
-        self._cluster.introduction.serving = catalog.published
+        if versions != self._cluster.followed:
+            self._cluster.followed = versions
+            self._woken.set()  # the command that made the change waits for the next poll's echo
 
     async def _ask_workers(self) -> None:
         try:
-            await self._cluster.survey(max(self._settings().deadline, _MIN_TIMEOUT))
+            await self._cluster.survey(self._timeout())
             self._problem = None
         except QuadrankError as error:
             self._problem = error

@@ -70,6 +70,7 @@ async def search_with(
 ) -> SearchResponse:
     _check(request)
     known = searcher.model_problem()
+    await searcher.catch_up()
     response = await searcher.search(request)
     if response.partial:
         causes = "".join(f"; {problem}" for problem in searcher.problems())

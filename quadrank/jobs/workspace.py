@@ -168,20 +168,24 @@ class Workspace:
 
         It returns once the search servers show the outcome.
         """
-        from coordinator.publishing import until_served
         from coordinator.session import Coordinator
-        from webcore.wire.cluster import Endpoints
 
         holder, patience = holder_name(command), self.settings.cluster.patience
         with folder_lock(self.data, holder) if self.is_local else nullcontext():
             result = await Coordinator(endpoints, holder, patience, self.emit).run(work)
-        if self.is_local:
-            if not (serving := advertised(self.data)):
-                return result
-            endpoints = Endpoints(tuple(serving.addresses), serving.secret)
-        if not await until_served(endpoints):
-            self.emit(Notice("A search server does not answer from the published snapshot yet"))
+        await self.until_served(endpoints)
         return result
+
+    async def until_served(self, endpoints: "Endpoints") -> None:
+        """Returns once the search servers show all that has been stored."""
+        from coordinator.publishing import until_served
+        from webcore.wire.cluster import Endpoints, together
+
+        served = [endpoints]
+        if self.is_local:  # each server has workers of its own, which share only the folder
+            served = [Endpoints(tuple(s.addresses), s.secret) for s in advertised(self.data)]
+        if not all(await together(map(until_served, served))):
+            self.emit(Notice("A search server does not show the change yet"))
 
     def remember_hidden(self, config: str, hidden: tuple[str, ...]) -> None:
         """Keeps the list for a time when the config of the last crawl is gone or invalid."""

@@ -17,6 +17,7 @@ from rankworker.catalog_file import CatalogFile
 from rankworker.layout import SNAPSHOT_FILES, DataFolder
 from rankworker.lease import Lease
 from rankworker.reader_cache import ReaderCache
+from rankworker.search_servers import SearchServers
 from webcore.catalog import Catalog
 from webcore.columns import Columns
 from webcore.errors import StorageError
@@ -27,9 +28,6 @@ from webcore.stubs.custody_pb2_grpc import CustodyServicer
 _log = logging.getLogger("quadrank.worker")
 
 _LISTING_SECONDS = 5.0  # a listing of the shards' folders is reused for so long
-# A search server that has not polled for this long is taken to be gone. It is allowed longer
-# while it opens a new snapshot.
-_SERVER_SECONDS, _OPENING_SERVER_SECONDS = 5.0, 30.0
 
 
 class AdminService(CustodyServicer):
@@ -43,7 +41,7 @@ class AdminService(CustodyServicer):
         self._listed_until = 0.0
         self._generation = secrets.token_hex(8)
         self._machine = _machine_id()
-        self._servers: dict[str, tuple[int, float]] = {}  # what each serves, and its expiry
+        self._servers = SearchServers()
         lease.on_end.append(_collect_garbage)
 
     async def Describe(self, request: pb.DescribeRequest, context: object) -> pb.Description:
@@ -51,6 +49,8 @@ class AdminService(CustodyServicer):
         if not request.known_epoch == catalog.epoch != 0 or now > self._listed_until:
             self._holdings = [self._holding(shard) for shard in self._data.shards()]
             self._listed_until = now + _LISTING_SECONDS
+        if request.server:
+            self._servers.note_poll(request.server, request.followed)
         shown = catalog.without_secrets() if request.without_secrets else catalog
         return pb.Description(
             epoch=catalog.epoch,
@@ -63,7 +63,7 @@ class AdminService(CustodyServicer):
             cores=os.cpu_count() or 1,
             machine=self._machine,
             generation=self._generation,
-            lagging_servers=self._lagging_servers(request, catalog.published, now),
+            version=self._servers.version,
         )
 
     async def Hold(self, request: pb.HoldRequest, context: object) -> AsyncIterator[pb.Empty]:
@@ -97,16 +97,28 @@ class AdminService(CustodyServicer):
         folders = [self._data.snapshot(shard, request.snapshot) for shard in request.shards]
         return pb.Verified(problems=[await asyncio.to_thread(_problem_in, f) for f in folders])
 
+    async def Watch(self, request: pb.WatchRequest, context: object) -> AsyncIterator[pb.Empty]:
+        if task := asyncio.current_task():
+            task.add_done_callback(lambda _: self._servers.forget(request.server))
+        async for _ in self._servers.versions():
+            yield pb.Empty()
+
+    async def UntilServed(self, request: pb.Empty, context: object) -> pb.Served:
+        self._follow_files()
+        return pb.Served(by_all=await self._servers.until_followed())
+
     def _follow_files(self) -> Catalog:
         """Closes what is outdated. Files that were restored or deleted begin a new generation."""
         old, catalog = self._catalog, self._file.read()
         went_back = catalog is not old and 0 < old.epoch >= catalog.epoch
         if catalog is not old:
             self._catalog, self._listed_until = catalog, 0.0
+            self._servers.note_change()
             if self._readers.keep_only({snapshot.number for snapshot in catalog.snapshots}):
                 _collect_garbage()
         if self._readers.close_changed() or went_back:
             self._generation, self._listed_until = secrets.token_hex(8), 0.0
+            self._servers.note_change()
             _collect_garbage()
         return catalog
 
@@ -117,14 +129,6 @@ class AdminService(CustodyServicer):
             f"{self._data.catalogs[0]} and its copy are missing, though there are snapshots; "
             f"restore them from a backup, or move {self._data.root / 'shards'} away to start afresh"
         )
-
-    def _lagging_servers(self, request: pb.DescribeRequest, published: int, now: float) -> int:
-        if request.server:
-            is_behind = request.serving != published
-            expiry = now + (_OPENING_SERVER_SECONDS if is_behind else _SERVER_SECONDS)
-            self._servers[request.server] = request.serving, expiry
-        self._servers = {name: each for name, each in self._servers.items() if each[1] > now}
-        return sum(serving != published for serving, _ in self._servers.values())
 
     def _holding(self, shard: str) -> pb.Holding:
         data = self._data

@@ -44,26 +44,26 @@ class DescribeRequest(_message.Message):
     KNOWN_EPOCH_FIELD_NUMBER: _builtins.int
     WITHOUT_SECRETS_FIELD_NUMBER: _builtins.int
     SERVER_FIELD_NUMBER: _builtins.int
-    SERVING_FIELD_NUMBER: _builtins.int
+    FOLLOWED_FIELD_NUMBER: _builtins.int
     known_epoch: _builtins.int
     """the catalog is sent only if it is later than this"""
     without_secrets: _builtins.bool
     """leave out the domains' settings, which may hold passwords"""
     server: _builtins.str
     """a search server's random name"""
-    serving: _builtins.int
-    """the snapshot that it answers from"""
+    followed: _builtins.int
+    """the worker's `version` that its answers show"""
     def __init__(
         self,
         *,
         known_epoch: _builtins.int = ...,
         without_secrets: _builtins.bool = ...,
         server: _builtins.str = ...,
-        serving: _builtins.int = ...,
+        followed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["known_epoch", b"known_epoch", "server", b"server", "serving", b"serving", "without_secrets", b"without_secrets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["followed", b"followed", "known_epoch", b"known_epoch", "server", b"server", "without_secrets", b"without_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -83,7 +83,7 @@ class Description(_message.Message):
     CORES_FIELD_NUMBER: _builtins.int
     MACHINE_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
-    LAGGING_SERVERS_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     epoch: _builtins.int
     catalog: _builtins.bytes
     """JSON"""
@@ -100,8 +100,8 @@ class Description(_message.Message):
     """equal for workers that share those cores"""
     generation: _builtins.str
     """changes when it restarts, or finds its files replaced or deleted"""
-    lagging_servers: _builtins.int
-    """search servers that do not serve the published snapshot yet"""
+    version: _builtins.int
+    """rises when it notices a new catalog, updated pages or a removal"""
     @_builtins.property
     def holdings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Holding]: ...
     def __init__(
@@ -117,15 +117,55 @@ class Description(_message.Message):
         cores: _builtins.int = ...,
         machine: _builtins.str = ...,
         generation: _builtins.str = ...,
-        lagging_servers: _builtins.int = ...,
+        version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "cluster", b"cluster", "cores", b"cores", "epoch", b"epoch", "folder_id", b"folder_id", "generation", b"generation", "holder", b"holder", "holdings", b"holdings", "lagging_servers", b"lagging_servers", "machine", b"machine", "problem", b"problem"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "cluster", b"cluster", "cores", b"cores", "epoch", b"epoch", "folder_id", b"folder_id", "generation", b"generation", "holder", b"holder", "holdings", b"holdings", "machine", b"machine", "problem", b"problem", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Description: _TypeAlias = Description  # noqa: Y015
+
+@_typing.final
+class WatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SERVER_FIELD_NUMBER: _builtins.int
+    server: _builtins.str
+    """as in DescribeRequest; it is no longer waited for once the stream ends"""
+    def __init__(
+        self,
+        *,
+        server: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["server", b"server"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
+
+@_typing.final
+class Served(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BY_ALL_FIELD_NUMBER: _builtins.int
+    by_all: _builtins.bool
+    """false if the worker gave up on some server"""
+    def __init__(
+        self,
+        *,
+        by_all: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_all", b"by_all"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Served: _TypeAlias = Served  # noqa: Y015
 
 @_typing.final
 class Holding(_message.Message):

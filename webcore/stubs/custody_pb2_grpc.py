@@ -59,6 +59,16 @@ class CustodyStub:
                 request_serializer=webcore_dot_stubs_dot_custody__pb2.VerifyRequest.SerializeToString,
                 response_deserializer=webcore_dot_stubs_dot_custody__pb2.Verified.FromString,
                 _registered_method=True)
+        self.Watch = channel.unary_stream(
+                '/quadrank.v1.Custody/Watch',
+                request_serializer=webcore_dot_stubs_dot_custody__pb2.WatchRequest.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
+                _registered_method=True)
+        self.UntilServed = channel.unary_unary(
+                '/quadrank.v1.Custody/UntilServed',
+                request_serializer=webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_custody__pb2.Served.FromString,
+                _registered_method=True)
 
 
 class CustodyServicer:
@@ -98,6 +108,20 @@ class CustodyServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Watch(self, request, context):
+        """Replies at once and after each change, so that a search server need not wait for its next poll.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UntilServed(self, request, context):
+        """Looks for changes, and replies once the worker's search servers show them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CustodyServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -125,6 +149,16 @@ def add_CustodyServicer_to_server(servicer, server):
                     servicer.Verify,
                     request_deserializer=webcore_dot_stubs_dot_custody__pb2.VerifyRequest.FromString,
                     response_serializer=webcore_dot_stubs_dot_custody__pb2.Verified.SerializeToString,
+            ),
+            'Watch': grpc.unary_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=webcore_dot_stubs_dot_custody__pb2.WatchRequest.FromString,
+                    response_serializer=webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
+            ),
+            'UntilServed': grpc.unary_unary_rpc_method_handler(
+                    servicer.UntilServed,
+                    request_deserializer=webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
+                    response_serializer=webcore_dot_stubs_dot_custody__pb2.Served.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -262,6 +296,60 @@ class Custody:
             '/quadrank.v1.Custody/Verify',
             webcore_dot_stubs_dot_custody__pb2.VerifyRequest.SerializeToString,
             webcore_dot_stubs_dot_custody__pb2.Verified.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Watch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/quadrank.v1.Custody/Watch',
+            webcore_dot_stubs_dot_custody__pb2.WatchRequest.SerializeToString,
+            webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UntilServed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/quadrank.v1.Custody/UntilServed',
+            webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
+            webcore_dot_stubs_dot_custody__pb2.Served.FromString,
             options,
             channel_credentials,
             insecure,

@@ -44,6 +44,10 @@ class CustodyStub:
     """Deletes the crawls and snapshots that the stored catalog does not list."""
     Verify: _grpc.UnaryUnaryMultiCallable[_custody_pb2.VerifyRequest, _custody_pb2.Verified]
     """Reads a snapshot's files, and compares their checksums."""
+    Watch: _grpc.UnaryStreamMultiCallable[_custody_pb2.WatchRequest, _custody_pb2.Empty]
+    """Replies at once and after each change, so that a search server need not wait for its next poll."""
+    UntilServed: _grpc.UnaryUnaryMultiCallable[_custody_pb2.Empty, _custody_pb2.Served]
+    """Looks for changes, and replies once the worker's search servers show them."""
 
 @_typing.type_check_only
 class CustodyAsyncStub(CustodyStub):
@@ -57,6 +61,10 @@ class CustodyAsyncStub(CustodyStub):
     """Deletes the crawls and snapshots that the stored catalog does not list."""
     Verify: _aio.UnaryUnaryMultiCallable[_custody_pb2.VerifyRequest, _custody_pb2.Verified]  # type: ignore[assignment]
     """Reads a snapshot's files, and compares their checksums."""
+    Watch: _aio.UnaryStreamMultiCallable[_custody_pb2.WatchRequest, _custody_pb2.Empty]  # type: ignore[assignment]
+    """Replies at once and after each change, so that a search server need not wait for its next poll."""
+    UntilServed: _aio.UnaryUnaryMultiCallable[_custody_pb2.Empty, _custody_pb2.Served]  # type: ignore[assignment]
+    """Looks for changes, and replies once the worker's search servers show them."""
 
 class CustodyServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -97,5 +105,21 @@ class CustodyServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_custody_pb2.Verified, _abc.Awaitable[_custody_pb2.Verified]]:
         """Reads a snapshot's files, and compares their checksums."""
+
+    @_abc_1.abstractmethod
+    def Watch(
+        self,
+        request: _custody_pb2.WatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_custody_pb2.Empty], _abc.AsyncIterator[_custody_pb2.Empty]]:
+        """Replies at once and after each change, so that a search server need not wait for its next poll."""
+
+    @_abc_1.abstractmethod
+    def UntilServed(
+        self,
+        request: _custody_pb2.Empty,
+        context: _ServicerContext,
+    ) -> _typing.Union[_custody_pb2.Served, _abc.Awaitable[_custody_pb2.Served]]:
+        """Looks for changes, and replies once the worker's search servers show them."""
 
 def add_CustodyServicer_to_server(servicer: CustodyServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

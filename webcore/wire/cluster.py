@@ -46,6 +46,7 @@ class Cluster:
     def __init__(self, endpoints: Endpoints, without_secrets: bool = False) -> None:
         # What every survey tells the workers about this process.
         self.introduction = custody_pb2.DescribeRequest(without_secrets=without_secrets)
+        self.followed: dict[Worker, int] = {}  # and each worker, of its versions
         self.workers = [
             Worker(address, endpoints.secret, endpoints.credentials)
             for address in endpoints.addresses
@@ -79,7 +80,9 @@ class Cluster:
             raise StorageError(problems[0])
 
     async def _describe(self, worker: Worker, deadline: float) -> None:
-        request = custody_pb2.DescribeRequest(known_epoch=self.catalog.epoch)
+        request = custody_pb2.DescribeRequest(
+            known_epoch=self.catalog.epoch, followed=self.followed.get(worker)
+        )
         request.MergeFrom(self.introduction)
         try:
             reply = await worker.call(self._admin[worker].Describe, request, deadline)
