@@ -14,8 +14,8 @@ from crawler.documents.limits import MAX_DOCUMENT_BYTES
 from crawler.documents.sniffing import sniff_document
 from crawler.download import Failure, Reply, Request, Result, status_line
 from crawler.extraction import is_html
-from crawler.extraction.content import Content, unread
-from crawler.extraction.headers import content_type, has_robots_directive
+from crawler.extraction.content import Content, content_hash, unread
+from crawler.extraction.headers import content_type, has_robots_directive, validator
 from crawler.extraction.jobs import Extracted
 from crawler.extraction.options import DEFAULT_OPTIONS, EXTRACTOR_VERSION, ExtractOptions
 from crawler.extraction.pool import shared_pool
@@ -80,7 +80,7 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
             await self.fetcher.close()
 
     async def visit(self, url: str, previous: Visit | None = None) -> Extracted:
-        """Fetch `url`, following no redirect. An unchanged page gives `previous` with a 304."""
+        """Fetch `url`, following no redirect. No page comes with a visit that `is_unchanged`."""
         visit, page = await self._visit(url, previous)
         return replace(visit, fingerprint=self.fingerprint), page
 
@@ -165,12 +165,18 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         found = triage(url, result, self._options)
         if isinstance(found, Visit):
             return found, None
+        hashed = content_hash(found, self._options)
+        # A kept visit has lost its own reason to that of the failure.
+        if previous and hashed == previous.content_hash and not previous.kept:
+            return _seen_again(previous, found), None
         visit, page = await self._extract(found)
         if self._domain.render and visit.outcome is Outcome.PAGE and has_scripts(found.body):
             from crawler.rendering.renderer import Renderer  # needs the render extra
 
             self._renderer = self._renderer or Renderer(self._crawl, self._fetch_for_browser)
             return await self._renderer.read(found, self._extract)
+        if page or visit.outcome is Outcome.REDIRECT:  # what failed is tried again
+            visit = replace(visit, content_hash=hashed)
         return visit, page
 
     async def _extract(self, content: Content) -> Extracted:
@@ -181,6 +187,21 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
             return Failure(Outcome.EXCLUDED, f"it matches the excluded pattern {pattern}")
         own = {name.lower(): value for name, value in self._auth.for_page(url).items()}
         return await self._fetch_if_allowed(Request(url, {**headers, **own}, MAX_RESOURCE_BYTES))
+
+
+def is_unchanged(visit: Visit, previous: Visit) -> bool:
+    """Whether the server said so, or sent the same content again."""
+    is_same = visit.status == 304 or 0 != visit.content_hash == previous.content_hash
+    return is_same and visit.outcome is previous.outcome
+
+
+def _seen_again(previous: Visit, content: Content) -> Visit:
+    """The visit that extracting the same content again would give."""
+    status, headers = content.status, content.headers
+    if previous.outcome is Outcome.REDIRECT:
+        return replace(previous, status=status, sets_cookie="Set-Cookie" in headers)
+    etag, last_modified = validator(headers, "ETag"), validator(headers, "Last-Modified")
+    return replace(previous, status=status, etag=etag, last_modified=last_modified)
 
 
 def _is_page_or_document(url: str, declared: str, start: bytes) -> bool:

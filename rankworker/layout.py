@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from webcore.errors import UsageError
+from webcore.errors import StorageError, UsageError
 from webcore.files import naming_failures
 from webcore.tables import GraphTable, UrlTable
 
@@ -16,7 +16,29 @@ INDEX_INPUTS = "index-inputs"
 STATISTICS = "statistics"
 SNAPSHOT_FILES = (UrlTable.FILE, GraphTable.FILE, INDEX, STATISTICS)  # that every reader needs
 
+# A crawl's files, beside its URL table. Journal files are named by kind and by the crawl that
+# wrote them, such as `journal.7`. Format 1 and imports have one file, with no number.
+JOURNAL_INDEX = "journal-index"
+_JOURNAL_KINDS = ("journal", "replay", "compacted")
+_JOURNAL_CRAWLS = 1 << 22  # a position has no room for more, so the numbers wrap around
+
 _SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
+
+
+def journal_path(folder: Path, kind: str = "journal") -> Path:
+    """The journal file of this kind that the crawl in `folder` writes."""
+    return folder / f"{kind}.{int(folder.name) % _JOURNAL_CRAWLS}"
+
+
+def journal_number(name: str) -> int:
+    """The number by which positions refer to a journal file."""
+    kind, _, crawl = name.partition(".")
+    return int(crawl) * len(_JOURNAL_KINDS) + _JOURNAL_KINDS.index(kind) + 1 if crawl else 0
+
+
+def journal_name(number: int) -> str:
+    crawl, kind = divmod(number - 1, len(_JOURNAL_KINDS))
+    return f"{_JOURNAL_KINDS[kind]}.{crawl}" if number else "journal"
 
 
 class DataFolder:
@@ -50,6 +72,16 @@ class DataFolder:
                 with suppress(OSError):  # as far as they are empty
                     folder.parent.rmdir()
                     self._shard(shard).rmdir()
+
+    def prune_crawl(self, number: int) -> None:
+        """Delete the files that a finished crawl does not use, such as those for resuming it."""
+        for shard in self.shards():
+            folder = self.crawl(shard, number)
+            with suppress(StorageError, OSError):
+                used = {UrlTable.FILE, JOURNAL_INDEX, *UrlTable.open(folder).journal}
+                for path in folder.iterdir():
+                    if path.name not in used and path.name.lstrip(".").startswith(_JOURNAL_KINDS):
+                        path.unlink(missing_ok=True)
 
     def _shard(self, name: str) -> Path:
         if not _SHARD_NAME.fullmatch(name):

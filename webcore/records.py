@@ -79,6 +79,8 @@ class Visit(Struct, frozen=True, omit_defaults=True, rename={"fingerprint": "rec
     markup: Markup | None = None  # with `deduplicate` or `detect_soft_404`
     # Of a document that searches are to find: by its text, or else by its name and link text.
     file_type: FileType | None = None
+    # Of all that extraction read, the body and some headers; 0 if it must run again.
+    content_hash: int = 0
 
 
 class Links(Struct, frozen=True, omit_defaults=True):

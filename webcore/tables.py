@@ -72,12 +72,12 @@ class UrlTable(_Table):
     digest: Array  # uint64: of a page's body, or 0
     flags: Array  # uint8
     title: Strings
-    record: Array  # int64: where the journal has the page's text
+    record: Array  # int64: the position of the page's record in the journal
     link_starts: Array  # int64: row r's links are link_starts[r]:link_starts[r + 1]
     link_targets: Array  # int32 rows, as written: before redirects, repeats and self-links go
     link_anchors: Array  # int32 positions in `anchors`
     anchors: Strings
-    journal: Strings  # one row: the name of the journal file beside the crawl's table
+    journal: Strings  # the names of the journal's files, which lie beside the crawl's table
 
 
 @dataclass(eq=False, repr=False)

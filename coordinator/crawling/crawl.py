@@ -28,6 +28,7 @@ class Crawl:
     only: Collection[str] = ()  # the names of the domains to fetch; none means all
     force: bool = False
     for_run: bool = False  # a ranking follows
+    compact: bool = False  # leave no replaced text in the journals
     _number: int = 0
 
     async def __call__(self, session: ClusterSession) -> Corpus:
@@ -48,7 +49,9 @@ class Crawl:
         while True:
             # `--only` asks for these domains as they are now, unless it repeats the same command.
             restarted = self._only if self._only != session.catalog.crawl_only else ()
-            crawl_pass = CrawlPass(plan, statuses, self.force, self.emit, restarted, on_open)
+            crawl_pass = CrawlPass(
+                plan, statuses, self.force, self.emit, restarted, on_open, self.compact
+            )
             summaries = await crawl_pass.run(session, workers)
             if not self._reject_losses(statuses, summaries):
                 break
@@ -78,7 +81,7 @@ class Crawl:
         old, new = catalog.settings, self.settings
         same = (old.domains, old.crawl) == (new.domains, new.crawl)
         same &= self._only in ((), catalog.crawl_only)
-        if self.for_run and catalog.unfinished_run and same and not self.force:
+        if self.for_run and catalog.unfinished_run and same and not (self.force or self.compact):
             self.emit(Notice("Resuming the interrupted run, whose crawl had finished"))
             self._number = catalog.crawl.number
             return catalog.crawl

@@ -37,6 +37,7 @@ class CrawlPass:
     _emit: Listener
     _restarted: Collection[str]  # the domains that drop what an interrupted crawl has fetched
     _on_open: Callable[[], Awaitable[None]]  # called once they have
+    _compact: bool
 
     async def run(self, session: ClusterSession, workers: Sequence[Worker]) -> list[DomainSummary]:
         catalog, encoded = session.catalog, msgspec.json.encode(self._plan)
@@ -45,7 +46,7 @@ class CrawlPass:
         self._router = Router(self._plan)
         restarts = [self._plan.domains[n].name in self._restarted for n in self._router.domain_of]
         streams = [
-            CrawlStream(worker, opening(n, encoded, restarts[n]))
+            CrawlStream(worker, opening(n, encoded, restarts[n], self._compact))
             for n, worker in enumerate(workers)
         ]
         self._relay = Relay(streams, self._show_progress)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 from selectolax.lexbor import SelectolaxError
+from xxhash import xxh3_64_intdigest
 
 from crawler.documents.limits import DOCUMENT_SECONDS
 from crawler.documents.reading import read_document
@@ -20,6 +21,7 @@ from webcore.documents import ONLY_NAMES
 from webcore.records import FileType, Links, Outcome, Page, Visit
 
 _QUICK_BYTES = 256 << 10
+_READ_HEADERS = ("Content-Type", "Content-Language", "Refresh", "X-Robots-Tag")
 
 
 class Content(NamedTuple):
@@ -34,6 +36,14 @@ class Content(NamedTuple):
         if not options.documents:
             return None
         return sniff_document(self.url, content_type(self.headers), self.body)
+
+
+def content_hash(content: Content, options: ExtractOptions) -> int:
+    """A hash of what `extract` reads, apart from the validators, the cookies and the clock."""
+    url, _, headers, body = content
+    names = (*_READ_HEADERS, "Link") if options.markup or options.pagination else _READ_HEADERS
+    read = repr(([headers.getall(name, ()) for name in names], file_date(url, headers)))
+    return xxh3_64_intdigest(body, xxh3_64_intdigest(read.encode()))
 
 
 def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | None]:

@@ -154,6 +154,7 @@ class CrawlJob:
         """One session covers `finish` too, so that no other command comes between."""
         workspace = self.workspace
         crawl = Crawl(workspace.settings, workspace.emit, force=self.options.force, for_run=for_run)
+        crawl.compact = self.options.compact
 
         async def work(session: ClusterSession) -> Result:
             crawl.settings = settings = workspace.settings_with(session.catalog)

@@ -111,4 +111,7 @@ class RankOptions(Location):
 
 @dataclass(kw_only=True)
 class RunOptions(RankOptions, CrawlOptions):
+    compact: Annotated[
+        bool, About(None, "Leave no replaced text in the new crawl and snapshot.")
+    ] = False
     top: Top = DEFAULT_TOP

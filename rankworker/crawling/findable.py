@@ -12,7 +12,7 @@ from itertools import islice
 
 import numpy as np
 
-from rankworker.crawling.journal import JournalReader
+from rankworker.crawling.journal import Journal
 from rankworker.crawling.sources import PreviousCrawl
 from webcore.arrays import Ints
 from webcore.messages.crawl import Findable
@@ -33,7 +33,7 @@ _ID = re.compile(r"[a-f]*\d[\da-f]*|[a-f]{6,}|.*\d\D.*|.{24,}")
 Block = tuple[str, ...]
 
 
-def measure_findable(journal: JournalReader, previous: PreviousCrawl) -> Findable:
+def measure_findable(journal: Journal, previous: PreviousCrawl) -> Findable:
     """`journal` is that of a finished crawl, whose URL table lies beside it."""
     table = UrlTable.open(journal.path.parent)
     rows = _searchable(table)

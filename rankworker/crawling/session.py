@@ -27,6 +27,7 @@ from rankworker.crawling.url_table import write_url_table
 from webcore.messages.crawl import (
     CrawlCommand,
     CrawlStatus,
+    OpenCrawl,
     Probe,
     ProbeKind,
     ProbeResult,
@@ -47,11 +48,13 @@ _EXTRACTION_SLOTS = 2 * CORES
 class CrawlSession:
     @classmethod
     async def open(
-        cls, router: Router, shard: int, folder: Path, previous_folder: Path, restart: bool
+        cls, router: Router, opening: OpenCrawl, folder: Path, previous_folder: Path
     ) -> Self:
         previous = await asyncio.to_thread(PreviousCrawl, previous_folder)
-        journal = await asyncio.to_thread(Journal, folder / "journal", restart)
-        return cls(router, shard, journal, previous)
+        journal = await asyncio.to_thread(
+            previous.open_next, folder, opening.restart, opening.compact
+        )
+        return cls(router, opening.shard, journal, previous)
 
     def __init__(
         self, router: Router, shard: int, journal: Journal, previous: PreviousCrawl
@@ -70,7 +73,6 @@ class CrawlSession:
         self._mailbox = Mailbox(shard, self._post)
         self._scheduler = Scheduler(0, None, 0)
         self._titles: dict[int, str] = {}
-        self._problems = [str(self._previous.damage)] if self._previous.damage else []
         self._sitemap_problems: dict[str, list[str]] = {}  # by origin
         self._outages: list[str] = []
         self._failures = self._kept = 0
@@ -186,8 +188,8 @@ class CrawlSession:
         cap = cap and share_of(cap, siblings.index(self._shard), len(siblings))
         trap_limit = plan.crawl.trap_limit
         if start.replay:
-            journal = Journal(self._live.journal.path.with_name("replay"))
-            self._source, cap, trap_limit = ReplaySource(journal, self._previous), None, 0
+            self._source = ReplaySource(self._live.journal, self._previous)
+            cap, trap_limit = None, 0
         self._frontier = Frontier(self._router, self._shard, plan.crawl, Traps(trap_limit))
         visits_per_host = plan.crawl.connections + _EXTRACTION_SLOTS
         self._scheduler = Scheduler(visits_per_host, cap, plan.crawl.outage_wait)
@@ -308,9 +310,10 @@ class CrawlSession:
         summary = await asyncio.to_thread(
             write_url_table, self._frontier, self._router, self._titles, journal, verdicts
         )
+        damage = [str(self._previous.damage)] if self._previous.damage else []
         self._status.summary = msgspec.structs.replace(
             summary,
-            problems=[*summary.problems, *self._problems, *chain(*self._sitemap_problems.values())],
+            problems=[*summary.problems, *damage, *chain(*self._sitemap_problems.values())],
             unfetched=self._scheduler.unfetched,
             outages=self._outages,
             findable=await asyncio.to_thread(measure_findable, journal, self._previous),

@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from crawler.visitor import Visitor
-from rankworker.crawling.journal import Journal, JournalReader, JournalRecord
+from crawler.visitor import Visitor, is_unchanged
+from rankworker.crawling.journal import FinishedJournal, Journal, JournalRecord
+from rankworker.layout import journal_path
 from webcore.errors import StorageError
-from webcore.files import damaged
+from webcore.files import naming_failures
 from webcore.records import Links, Outcome, Page, Text, Visit
-from webcore.tables import CODE, OUTCOMES, UrlTable
+from webcore.tables import CODE, NONE, OUTCOMES, UrlTable
 from webcore.urls import is_document
 
 _SUCCESSES = (Outcome.PAGE, Outcome.REDIRECT, Outcome.DOCUMENT)
@@ -25,24 +26,43 @@ _FIXABLE = (0, 401, 403)  # statuses; 0 is a refusal by robots.txt or the addres
 
 
 class PreviousCrawl:
-    """The shard's last finished crawl, as far as it exists and can be read."""
+    """The shard's last finished crawl, as far as it exists and can be read.
 
-    def __init__(self, folder: Path) -> None:
-        self.damage: StorageError | None = None
-        self._journal: JournalReader | None = None
+    `newer` gives a URL's record from since that crawl, if there is one. It is preferred.
+    """
+
+    def __init__(
+        self, folder: Path, newer: Callable[[str], JournalRecord | None] | None = None
+    ) -> None:
+        self.journal: FinishedJournal | None = None
         self.table: UrlTable | None = None
+        self._newer = newer
+        self._damage: StorageError | None = None
         if not (folder / UrlTable.FILE).exists():
             return
         try:
             self.table = UrlTable.open(folder)
-            self._journal = JournalReader(folder / self.table.journal[0])
-            if not self._journal.scan():
-                self.damage = damaged(self._journal.path, "wrong checksum")
+            self.journal = FinishedJournal(folder, self.table.journal)
         except StorageError as error:
-            self.damage = error
+            self._damage = error
+
+    @property
+    def damage(self) -> StorageError | None:
+        """The first fault that was met. Each record is checked when it is read."""
+        return self.journal.damage if self.journal else self._damage
 
     def find(self, url: str) -> JournalRecord | None:
-        return self._journal.find(url) if self._journal else None
+        if self._newer and (record := self._newer(url)):
+            return record._replace(offset=NONE)  # it is in none of the journal's files
+        return self.journal.find(url) if self.journal else None
+
+    def open_next(self, folder: Path, restart: bool, compact: bool) -> Journal:
+        """The journal of the crawl that follows this one."""
+        path, unnumbered = journal_path(folder), folder / "journal"
+        if unnumbered.exists() and not path.exists():  # the crawl was begun in format 1
+            with naming_failures("rename", unnumbered):
+                unnumbered.rename(path)
+        return Journal(path, restart, self.journal, compact)
 
     @cached_property
     def skipped(self) -> dict[str, Visit]:
@@ -56,8 +76,27 @@ class PreviousCrawl:
         return {visit.url: visit for visit in visits}
 
     def close(self) -> None:
-        if self._journal:
-            self._journal.close()
+        if self.journal:
+            self.journal.close()
+
+
+async def fetch_record(
+    visitor: Visitor, url: str, old: JournalRecord | None, keeps_last_good: bool
+) -> tuple[JournalRecord, Visit]:
+    """A URL's new record, and the visit as it went: they differ if `old` replaces a failure."""
+    comparable = old.visit if old and old.visit.fingerprint == visitor.fingerprint else None
+    visit, page = await visitor.visit(url, comparable)
+    if old is None:
+        return JournalRecord.of(visit, page), visit
+    if page is None and is_unchanged(visit, old.visit):
+        return JournalRecord(visit, old.packed_outline, old.packed_text), visit
+    # A document that was never fetched has no good version.
+    is_unread = visit.file_type and old.visit.outcome is Outcome.DOCUMENT and not old.visit.status
+    has_good_version = old.visit.outcome in _SUCCESSES and not is_unread
+    if visit.outcome is Outcome.FAILED and keeps_last_good and has_good_version:
+        kept = replace(old.visit, kept=True, reason=visit.reason)
+        return JournalRecord(kept, old.packed_outline, old.packed_text), visit
+    return JournalRecord.of(visit, page), visit
 
 
 class LiveSource:
@@ -76,24 +115,10 @@ class LiveSource:
         if known and self._needs_no_refetch(known.visit, is_root):
             return known
         old = self._previous.find(url)
-        comparable = old and old.visit.fingerprint == self._visitor.fingerprint
-        visit, page = await self._visitor.visit(url, old.visit if old and comparable else None)
+        record, visit = await fetch_record(self._visitor, url, old, self.keeps_last_good)
         if visit.outcome not in _SUCCESSES:
             self._just_failed[url] = visit.status
-        if old and visit.status == 304 and visit.outcome is old.visit.outcome:
-            return self._append(old._replace(visit=visit))
-        if (
-            visit.file_type
-            and old
-            and old.visit.outcome is Outcome.DOCUMENT
-            and not old.visit.status
-        ):
-            old = None  # it was never fetched, so it has no good version
-        has_failed = visit.outcome is Outcome.FAILED
-        if has_failed and self.keeps_last_good and old and old.visit.outcome in _SUCCESSES:
-            kept = replace(old.visit, kept=True, reason=visit.reason)
-            return self._append(old._replace(visit=kept))
-        return self._append(JournalRecord.of(visit, page))
+        return self.journal.store(record, old)
 
     def failure_status(self, url: str) -> int:
         return self._just_failed.get(url, 0)
@@ -134,10 +159,11 @@ class LiveSource:
 class ReplaySource:
     """Answers from the previous crawl, for a domain that is down or was left out."""
 
-    def __init__(self, journal: Journal, previous: PreviousCrawl) -> None:
+    def __init__(self, live: Journal, previous: PreviousCrawl) -> None:
         if previous.damage:
             raise previous.damage
-        self.journal = journal
+        path = journal_path(live.path.parent, "replay")
+        self.journal = Journal(path, restart=True, previous=live.previous, compact=live.compact)
         self._previous = previous
 
     async def record(self, url: str, is_root: bool = False) -> JournalRecord:
@@ -153,5 +179,7 @@ class ReplaySource:
     def _copy(self, fallback: Visit) -> JournalRecord:
         if known := self.journal.find(fallback.url):
             return known
-        record = self._previous.find(fallback.url) or JournalRecord(fallback)
-        return record._replace(offset=self.journal.append(record))
+        old = self._previous.find(fallback.url)
+        if self._previous.damage:
+            raise self._previous.damage
+        return self.journal.store(old or JournalRecord(fallback), old)

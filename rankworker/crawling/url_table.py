@@ -10,6 +10,7 @@ import numpy as np
 from crawler.classification.profiles import Verdict
 from crawler.frontier import Frontier
 from rankworker.crawling.classifying import without_blocks
+from rankworker.crawling.compaction import save_crawl
 from rankworker.crawling.journal import Journal
 from webcore.arrays import Strings, starts_of
 from webcore.messages.crawl import (
@@ -66,20 +67,19 @@ def write_url_table(
     )
     for number, visit in frontier.visits.items():
         target = row_of[frontier.numbers[visit.target]] if visit.target else NONE
-        set_visit(table, row_of[number], visit, journal.offsets[visit.url], target)
+        set_visit(table, row_of[number], visit, journal.position_of(visit.url), target)
     table.flags[row_of[list(frontier.in_sitemap)]] |= Flag.IN_SITEMAP.value
     for number, verdict in decided.items():
         if verdict.target:
             _merge(table, row_of[number], row_of[frontier.numbers[verdict.target]])
         elif verdict.omitted:
-            record = journal.read(journal.offsets[verdict.url])
+            record = journal.read(journal.position_of(verdict.url))
             table.record[row_of[number]] = journal.append(without_blocks(record, verdict.omitted))
         else:
             flag = Flag.SOFT_404 if verdict.is_broken else Flag.NOT_CONTENT
             table.flags[row_of[number]] |= flag.value
     merge_duplicates(table)
-    journal.sync()  # before the table that points into it
-    table.save(journal.path.parent)
+    save_crawl(table, journal)
     return _summarise(table)
 
 

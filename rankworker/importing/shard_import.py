@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from importers.archives.outcomes import outcome_of
+from rankworker.crawling.compaction import save_crawl
 from rankworker.crawling.journal import Journal, JournalRecord
 from rankworker.crawling.url_table import merge_duplicates, new_table, set_visit
 from webcore.arrays import Ints, Strings, starts_of
@@ -74,8 +75,7 @@ class ShardImport(ABC):
         row_of[self._names.numbers(names)] = np.arange(len(names))
         table = self._plain_table(names, row_of, domains)
         self._complete(table, names, row_of)
-        self._journal.sync()
-        table.save(self._journal.path.parent)
+        save_crawl(table, self._journal)
         return _counts(table)
 
     @abstractmethod

@@ -90,6 +90,8 @@ class AdminService(CustodyServicer):
             crawls = {catalog.unfinished_crawl, catalog.crawl.number if catalog.crawl else 0}
             snapshots = {snapshot.number for snapshot in catalog.snapshots}
             await self._lease.run(self._data.prune, {*crawls, *request.spared}, snapshots)
+            if catalog.crawl:
+                await self._lease.run(self._data.prune_crawl, catalog.crawl.number)
             self._listed_until = 0.0
         return pb.Empty()
 

@@ -44,7 +44,7 @@ class CrawlingService(CrawlingServicer):
         async with self._journal_locks.setdefault(name, asyncio.Lock()):
             self._lease.check(opening.lease)
             _log.info("crawl opened", extra={"fields": {"shard": name, "crawl": opening.crawl}})
-            session = await CrawlSession.open(router, opening.shard, *folders, opening.restart)
+            session = await CrawlSession.open(router, opening, *folders)
             session.apply(first)
             pages = await session.run((from_message(c, CrawlCommand) async for c in commands), send)
             del session

@@ -30,7 +30,7 @@ def test_everything_is_synced_before_the_catalog_names_it(quadrank, tmp_path):
         assert file in synced, f"{path} got its name before it was synced"
         synced.discard(file if path.name != "urls" else None)  # which gets a second name
         if path.name == "urls" and path.parts[-3] == "crawls":
-            assert path.with_name("journal").stat().st_ino in synced
+            assert path.with_name("journal.1").stat().st_ino in synced
         if path.name == "catalog":
             assert not unsynced_folders
         unsynced_folders.add(folder)
@@ -94,7 +94,7 @@ def spoil(path):
 def test_a_damaged_file_is_named_and_a_run_mends_it(quadrank):
     with Site({"/": "amber <a href=/a>a</a>", "/a": "amber"}) as site:
         quadrank("run", site.url())
-        for crawl, name in enumerate(("journal", "urls"), 1):
+        for crawl, name in enumerate(("journal.1", "urls"), 1):
             damaged = spoil(*quadrank.data.glob(f"shards/*/crawls/{crawl}/{name}"))
             assert f"{damaged} is damaged" in quadrank("rank", status=1).stderr
             assert quadrank.json("search", "amber")["total"] == 2

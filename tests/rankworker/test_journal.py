@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from rankworker.crawling.journal import Journal, JournalReader, JournalRecord
+from rankworker.crawling.journal import FinishedJournal, Journal, JournalReader, JournalRecord
 from webcore.errors import StorageError
 from webcore.records import Links, Outcome, Page, Text, Visit
 
@@ -26,10 +26,10 @@ def test_a_torn_end_loses_only_the_torn_record(written):
         path.write_bytes(whole[:length])
         with closing(Journal(path)) as journal:
             journal.append(record(9))
-        with closing(JournalReader(path)) as reader:
-            assert reader.scan()
-            texts = [reader.read(at).text().blocks for at in reader.offsets.values()]
-            assert texts == [["é 0"], ["é 1"], ["é 9"]]
+        with closing(FinishedJournal(path.parent, [path.name])) as reader:
+            found = filter(None, (reader.find(f"http://a.test/{n}") for n in range(10)))
+            assert [each.text().blocks for each in found] == [["é 0"], ["é 1"], ["é 9"]]
+            assert not reader.damage
 
 
 def test_no_changed_byte_goes_unnoticed(written):
@@ -45,4 +45,4 @@ def test_no_changed_byte_goes_unnoticed(written):
 def test_an_unreadable_or_long_abandoned_journal_starts_afresh(written, spoil):
     spoil(written[0])
     with closing(Journal(written[0])) as journal:
-        assert not journal.offsets
+        assert not journal.find("http://a.test/0")

@@ -67,6 +67,7 @@ class OpenCrawl(Struct, frozen=True):
     shard: int
     plan: bytes
     restart: bool = False  # drop what the journal has of an interrupted crawl
+    compact: bool = False  # leave no replaced record in the journal
 
 
 class StartCrawl(Struct, frozen=True):

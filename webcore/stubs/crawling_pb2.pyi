@@ -144,6 +144,7 @@ class Opening(_message.Message):
     SHARD_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
     RESTART_FIELD_NUMBER: _builtins.int
+    COMPACT_FIELD_NUMBER: _builtins.int
     lease: _builtins.str
     crawl: _builtins.int
     previous: _builtins.int
@@ -152,6 +153,8 @@ class Opening(_message.Message):
     """JSON"""
     restart: _builtins.bool
     """drop what the journal has of an interrupted crawl"""
+    compact: _builtins.bool
+    """leave no replaced record in the journal"""
     def __init__(
         self,
         *,
@@ -161,10 +164,11 @@ class Opening(_message.Message):
         shard: _builtins.int = ...,
         plan: _builtins.bytes = ...,
         restart: _builtins.bool = ...,
+        compact: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["crawl", b"crawl", "lease", b"lease", "plan", b"plan", "previous", b"previous", "restart", b"restart", "shard", b"shard"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compact", b"compact", "crawl", b"crawl", "lease", b"lease", "plan", b"plan", "previous", b"previous", "restart", b"restart", "shard", b"shard"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
