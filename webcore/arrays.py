@@ -26,11 +26,32 @@ def owners_of(starts: Ints) -> Ints:
     return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
 
 
+def run_starts(values: Array) -> Ints:
+    """Where each run of equal values begins, and then where the last ends."""
+    is_edge = np.ones(len(values) + 1, np.bool_)
+    np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
+    return np.flatnonzero(is_edge)
+
+
 def spans(begins: Ints, lengths: Ints) -> Ints:
     """The ranges [begin, begin + length), end to end."""
     starts = starts_of(lengths)
     positions: Ints = np.repeat(begins - starts[:-1], lengths) + np.arange(starts[-1])
     return positions
+
+
+def pairs(high: Ints, low: Ints) -> Array:
+    """Pairs of non-negative 32-bit numbers as 64-bit keys, which sort by `high` and then `low`."""
+    keys = np.empty(len(high), "<i8")
+    halves = unpair(keys)
+    halves[0][:], halves[1][:] = high, low
+    return keys
+
+
+def unpair(keys: Array) -> tuple[Array, Array]:
+    """The two halves of `pairs`, as views."""
+    halves = keys.view("<i4")
+    return halves[1::2], halves[::2]
 
 
 class Strings(Sequence[str]):

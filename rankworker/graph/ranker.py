@@ -1,11 +1,10 @@
 """A shard's side of PageRank: the formula, local sweeps and toggle detection. No I/O."""
 
-from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csc_array
 
+from rankworker.graph.inlinks import InLinks
 from rankworker.graph.subgraph import Subgraph
 from webcore.arrays import Floats, Ints
 from webcore.messages.ranking import MIXING_DEPTH, Flow, Oscillation, StepInput, StepResult
@@ -16,28 +15,32 @@ _SLOWEST, _FASTEST = 1.3, 0.65
 _REVERSALS = 3
 _NOISE = 1e-9  # as a share of the mean score
 _NEGLIGIBLE_SCORE = 1e-14  # without damping, what is left of a score that tends to zero
+# After half of the sweeps, they stop when the last has changed less than this multiple of what the
+# round has changed in the flow to other shards. Beyond that, more sweeps save hardly any rounds.
+_ENOUGH = 1.5
+LARGE_SHARD = 1 << 14  # nodes; a smaller one gains little from stopping or from single precision
 
 
 class PageRankFormula:
-    """One step of the power iteration, for one shard's nodes.
+    """One step of the power iteration, for one shard's nodes in the numbering of `links`.
 
     `entrances` are those that other shards link to, in the order of an inflow's `boundary`.
     """
 
     def __init__(self, subgraph: Subgraph, entrances: Ints, nodes: int, damping: float) -> None:
         self.size, self.nodes, self.damping = len(subgraph), nodes, damping
-        out_degrees = np.diff(subgraph.link_starts)
+        self.links = links = InLinks(subgraph)
+        out_degrees = np.diff(subgraph.link_starts)[links.order]
         self._dead_ends = np.flatnonzero(out_degrees == 0)
-        self._entrances = entrances - subgraph.base
-
-        inside = subgraph.owns(subgraph.link_targets)
-        exits, exit_of = np.unique(subgraph.link_targets[~inside], return_inverse=True)
-        rows = subgraph.link_targets - np.int32(subgraph.base)
-        rows[~inside] = self.size + exit_of
-        weights = np.repeat(1 / np.maximum(out_degrees, 1), out_degrees)
-        starts = subgraph.link_starts.astype(np.int32 if len(rows) < 2**31 else np.int64)
-        matrix = csc_array((weights, rows, starts), (self.size + len(exits), self.size)).tocsr()
-        self._inner, self._outer = matrix[: self.size], matrix[self.size :]
+        self.entrances = links.number[entrances - subgraph.base]
+        self._per_link = 1 / np.maximum(out_degrees, 1)
+        self._damped_per_link = damping * self._per_link
+        self._per_other = damping / max(nodes - 1, 1)
+        self._is_large = self.size >= LARGE_SHARD
+        self._precision = np.float32 if self._is_large else np.float64
+        self._sweep_per_link = self._damped_per_link.astype(self._precision)
+        exits = np.bincount(links.exit_sources, minlength=self.size).astype(self._precision)
+        self._exported = exits * self._sweep_per_link
 
     def uniform(self) -> Floats:
         return np.full(self.size, 1 / self.nodes)
@@ -46,18 +49,39 @@ class PageRankFormula:
         return float(scores[self._dead_ends].sum())
 
     def outflow(self, scores: Floats) -> Flow:
-        return Flow(self._outer @ scores, self.dead_score(scores))
+        return Flow(self.links.add_up_exits(scores * self._per_link), self.dead_score(scores))
 
     def apply(self, scores: Floats, inflow: Flow) -> Floats:
         if self.nodes == 1:
             return self.uniform()
-        others = self.nodes - 1
-        result: Floats = self._inner @ scores
-        result[self._entrances] += inflow.boundary
-        result[self._dead_ends] -= scores[self._dead_ends] / others
-        result *= self.damping
-        result += (1 - self.damping) / self.nodes + self.damping * inflow.dead_ends / others
+        result = self.links.add_up(scores * self._damped_per_link)
+        np.add.at(result, self.entrances, self.damping * inflow.boundary)
+        np.subtract.at(result, self._dead_ends, self._per_other * scores[self._dead_ends])
+        result += (1 - self.damping) / self.nodes + self._per_other * inflow.dead_ends
         return result
+
+    def sweep(self, residual: Floats, sweeps: int) -> Floats:
+        """The change after up to `sweeps` applications, given that of the first, at a fixed inflow.
+
+        Each group of nodes sees the new values of those before it, as in block Gauss-Seidel.
+        Single precision is enough for a change, since every round starts from an exact residual.
+        """
+        change = first = residual.astype(self._precision)
+        shares = change * self._sweep_per_link
+        for done in range(2, sweeps + 1):
+            dead = self._per_other * change[self._dead_ends]
+            given = first + dead.sum()
+            np.subtract.at(given, self._dead_ends, dead)
+            before, change = change, np.empty_like(change)
+            for group in self.links.groups:
+                sums = group.add_up(shares, change)
+                sums += given[group.nodes]
+                np.multiply(sums, self._sweep_per_link[group.nodes], out=shares[group.nodes])
+            if self._is_large and sweeps / 2 <= done < sweeps:
+                gain, exported = np.abs(change - before).sum(), np.abs(change) @ self._exported
+                if gain <= _ENOUGH * exported:
+                    break
+        return change.astype(np.float64)
 
 
 def rounded(scores: Floats) -> Floats:
@@ -89,14 +113,41 @@ class ToggleDetector:
         if previous is None:
             return Oscillation()
         before, self._oscillation = self._oscillation, change - self._damping * previous
-        size, size_before = np.abs(self._oscillation), np.abs(before)
-        expected = self._damping * size_before
-        reversed_now = (before * self._oscillation < 0) & (size > self._noise)
-        reversed_now &= (size >= _FASTEST * expected) & (size <= _SLOWEST * expected)
-        self._reversals = (self._reversals + 1) * reversed_now
-        toggling = np.flatnonzero(self._reversals >= _REVERSALS)
-        amplitudes = float(size[toggling].sum()), float(size_before[toggling].sum())
+        with np.errstate(all="ignore"):
+            ratio = self._oscillation / before
+        is_reversed = (ratio <= -_FASTEST * self._damping) & (ratio >= -_SLOWEST * self._damping)
+        is_reversed &= np.abs(self._oscillation, out=ratio) > self._noise
+        self._reversals += self._reversals < _REVERSALS
+        self._reversals *= is_reversed
+        toggling = np.flatnonzero(self._reversals == _REVERSALS)
+        amplitudes = (float(np.abs(each[toggling]).sum()) for each in (self._oscillation, before))
         return Oscillation(len(toggling), *amplitudes)
+
+
+class _History:
+    """The last few vectors, as the rows of a ring buffer."""
+
+    def __init__(self, depth: int, size: int) -> None:
+        self._rows, self._count = np.empty((depth, size)), 0
+
+    def append(self, vector: Floats) -> None:
+        self._rows[self._count % len(self._rows)] = vector
+        self._count += 1
+
+    def weighted(self, weights: Floats) -> Floats:
+        """The weighted sum of the latest vectors. The last weight is the newest one's."""
+        if len(weights) == 1:
+            newest: Floats = self._rows[(self._count - 1) % len(self._rows)]
+            return newest * float(weights[0])
+        rows = self._rows[: self._count]
+        by_row = np.zeros(len(rows))
+        by_row[np.arange(self._count - len(weights), self._count) % len(rows)] = weights
+        total: Floats = by_row @ rows
+        return total
+
+    def products(self, vector: Floats) -> Floats:
+        """The dot product of `vector` with each, oldest first."""
+        return np.roll(self._rows[: self._count] @ vector, -self._count)
 
 
 class ScoreSequence:
@@ -108,44 +159,34 @@ class ScoreSequence:
     def __init__(self, formula: PageRankFormula, sweeps: int, memory: int, detect: bool) -> None:
         self._formula = formula
         self._sweeps = sweeps
-        self._results = deque([formula.uniform()], maxlen=memory)
-        self._inflows: deque[Flow] = deque(maxlen=memory)
-        self._changes: deque[Floats] = deque(maxlen=memory)
+        self._results, self._changes = (_History(memory, formula.size) for _ in range(2))
+        self._results.append(formula.uniform())
+        self._inflows = _History(memory, len(formula.entrances) + 1)
         self._detector = ToggleDetector(formula) if detect else None
 
     def mix(self, weights: Floats) -> Floats:
-        return _weighted(weights, self._results)
+        return self._results.weighted(weights)
 
     def advance(self, given: StepInput) -> StepResult:
-        formula, weights = self._formula, given.weights
-        self._inflows.append(given.inflow)
-        start = self.mix(weights)
-        boundary = _weighted(weights, [inflow.boundary for inflow in self._inflows])
-        dead = float(_weighted(weights, [np.array(inflow.dead_ends) for inflow in self._inflows]))
+        formula, start = self._formula, self.mix(given.weights)
+        self._inflows.append(np.append(given.inflow.boundary, given.inflow.dead_ends))
+        inflow = self._inflows.weighted(given.weights)
 
-        result = formula.apply(start, Flow(boundary, dead))
-        residual = float(np.abs(result - start).sum())
-        dead_elsewhere = dead - formula.dead_score(start)
-        for _ in range(self._sweeps - 1):
-            inflow = Flow(boundary, dead_elsewhere + formula.dead_score(result))
-            result = formula.apply(result, inflow)
-
+        result = formula.apply(start, Flow(inflow[:-1], float(inflow[-1])))
         change = result - start
+        residual = float(np.abs(change).sum())
+        if self._sweeps > 1 and formula.nodes > 1:
+            change = formula.sweep(change, self._sweeps)
+            result = start + change
+
         self._results.append(result)
         self._changes.append(change)
         return StepResult(
             outflow=formula.outflow(result),
             residual=residual,
-            products=np.array([change @ earlier for earlier in self._changes]),
+            products=self._changes.products(change),
             oscillation=self._detector.observe(change) if self._detector else Oscillation(),
         )
-
-
-def _weighted(weights: Floats, history: Sequence[Floats]) -> Floats:
-    total: Floats = weights[-1] * history[-1]
-    for age in range(2, len(weights) + 1):
-        total += weights[-age] * history[-age]
-    return total
 
 
 class Ranker:
@@ -160,10 +201,15 @@ class Ranker:
             ScoreSequence(formula, count, 1 if n else MIXING_DEPTH, detect=n == len(sweeps) - 1)
             for n, count in enumerate(sweeps)
         ]
-        self.scores = formula.uniform()
+        self._scores = formula.uniform()
+
+    @property
+    def scores(self) -> Floats:
+        """In the subgraph's order."""
+        return self._scores[self._formula.links.number]
 
     def start(self) -> Flow:
-        return self._formula.outflow(self.scores)
+        return self._formula.outflow(self._scores)
 
     def step(self, inputs: Sequence[StepInput]) -> list[StepResult]:
         return [each.advance(given) for each, given in zip(self._sequences, inputs, strict=True)]
@@ -172,15 +218,15 @@ class Ranker:
         """Mix the final scores, and return their sum. Mixing can overshoot, hence the floor."""
         formula = self._formula
         floor = (1 - formula.damping) / formula.nodes
-        self.scores = np.maximum(self._sequences[0].mix(weights), floor)
+        self._scores = np.maximum(self._sequences[0].mix(weights), floor)
         if not floor:
-            self.scores[self.scores < _NEGLIGIBLE_SCORE] = 0
+            self._scores[self._scores < _NEGLIGIBLE_SCORE] = 0
         self._sequences.clear()
-        return float(self.scores.sum())
+        return float(self._scores.sum())
 
     def round(self, total: float) -> Flow:
-        self.scores = rounded(self.scores / total)
-        return self._formula.outflow(self.scores)
+        self._scores = rounded(self._scores / total)
+        return self._formula.outflow(self._scores)
 
     def measure(self, inflow: Flow) -> float:
-        return float(np.abs(self._formula.apply(self.scores, inflow) - self.scores).sum())
+        return float(np.abs(self._formula.apply(self._scores, inflow) - self._scores).sum())

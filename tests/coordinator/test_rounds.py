@@ -9,7 +9,7 @@ import pytest
 
 from coordinator.ranking.boundaries import BoundaryExchange
 from coordinator.ranking.rounds import Rounds
-from rankworker.graph.ranker import PageRankFormula, Ranker, rounded
+from rankworker.graph.ranker import LARGE_SHARD, PageRankFormula, Ranker, rounded
 from rankworker.graph.subgraph import Subgraph
 from tests.support.pagerank import fixed_point, textbook
 from webcore.arrays import starts_of
@@ -145,6 +145,28 @@ def test_equal_pages_tie_across_shards():
     links = [(0, n) for n in range(1, 40)] + [(n, 0) for n in range(1, 40)]
     scores, _ = rank([0, 7, 20, 40], links)
     assert len(set(scores[1:])) == 1
+
+
+@pytest.mark.parametrize("crossing", [0.001, 0.1])
+def test_large_shards_reach_the_fixed_point_and_keep_ties(crossing):
+    rng, size = np.random.default_rng(2), 2 * LARGE_SHARD
+    sources = rng.integers(size - 100, size=3 * size)
+    near = sources // 256 * 256 + (256 * rng.random(len(sources)) ** 4).astype(int)
+    targets = np.where(rng.random(len(near)) < crossing, rng.integers(size, size=len(near)), near)
+    equal = range(7, size, 41)  # in both shards, with the same two links in
+    links = {(a, b) for a, b in np.c_[sources, targets].tolist() if a != b and b not in equal}
+    links |= {(source, target) for source in (0, LARGE_SHARD) for target in equal}
+    scores, ranking = rank([0, LARGE_SHARD, size], links)
+
+    sources, targets = np.array(list(links)).T
+    degrees, exact = np.bincount(sources, minlength=size), np.full(size, 1 / size)
+    for _ in range(180):
+        dead = exact * (degrees == 0)
+        given = np.bincount(targets, exact[sources] / degrees[sources], size)
+        exact = 0.15 / size + 0.85 * (given + (dead.sum() - dead) / (size - 1))
+    assert np.abs(scores - exact).sum() < 5e-11
+    assert ranking.converged and ranking.rounds < 25
+    assert len(set(scores[equal][degrees[equal] > 0])) == 1
 
 
 def test_scores_are_rounded_to_eleven_digits():

@@ -1,0 +1,120 @@
+"""A subgraph's links by target, laid out so that NumPy sums over them quickly.
+
+This is a sparse matrix of ones, in sliced ELLPACK form. It multiplies about as fast as SciPy's, in
+less memory, and spares every run SciPy's import.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from rankworker.graph.subgraph import Subgraph
+from webcore.arrays import (
+    Array,
+    Floats,
+    Ints,
+    owners_of,
+    pairs,
+    run_starts,
+    spans,
+    starts_of,
+    unpair,
+)
+
+_SLICE_LINKS = 1 << 15  # so that the values gathered for a slice stay in the processor's cache
+_MAX_WIDTH = 32  # with more links than this to a node, the cost for each node no longer counts
+_MIN_NODES = 512  # with fewer nodes than this, the cost of one more call does
+
+
+class _Slice(NamedTuple):
+    """The links into consecutive nodes: a column for each, or else a run that begins at `starts`."""
+
+    nodes: slice
+    sources: Ints
+    starts: Ints | None
+
+    def add_up(self, values: Array, sums: Array) -> None:
+        gathered = values.take(self.sources, mode="wrap")  # the mode with no bounds check
+        if self.starts is None:
+            np.add.reduce(gathered, axis=0, out=sums[self.nodes])
+        else:
+            np.add.reduceat(gathered, self.starts, out=sums[self.nodes])
+
+
+class Group(NamedTuple):
+    """Consecutive nodes. Those with the same number of in-links are never in different groups."""
+
+    nodes: slice
+    slices: list[_Slice]
+
+    def add_up(self, values: Array, sums: Array) -> Array:
+        """Sums `values` over each node's in-links, into its place in `sums`. Returns that part."""
+        for each in self.slices:
+            each.add_up(values, sums)
+        return sums[self.nodes]
+
+
+class InLinks:
+    """Renumbers the nodes by descending count of in-links from the shard itself.
+
+    Every vector is in that numbering: `order` leads from it to the subgraph's, and `number` back.
+    """
+
+    def __init__(self, subgraph: Subgraph) -> None:
+        size = len(subgraph)
+        keys = pairs(subgraph.link_targets, owners_of(subgraph.link_starts))
+        keys.sort()
+        _, sources = unpair(keys)
+        starts = np.searchsorted(keys, (subgraph.base + np.arange(size + 1)) << 32)
+        degrees = np.diff(starts)
+        self.order = np.argsort(-degrees, kind="stable").astype(np.int32)
+        self.number = numbers = np.empty(size, np.intp)
+        numbers[self.order] = np.arange(size)
+
+        exits, exit_sources = unpair(np.concatenate([keys[: starts[0]], keys[starts[-1] :]]))
+        self.exit_sources = numbers[exit_sources]
+        self._exit_of = owners_of(run_starts(exits)).astype(np.intp)
+
+        begins, degrees = starts[self.order], degrees[self.order]
+        self.groups: list[Group] = []
+        for nodes, is_even in _groups(degrees):
+            slices = []
+            for part in _parts(nodes, degrees):
+                if is_even:
+                    at, runs = begins[part] + np.arange(degrees[part.start])[:, None], None
+                else:
+                    at, runs = spans(begins[part], degrees[part]), starts_of(degrees[part])[:-1]
+                slices.append(_Slice(part, numbers.take(sources[at]), runs))
+            self.groups.append(Group(nodes, slices))
+
+    def add_up(self, values: Floats) -> Floats:
+        sums = np.empty_like(values)
+        for group in self.groups:
+            group.add_up(values, sums)
+        return sums
+
+    def add_up_exits(self, values: Floats) -> Floats:
+        """The sums for the targets in other shards, in ascending order."""
+        sums = np.bincount(self._exit_of, values.take(self.exit_sources))
+        return sums.astype(np.float64, copy=False)  # it is an integer array if empty
+
+
+def _groups(degrees: Ints) -> Iterator[tuple[slice, bool]]:
+    """Divides descending `degrees`, and says of each group whether its nodes have just one."""
+    first = 0
+    for begin, end in pairwise(run_starts(degrees).tolist()):
+        if not degrees[begin] or (degrees[begin] <= _MAX_WIDTH and end - begin >= _MIN_NODES):
+            if first < begin:
+                yield slice(first, begin), False
+            yield slice(begin, end), True
+            first = end
+    if first < len(degrees):
+        yield slice(first, len(degrees)), False
+
+
+def _parts(nodes: slice, degrees: Ints) -> Iterator[slice]:
+    before = starts_of(degrees[nodes])[:-1]
+    cuts = nodes.start + run_starts(before // _SLICE_LINKS)
+    return (slice(begin, end) for begin, end in pairwise(cuts.tolist()))
