@@ -13,7 +13,7 @@ from crawler.connections import ConnectionPool, SessionFactory
 from crawler.dns import GuardedResolver
 from crawler.download import Failure, LocalShortage, Reply, Request, Result, download
 from crawler.hosts import HostQueue, SharedCookies
-from crawler.pacing import DEFAULT_PAUSE, DEFAULT_RATE, MAX_PAUSE, Pacer
+from crawler.pacing import DEFAULT_PAUSE, DEFAULT_RATE, MAX_PAUSE, Pacer, PacerState
 from webcore.records import Outcome
 from webcore.settings import CrawlSettings, Domain
 from webcore.urls import host_key, origin
@@ -147,6 +147,9 @@ class Fetcher:
         self.host(host_key(f"{site}/")).pacer.slow_down(now, breaker.retry_at - now)
         breaker.reset()
         return True
+
+    def paces(self) -> dict[str, PacerState]:
+        return {name: host.pacer.state(time.monotonic()) for name, host in self._hosts.items()}
 
     def paused_hosts(self) -> list[str]:
         """The hosts for which requests are waiting out a Retry-After."""

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -28,6 +29,9 @@ CookieState = dict[str, dict[bytes, tuple[str, bytes]]]
 
 FAIR_TURN = 1.0  # seconds for which a busy holder keeps a lease that another shard wants
 _IDLE_POLL = 0.02  # a holder that was idle for this many seconds has run out of work
+
+# The requests of a task that sets this go to the front of their host's queue.
+is_urgent = ContextVar("is_urgent", default=False)
 
 
 class SharedCookies:
@@ -93,7 +97,7 @@ class HostQueue:
         Returns False instead if `unless` becomes true, as it may when a lease brings a robots.txt.
         """
         admitted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self._queue.append((admitted, unless))
+        (self._queue.appendleft if is_urgent.get() else self._queue.append)((admitted, unless))
         self._advance()
         try:
             return await admitted
@@ -141,6 +145,10 @@ class HostQueue:
         if self._lease is _Lease.RELEASING:
             self._lease = _Lease.NOT_HELD
             self._advance()
+        return self.lease()
+
+    def lease(self) -> HostLease:
+        """The host's state, for the next holder."""
         now = time.monotonic()
         robots = {url: (file, expiry - now) for url, (file, expiry) in self._robots.items()}
         state = _HostState(self.pacer.state(now), robots, self.cookies.state)

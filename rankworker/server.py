@@ -14,6 +14,7 @@ import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from rankworker.edits.visitors import Visitors
 from rankworker.layout import DataFolder
 from rankworker.lease import Lease
 from rankworker.reader_cache import ReaderCache
@@ -101,7 +102,8 @@ async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> Non
 def _add_services(server: grpc.aio.Server, data: DataFolder, folder_id: str) -> None:
     lease, readers = Lease(), ReaderCache(data)
     add_CustodyServicer_to_server(AdminService(data, folder_id, lease, readers), server)
-    add_CrawlingServicer_to_server(CrawlingService(data, lease), server)
+    visitors = Visitors()
+    add_CrawlingServicer_to_server(CrawlingService(data, lease, visitors), server)
     add_ImportingServicer_to_server(ImportingService(data, lease), server)
     add_BuildingServicer_to_server(BuildingService(data, lease), server)
     add_ReadingServicer_to_server(ReadingService(readers), server)

@@ -1,9 +1,11 @@
 """The two tables that describe a shard of a snapshot, column by column."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import IntFlag
 from pathlib import Path
 from typing import ClassVar, Self
+
+import numpy as np
 
 from webcore.arrays import Array, Strings
 from webcore.columns import Columns, write_columns
@@ -78,6 +80,13 @@ class UrlTable(_Table):
     link_anchors: Array  # int32 positions in `anchors`
     anchors: Strings
     journal: Strings  # the names of the journal's files, which lie beside the crawl's table
+    # int64, one element: the crawl that last fetched the domain, which a replay inherits
+    fetched_by: Array = field(default_factory=lambda: np.zeros(1, np.int64))
+
+    @property
+    def last_live_crawl(self) -> int:
+        """0 for an import, and in format 1."""
+        return int(self.fetched_by[0]) if hasattr(self, "fetched_by") else 0
 
 
 @dataclass(eq=False, repr=False)

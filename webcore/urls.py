@@ -25,7 +25,7 @@ _DOCUMENT_KINDS = (
 )
 DOCUMENT_ENDINGS = frozenset(" ".join(_DOCUMENT_KINDS).split())
 
-_INDEX_FILES = frozenset(
+INDEX_FILES = frozenset(
     f"{name}.{ending}"
     for name in ("index", "default")
     for ending in ("html", "htm", "shtml", "xhtml", "php", "cfm", "asp", "aspx", "jsp", "cgi")
@@ -146,7 +146,7 @@ def twin_key(url: str) -> str:
     """Equal for URLs that differ only in scheme, `www.`, query or a closing index file."""
     key = url.partition("?")[0].partition("://")[2].removeprefix("www.")
     folder, _, name = key.rpartition("/")
-    return folder + "/" if name.lower() in _INDEX_FILES else key
+    return folder + "/" if name.lower() in INDEX_FILES else key
 
 
 def is_document(url: str, unless_about_file: bool = False) -> bool:

@@ -52,7 +52,7 @@ class Crawl:
             crawl_pass = CrawlPass(
                 plan, statuses, self.force, self.emit, restarted, on_open, self.compact
             )
-            summaries = await crawl_pass.run(session, workers)
+            summaries = await crawl_pass.run(session, workers, self._number)
             if not self._reject_losses(statuses, summaries):
                 break
             plan = Plan(plan.domains, replace(plan.crawl, outage_wait=0.0))  # one wait is enough
@@ -153,6 +153,8 @@ class Crawl:
             if loss and status.state == "fresh" and not (self.force and summary.pages):
                 status.fail(loss, self.force)
                 again = True
+            elif status.is_cut_by_edits(summary):
+                status.without_edits = again = True
         return again
 
     def _reason_to_drop(self, statuses: list[DomainStatus], found: list[DomainSummary]) -> str:

@@ -39,10 +39,12 @@ class CrawlPass:
     _on_open: Callable[[], Awaitable[None]]  # called once they have
     _compact: bool
 
-    async def run(self, session: ClusterSession, workers: Sequence[Worker]) -> list[DomainSummary]:
+    async def run(
+        self, session: ClusterSession, workers: Sequence[Worker], number: int
+    ) -> list[DomainSummary]:
         catalog, encoded = session.catalog, msgspec.json.encode(self._plan)
         previous = catalog.crawl.number if catalog.crawl else 0
-        opening = partial(OpenCrawl, session.lease, catalog.unfinished_crawl, previous)
+        opening = partial(OpenCrawl, session.lease, number, previous)
         self._router = Router(self._plan)
         restarts = [self._plan.domains[n].name in self._restarted for n in self._router.domain_of]
         streams = [
@@ -73,7 +75,9 @@ class CrawlPass:
         for stream, domain in zip(self._relay.streams, self._router.domain_of, strict=True):
             status = self._statuses[domain]
             forget = status.state == "failed"
-            stream.command().start = StartCrawl(encoded, status.replays, forget, status.landing)
+            stream.command().start = StartCrawl(
+                encoded, status.replays, forget, status.landing, without_edits=status.without_edits
+            )
         for status in self._statuses:
             for root in {status.domain.root, status.landing or status.domain.root}:
                 if (shard := self._router.shard(root)) != NOBODY:

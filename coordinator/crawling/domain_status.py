@@ -40,6 +40,7 @@ class DomainStatus:
     landing: str = ""
     is_blocked: bool = False  # robots.txt forbids its root
     findable: int = 0  # the searchable pages of this crawl that have not lost their own text
+    without_edits: bool = False  # its replay leaves out the refreshed pages
 
     @property
     def replays(self) -> bool:
@@ -48,6 +49,13 @@ class DomainStatus:
     def fail(self, reason: str, force: bool) -> None:
         self.state = "stale" if self.has_previous and not force else "failed"
         self.reason = reason
+
+    def is_cut_by_edits(self, found: DomainSummary) -> bool:
+        """Whether its replay has lost half of the pages, as it may behind a refreshed home page."""
+        if not (self.replays and self.last) or self.without_edits:
+            return False
+        before = self.last.pages - _merged_away(self.last, found)
+        return not found.pages or _is_halved(found.pages, before)
 
     def loss(self, found: DomainSummary) -> str:
         """The reason to reject a crawl: it has no page, or has lost half of them."""

@@ -42,6 +42,12 @@ def soft_404s(pages: Sequence[SitePage], probes: Sequence[SitePage]) -> Iterator
         yield Verdict(page.url, reason, is_broken=not page.identity.is_root)
 
 
+def may_be_error_page(page: SitePage) -> bool:
+    """Whether comparing it with a probe could show it to be a soft 404."""
+    says_so = page.says & (Says.MISSING_IN_HEADING | Says.MISSING_IN_TEXT)
+    return bool(says_so) or page.own_words <= EXPLAINED_WORDS
+
+
 def login_pages(pages: Sequence[SitePage]) -> Iterator[Verdict]:
     forms = sum(Hint.PASSWORD in page.hints for page in pages)
     is_in_template = forms > 2 and 2 * forms > len(pages)

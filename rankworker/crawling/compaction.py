@@ -52,6 +52,7 @@ def save_crawl(table: UrlTable, journal: Journal) -> None:
         names.insert(0, path.name)
     PositionIndex(keys, values).save(folder / JOURNAL_INDEX)
     table.journal = Strings.of(names or [journal.path.name])
+    table.fetched_by[0] = journal.fetched_by
     table.save(folder)
 
 

@@ -234,6 +234,7 @@ class Journal(JournalReader):
     ) -> None:
         super().__init__(path)
         self.previous, self.compact = previous, compact
+        self.fetched_by = 0  # the crawl that made its requests, for the URL table
         self.index = PositionIndex()  # of the records that this crawl has stored or found
         self._resumed = PositionIndex()
         self._number = journal_number(path.name)

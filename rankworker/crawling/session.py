@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -83,15 +84,26 @@ class CrawlSession:
         self._tasks: set[asyncio.Task[None]] = set()
         self._error: BaseException | None = None
 
+    @property
+    def visitor(self) -> Visitor:
+        return self._visitor
+
     async def run(
-        self, commands: AsyncIterator[CrawlCommand], send: Callable[[CrawlStatus], Awaitable[None]]
+        self,
+        commands: AsyncIterator[CrawlCommand],
+        send: Callable[[CrawlStatus], Awaitable[None]],
+        sharing: AbstractContextManager[None],
     ) -> int:
-        """Crawl until the coordinator says to finish. Returns the number of pages."""
+        """Crawl until the coordinator says to finish. Returns the number of pages.
+
+        Within `sharing`, refreshes may use the visitor.
+        """
         listener = asyncio.create_task(self._listen(commands))
         listener.add_done_callback(self._task_done)
         try:
-            while not (status := await self._next_status()).summary:
-                await send(status)
+            with sharing:
+                while not (status := await self._next_status()).summary:
+                    await send(status)
             # The coordinator cancels the call as soon as it has the summary.
             await self._visitor.fetcher.close()
             await send(status)
@@ -187,6 +199,8 @@ class CrawlSession:
         cap = plan.domains[self._domain].max_pages
         cap = cap and share_of(cap, siblings.index(self._shard), len(siblings))
         trap_limit = plan.crawl.trap_limit
+        if start.without_edits:
+            self._previous.refreshed = None
         if start.replay:
             self._source = ReplaySource(self._live.journal, self._previous)
             cap, trap_limit = None, 0

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 
 from crawler.visitor import Visitor, is_unchanged
 from rankworker.crawling.journal import FinishedJournal, Journal, JournalRecord
+from rankworker.edits.previous import RefreshedRecords
 from rankworker.layout import journal_path
 from webcore.errors import StorageError
 from webcore.files import naming_failures
 from webcore.records import Links, Outcome, Page, Text, Visit
-from webcore.tables import CODE, NONE, OUTCOMES, UrlTable
+from webcore.tables import CODE, OUTCOMES, UrlTable
 from webcore.urls import is_document
 
 _SUCCESSES = (Outcome.PAGE, Outcome.REDIRECT, Outcome.DOCUMENT)
@@ -28,32 +29,34 @@ _FIXABLE = (0, 401, 403)  # statuses; 0 is a refusal by robots.txt or the addres
 class PreviousCrawl:
     """The shard's last finished crawl, as far as it exists and can be read.
 
-    `newer` gives a URL's record from since that crawl, if there is one. It is preferred.
+    A record that a refresh has fetched since then is preferred.
     """
 
-    def __init__(
-        self, folder: Path, newer: Callable[[str], JournalRecord | None] | None = None
-    ) -> None:
+    def __init__(self, folder: Path) -> None:
         self.journal: FinishedJournal | None = None
         self.table: UrlTable | None = None
-        self._newer = newer
+        self.refreshed: RefreshedRecords | None = None
         self._damage: StorageError | None = None
         if not (folder / UrlTable.FILE).exists():
             return
         try:
             self.table = UrlTable.open(folder)
             self.journal = FinishedJournal(folder, self.table.journal)
+            self.refreshed = RefreshedRecords(folder, self.table)
         except StorageError as error:
             self._damage = error
 
     @property
     def damage(self) -> StorageError | None:
         """The first fault that was met. Each record is checked when it is read."""
-        return self.journal.damage if self.journal else self._damage
+        return self._damage or (self.journal.damage if self.journal else None)
 
     def find(self, url: str) -> JournalRecord | None:
-        if self._newer and (record := self._newer(url)):
-            return record._replace(offset=NONE)  # it is in none of the journal's files
+        try:
+            if self.refreshed and (record := self.refreshed.find(url)):
+                return record
+        except StorageError as error:
+            self._damage = self._damage or error
         return self.journal.find(url) if self.journal else None
 
     def open_next(self, folder: Path, restart: bool, compact: bool) -> Journal:
@@ -62,7 +65,9 @@ class PreviousCrawl:
         if unnumbered.exists() and not path.exists():  # the crawl was begun in format 1
             with naming_failures("rename", unnumbered):
                 unnumbered.rename(path)
-        return Journal(path, restart, self.journal, compact)
+        journal = Journal(path, restart, self.journal, compact)
+        journal.fetched_by = int(folder.name)
+        return journal
 
     @cached_property
     def skipped(self) -> dict[str, Visit]:
@@ -164,6 +169,7 @@ class ReplaySource:
             raise previous.damage
         path = journal_path(live.path.parent, "replay")
         self.journal = Journal(path, restart=True, previous=live.previous, compact=live.compact)
+        self.journal.fetched_by = previous.table.last_live_crawl if previous.table else 0
         self._previous = previous
 
     async def record(self, url: str, is_root: bool = False) -> JournalRecord:

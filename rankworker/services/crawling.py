@@ -7,6 +7,7 @@ from typing import Any
 
 import grpc
 
+from rankworker.edits.visitors import Visitors
 from rankworker.layout import DataFolder
 from rankworker.lease import Lease
 from webcore.errors import UsageError
@@ -23,8 +24,8 @@ Context = grpc.aio.ServicerContext[Any, Any]
 
 
 class CrawlingService(CrawlingServicer):
-    def __init__(self, data: DataFolder, lease: Lease) -> None:
-        self._data, self._lease = data, lease
+    def __init__(self, data: DataFolder, lease: Lease, visitors: Visitors) -> None:
+        self._data, self._lease, self._visitors = data, lease, visitors
         self._journal_locks: dict[str, asyncio.Lock] = {}
 
     async def Crawl(self, commands: AsyncIterator[pb.Order], context: Context) -> None:  # type: ignore[override]
@@ -46,6 +47,7 @@ class CrawlingService(CrawlingServicer):
             _log.info("crawl opened", extra={"fields": {"shard": name, "crawl": opening.crawl}})
             session = await CrawlSession.open(router, opening, *folders)
             session.apply(first)
-            pages = await session.run((from_message(c, CrawlCommand) async for c in commands), send)
+            later = (from_message(each, CrawlCommand) async for each in commands)
+            pages = await session.run(later, send, self._visitors.sharing(name, session.visitor))
             del session
             release_memory(pages)

@@ -75,6 +75,7 @@ class StartCrawl(Struct, frozen=True):
     replay: bool = False  # answer from the previous crawl, and request nothing
     forget: bool = False  # keep no page of the previous crawl in place of a failure
     landing: str = ""  # the page that the domain's root has just led to
+    without_edits: bool = False  # replay the previous crawl as it was before any refresh
 
 
 class PageCap(Struct, frozen=True):

@@ -182,12 +182,15 @@ class Beginning(_message.Message):
     REPLAY_FIELD_NUMBER: _builtins.int
     FORGET_FIELD_NUMBER: _builtins.int
     LANDING_FIELD_NUMBER: _builtins.int
+    WITHOUT_EDITS_FIELD_NUMBER: _builtins.int
     plan: _builtins.bytes
     """JSON"""
     replay: _builtins.bool
     forget: _builtins.bool
     landing: _builtins.str
     """the page that the domain's root has just led to"""
+    without_edits: _builtins.bool
+    """replay the previous crawl as it was before any refresh"""
     def __init__(
         self,
         *,
@@ -195,10 +198,11 @@ class Beginning(_message.Message):
         replay: _builtins.bool = ...,
         forget: _builtins.bool = ...,
         landing: _builtins.str = ...,
+        without_edits: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["forget", b"forget", "landing", b"landing", "plan", b"plan", "replay", b"replay"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forget", b"forget", "landing", b"landing", "plan", b"plan", "replay", b"replay", "without_edits", b"without_edits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,1 @@
+"""Refreshed pages: fetching them, the log that holds them, and applying it to snapshots."""

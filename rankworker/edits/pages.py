@@ -1,0 +1,82 @@
+"""The pages of a crawl or a snapshot, by URL: its URL table, with the edits laid over it."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from itertools import product
+
+from rankworker.edits.log import Edit, Version
+from webcore.records import Outcome
+from webcore.tables import ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
+from webcore.urls import INDEX_FILES, twin_key
+
+_STARTS = ("https://", "https://www.", "http://", "http://www.")
+_ENDINGS = ("", *sorted(INDEX_FILES))
+
+
+def spellings_of(url: str) -> Iterator[str]:
+    """The other URLs that differ from `url` only in scheme, `www.` or a closing index file."""
+    key, query = twin_key(url), "".join(url.partition("?")[1:])
+    for ending, start in product(_ENDINGS if key.endswith("/") else ("",), _STARTS):
+        if (other := start + key + ending + query) != url:
+            yield other
+
+
+class Pages:
+    """A row of the table is given as the edit that would lead to it, without its reason."""
+
+    def __init__(self, table: UrlTable | None, edits: Mapping[str, Edit]) -> None:
+        self.table = table  # a provisional snapshot has none
+        self.edits = dict(edits)
+
+    def find(self, url: str) -> Edit | None:
+        return self.edits.get(url) or self.crawled(url)
+
+    def is_node(self, url: str) -> bool:
+        return bool((found := self.find(url)) and found.is_node)
+
+    def is_result(self, url: str) -> bool:
+        return bool((found := self.find(url)) and found.is_result)
+
+    def other_spelling(self, url: str) -> str | None:
+        """The page that `url` is another spelling of, if it is no page itself."""
+        return None if self.is_node(url) else next(filter(self.is_node, spellings_of(url)), None)
+
+    def row(self, url: str) -> int | None:
+        urls = self.table.url if self.table else ()
+        row = bisect_left(urls, url)
+        return row if row < len(urls) and urls[row] == url else None
+
+    def crawled(self, url: str) -> Edit | None:
+        table, row = self.table, self.row(url)
+        if table is None or row is None or table.outcome[row] == ELSEWHERE:
+            return None
+        outcome, flags, target = OUTCOMES[table.outcome[row]], table.flags[row], table.target[row]
+        has_text = outcome is Outcome.PAGE or (
+            outcome is Outcome.DOCUMENT and bool(flags & Flag.SEARCHED_DOCUMENT.value)
+        )
+        return Edit(
+            url,
+            outcome,
+            Version(int(table.digest[row]), bool(flags & Flag.NOINDEX.value)),
+            target="" if target == NONE else table.url[target],
+            is_result=has_text and not flags & (Flag.NOINDEX | Flag.NOT_CONTENT).value,
+        )
+
+    def has_crawled(self, edit: Edit) -> bool:
+        """Whether the table has this very version, or for a URL that is no page, has none there."""
+        crawled = self.crawled(edit.url)
+        if crawled and edit.version.digest and crawled.version == edit.version:
+            if crawled.outcome is not Outcome.TWIN or not edit.is_node:
+                return True
+            # It is still a twin unless its page has changed.
+            original, then = self.edits.get(crawled.target), self.crawled(crawled.target)
+            return not (original and then) or (
+                original.is_node and original.version == then.version
+            )
+        if edit.is_node:
+            return crawled is not None and crawled.is_node and _state(crawled) == _state(edit)
+        return not (crawled and crawled.is_node)
+
+
+def _state(edit: Edit) -> tuple[Version, bool]:
+    return edit.version, edit.is_result
