@@ -140,9 +140,10 @@ class ConnectionPool:
             self._in_use -= 1
             raise
 
-    async def release(self, pooled: PooledConnection) -> None:
+    async def release(self, pooled: PooledConnection, is_open: bool) -> None:
         try:
-            await asyncio.sleep(0)  # a transport closes its socket on the loop's next round
+            if not is_open:
+                await asyncio.sleep(0)  # a transport closes its socket on the loop's next round
         finally:
             self._in_use -= 1
             self._idle.append(pooled)

@@ -9,10 +9,10 @@ import os
 import socket
 import ssl
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from http import HTTPStatus
 
 import aiohttp
+from msgspec import Struct
 from multidict import CIMultiDictProxy
 from yarl import URL
 
@@ -21,6 +21,7 @@ from crawler.connections import MAX_HEADER_BYTES, MAX_HEADERS, ConnectionPool, H
 from crawler.dns import AddressRefused
 from crawler.extraction import location_target
 from crawler.extraction.headers import content_type
+from crawler.lenient_http import LenientResponse
 from crawler.pacing import DEFAULT_PAUSE, retry_after
 from webcore.errors import QuadrankError
 from webcore.plaintext import printable
@@ -38,8 +39,7 @@ _SELF_SIGNED, _UNKNOWN_ISSUER = (18, 19), (2, 20, 21)  # OpenSSL's verification 
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     url: str
     headers: Mapping[str, str]
     limit: int  # bytes of the body, after decompression
@@ -47,8 +47,7 @@ class Request:
     method: str = "GET"
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     """A usable response: content, a redirect or a 304."""
 
     status: int
@@ -62,8 +61,7 @@ class Reply:
         return "Set-Cookie" in self.headers
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """Why a request gave no usable response, worded for a site's owner, and whether to retry."""
 
     outcome: Outcome
@@ -99,7 +97,8 @@ async def download(connections: ConnectionPool, request: Request, timeout: float
         if response is not None:
             _abandon_unread_body(response)
         if pooled is not None:
-            await connections.release(pooled)
+            is_open = isinstance(response, LenientResponse) and response.is_kept_alive
+            await connections.release(pooled, is_open)
 
 
 async def _receive(request: Request, response: aiohttp.ClientResponse) -> Result:
@@ -143,8 +142,8 @@ def _redirect(url: str, response: aiohttp.ClientResponse) -> Result:
 
 def _abandon_unread_body(response: aiohttp.ClientResponse) -> None:
     """Abort the transport: a graceful TLS shutdown would let the download go on."""
-    if response.connection is not None and response.connection.transport is not None:
-        response.connection.transport.abort()
+    if (connection := response.connection) is not None and connection.transport is not None:
+        connection.transport.abort()
     response.release()
 
 

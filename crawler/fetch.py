@@ -4,10 +4,11 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from crawler.connections import ConnectionPool, SessionFactory
 from crawler.dns import GuardedResolver
@@ -89,8 +90,8 @@ class Fetcher:
         for host in list(self._hosts.values()):
             await host.close()
 
-    async def fetch(self, request: Request) -> Result:
-        return await self.fetch_unless(lambda: None, request, FIRST_BACKOFF)
+    def fetch(self, request: Request) -> Coroutine[None, None, Result]:
+        return self.fetch_unless(lambda: None, request, FIRST_BACKOFF)
 
     async def fetch_unless(
         self, cached: Callable[[], Cached | None], request: Request, server_backoff: float
@@ -161,25 +162,30 @@ class Fetcher:
         url = request.url
         host, breaker = self.host(host_key(url)), self._breakers[origin(url)]
         while (early_result := cached() or breaker.outage()) is None:
-            if await host.acquire_slot(unless=lambda: cached() or breaker.outage()):
+            if host.try_slot() or await host.acquire_slot(lambda: cached() or breaker.outage()):
                 try:
-                    result = await self._download(host, request)
-                    if isinstance(result, Reply):
-                        host.cookies.record(url, result.headers.getall("Set-Cookie", ()))
+                    try:
+                        result = await download(host.connections, request, self._crawl.timeout)
+                    except LocalShortage:
+                        result = await self._download_after_shortage(host, request)
+                    if isinstance(result, Reply) and result.sets_cookie:
+                        host.cookies.record(url, result.headers.getall("Set-Cookie"))
                     return _apply_feedback(result, host.pacer, breaker)
                 finally:
                     host.release_slot()
         return early_result
 
-    async def _download(self, host: HostQueue, request: Request) -> Result:
+    async def _download_after_shortage(self, host: HostQueue, request: Request) -> Result:
         """Raises LocalShortage, unless closing idle connections and a short wait end it."""
         for attempt in range(SHORTAGE_RETRIES):
-            with suppress(LocalShortage):
-                return await download(host.connections, request, self._crawl.timeout)
             for each in list(self._hosts.values()):
                 await each.connections.close()
             await _back_off(FIRST_BACKOFF, attempt)
-        return await download(host.connections, request, self._crawl.timeout)
+            try:
+                return await download(host.connections, request, self._crawl.timeout)
+            except LocalShortage as error:
+                shortage = error
+        raise shortage
 
     async def _probe(self, site: str, breaker: _CircuitBreaker) -> None:
         """Tell a host that is down from a run of bad URLs, by asking for robots.txt again."""

@@ -91,6 +91,18 @@ class HostQueue:
         self._granted_at = 0.0
         self._started = 0  # requests since the grant
 
+    def try_slot(self) -> bool:
+        """Like `acquire_slot`, if a request may start at once."""
+        if (
+            self._queue
+            or self._lease is not _Lease.HELD
+            or self.pacer.wait(now := time.monotonic())
+        ):
+            return False
+        self.pacer.start(now)
+        self._started += 1
+        return True
+
     async def acquire_slot(self, unless: Callable[[], object]) -> bool:
         """Wait until a request may start, and return True; the caller must then `release_slot`.
 

@@ -79,8 +79,15 @@ class _LenientProtocol(asyncio.Protocol):
 
 
 class LenientResponse(aiohttp.ClientResponse):
+    _transport: asyncio.Transport | None = None
+
+    @property
+    def is_kept_alive(self) -> bool:
+        return self._transport is not None and not self._transport.is_closing()
+
     async def start(self, connection: Connection) -> aiohttp.ClientResponse:
+        self._transport = connection.transport
         is_last = self.request_info.headers.get("Connection") == "close"
-        if is_last and connection.transport and connection.protocol is not None:
-            connection.transport.set_protocol(_LenientProtocol(connection.protocol))
+        if is_last and self._transport and connection.protocol is not None:
+            self._transport.set_protocol(_LenientProtocol(connection.protocol))
         return await super().start(connection)

@@ -32,6 +32,7 @@ _PRINTABLE_ASCII = bytes(range(0x21, 0x7F))
 # Escapes that mean something else than their character. All others are compared decoded.
 _KEPT_ESCAPE = re.compile("(%2F|%3F|%25)", re.IGNORECASE)
 _PLAIN = _PRINTABLE_ASCII.translate(None, b"%*$")
+_NOT_PLAIN = re.compile(f"[^{re.escape(_PLAIN.decode())}]")
 
 MAX_ROBOTS_REDIRECTS = 10
 ROBOTS_LIFETIME = 24 * 3600.0
@@ -134,6 +135,8 @@ class _Rule:
 
 def _normalised(text: str) -> str:
     """One spelling of a path and query, in which a literal `*` or `$` is escaped."""
+    if not _NOT_PLAIN.search(text):
+        return text
     parts = _KEPT_ESCAPE.split(text)
     return "".join(
         part.upper() if position % 2 else quote(unquote_to_bytes(part), _PLAIN)
@@ -149,11 +152,12 @@ class RobotsRules:
         rules = [_Rule(each, allows=True) for each in file.allow]
         rules += [_Rule(each, allows=False) for each in file.disallow]
         self._rules = sorted(rules, key=lambda rule: -rule.octets)
+        self._blocked_starts = tuple(rule.parts[0] for rule in rules if not rule.allows)
 
     def blocking_rule(self, url: str) -> str:
         """The rule that forbids `url`, or "" if it may be requested."""
         path = _normalised(url[len(origin(url)) :]) if self.file.disallow else ""
-        if path in ("", "/robots.txt"):
+        if path == "/robots.txt" or not path.startswith(self._blocked_starts):
             return ""
         for rule in self._rules:
             if path.startswith(rule.parts[0]) and rule.matches(path):
@@ -173,7 +177,9 @@ class RobotsCache:
 
     async def check(self, url: str) -> Failure | None:
         """None if `url` is allowed; else BLOCKED, or the failure that shuts out its origin."""
-        rules = await self.rules(origin(url))
+        rules, expiry = self._by_origin.get(site := origin(url), (None, 0.0))
+        if rules is None or expiry <= time.monotonic():
+            rules = await self.rules(site)
         if isinstance(rules, Failure):
             return rules
         if rule := rules.blocking_rule(url):

@@ -1,7 +1,6 @@
 """Visiting a URL: check robots.txt, fetch it, and turn the response into a `Visit` and a `Page`."""
 
 import hashlib
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -36,7 +35,7 @@ if TYPE_CHECKING:
 MAX_PAGE_BYTES = 32 << 20
 
 # Apache adds such an ending to the ETag of what it compresses, and then matches only the bare tag.
-_CODING_SUFFIX = re.compile(r'-(?:gzip|br)"$')
+_CODING_SUFFIXES = ('-gzip"', '-br"')
 
 
 class Visitor(AbstractAsyncContextManager["Visitor"]):
@@ -211,9 +210,13 @@ def _is_page_or_document(url: str, declared: str, start: bytes) -> bool:
 def _conditional_headers(previous: Visit | None) -> dict[str, str]:
     if previous is None:
         return {}
-    tags = dict.fromkeys([_CODING_SUFFIX.sub('"', previous.etag), previous.etag])
-    headers = {"If-None-Match": ", ".join(tags), "If-Modified-Since": previous.last_modified}
-    return {name: value for name, value in headers.items() if value}
+    headers = {}
+    if tag := previous.etag:
+        has_suffix = tag.endswith(_CODING_SUFFIXES)
+        headers["If-None-Match"] = f'{tag.rpartition("-")[0]}", {tag}' if has_suffix else tag
+    if previous.last_modified:
+        headers["If-Modified-Since"] = previous.last_modified
+    return headers
 
 
 def triage(url: str, reply: Result, options: ExtractOptions = DEFAULT_OPTIONS) -> Visit | Content:

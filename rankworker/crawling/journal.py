@@ -188,10 +188,11 @@ class JournalReader:
 
     def _read_indexed(self, url: str, value: int) -> JournalRecord | None:
         record = self.read(value & ~NOT_MODIFIED)
-        if record.visit.url != url:  # another URL has the same key
+        visit, outline, text, position = record
+        if visit.url != url:  # another URL has the same key
             return None
         if value & NOT_MODIFIED:
-            return record._replace(visit=replace(record.visit, status=304))
+            return JournalRecord(replace(visit, status=304), outline, text, position)
         return record
 
 

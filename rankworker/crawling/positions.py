@@ -22,8 +22,13 @@ class PositionIndex:
     """Sorted arrays of URL hashes and of values, behind a small buffer of the latest changes."""
 
     def __init__(self, keys: Array | None = None, values: Ints | None = None) -> None:
-        self._keys = np.empty(0, np.uint64) if keys is None else keys
-        self._values = np.empty(0, np.int64) if values is None else values
+        if keys is None or values is None:
+            keys, values = np.empty(0, np.uint64), np.empty(0, np.int64)
+        self._set(keys, values)
+
+    def _set(self, keys: Array, values: Ints) -> None:
+        self._keys, self._values = keys, values
+        self._views = keys.data, values.data  # a memoryview gives its items faster than an array
         self._buffer: dict[int, int] = {}
 
     @classmethod
@@ -37,9 +42,9 @@ class PositionIndex:
     def get(self, key: int) -> int | None:
         if (value := self._buffer.get(key)) is not None:
             return value
-        keys = self._keys.data
+        keys, values = self._views
         place = bisect_left(keys, key)
-        return self._values.data[place] if place < len(keys) and keys[place] == key else None
+        return values[place] if place < len(keys) and keys[place] == key else None
 
     def put(self, key: int, value: int) -> None:
         self._buffer[key] = value
@@ -59,4 +64,4 @@ class PositionIndex:
         order = np.argsort(keys, kind="stable")
         keys = keys[order]
         is_latest = np.append(keys[1:] != keys[:-1], True)
-        self._keys, self._values, self._buffer = keys[is_latest], values[order[is_latest]], {}
+        self._set(keys[is_latest], values[order[is_latest]])
