@@ -5,9 +5,11 @@ that the same origin has already served. If that fails too, the host is parked a
 and when it is back, the held URLs return to the queue. Times are seconds, on any clock.
 """
 
-import heapq
 import math
+from array import array
+from bisect import insort
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -23,11 +25,10 @@ class Action(Enum):
     RETRY = auto()  # the same, for a URL that was put back
     ACCEPT = auto()  # the URL's failure is final; report it to `finish`
     CHECK = auto()  # a health check; report it to `host_is_up` or `host_is_down`
-    CAP = auto()  # the URL is past the page cap, unless that is raised
 
 
 class QueuedUrl(NamedTuple):
-    """Sorts in the order of visiting."""
+    """URLs are visited in the order of the first three fields."""
 
     is_last_try: bool
     depth: int
@@ -41,6 +42,46 @@ class Task(NamedTuple):
     action: Action
     item: QueuedUrl
     started: float
+
+
+class _Queue:
+    """A priority queue with a sorted array for each depth. Most URLs join theirs at its end."""
+
+    def __init__(self, url_of: Callable[[int], str]) -> None:
+        self._url_of, self._size = url_of, 0
+        self._buckets: dict[tuple[bool, int], array[int]] = {}
+        self._taken: dict[tuple[bool, int], int] = {}  # from the start of each
+
+    def __len__(self) -> int:
+        return self._size
+
+    def push(self, item: QueuedUrl) -> None:
+        key, entry = item[:2], item.number << 2 | item.is_fetched << 1 | item.has_failed
+        if key not in self._buckets:
+            self._buckets[key], self._taken[key] = array("q"), 0
+        bucket = self._buckets[key]
+        if bucket and entry < bucket[-1]:
+            insort(bucket, entry, self._taken[key])
+        else:
+            bucket.append(entry)
+        self._size += 1
+
+    def pop(self) -> QueuedUrl:
+        key = min(self._buckets)
+        bucket, taken = self._buckets[key], self._taken[key] + 1
+        entry, self._taken[key] = bucket[taken - 1], taken
+        if taken == len(bucket):
+            del self._buckets[key], self._taken[key]
+        elif 2 * taken > len(bucket):
+            del bucket[:taken]
+            self._taken[key] = 0
+        self._size -= 1
+        number = entry >> 2
+        return QueuedUrl(*key, number, self._url_of(number), bool(entry & 2), bool(entry & 1))
+
+    def drain(self) -> Iterator[QueuedUrl]:
+        while self._size:
+            yield self.pop()
 
 
 @dataclass
@@ -60,16 +101,25 @@ class _Origin:
 
 
 class Scheduler:
-    """One priority queue per host: shallow URLs go first, and a slow host holds up no other."""
+    """One priority queue per host: shallow URLs go first, and a slow host holds up no other.
 
-    def __init__(self, visits_per_host: int, page_cap: int | None, outage_wait: float) -> None:
+    The queues hold only numbers, and `url_of` gives the URL of one.
+    """
+
+    def __init__(
+        self,
+        url_of: Callable[[int], str],
+        visits_per_host: int,
+        page_cap: int | None,
+        outage_wait: float,
+    ) -> None:
         self.pages = 0
         self.unfetched = 0  # URLs that failed because their host stayed down
-        self.capped: list[QueuedUrl] = []
+        self._capped = _Queue(url_of)
         self._visits_per_host = visits_per_host
         self._page_cap = page_cap
         self._outage_wait = outage_wait
-        self._queues: dict[str, list[QueuedUrl]] = defaultdict(list)
+        self._queues: dict[str, _Queue] = defaultdict(lambda: _Queue(url_of))
         self._running_on: Counter[str] = Counter()
         self._queued = 0
         self._open = 0  # URLs that are being visited or held
@@ -80,6 +130,11 @@ class Scheduler:
     @property
     def waiting(self) -> int:
         return self._queued + self._open
+
+    @property
+    def capped(self) -> int:
+        """How many URLs are past the page cap, unless that is raised."""
+        return len(self._capped)
 
     @property
     def parked_hosts(self) -> list[str]:
@@ -99,9 +154,13 @@ class Scheduler:
             self._origins[site].latest_page = url
 
     def set_page_cap(self, cap: int) -> None:
-        self._page_cap, capped, self.capped = cap, self.capped, []
-        for item in capped:
+        self._page_cap = cap
+        for item in self._capped.drain():
             self._push(item)
+
+    def take_capped(self) -> Iterator[int]:
+        """The numbers of the URLs that are past the page cap, when the crawl has ended."""
+        return (item.number for item in self._capped.drain())
 
     def take(self, now: float) -> list[Task]:
         """The tasks to start now."""
@@ -192,11 +251,10 @@ class Scheduler:
             is_full = cap is not None and self.pages >= cap
             if cap is not None and not is_full and self.pages + self._open >= cap:
                 break  # the visits under way may yet fill the cap
-            item = heapq.heappop(queue)
+            item = queue.pop()
             self._queued -= 1
             if is_full and item.is_fetched:
-                self.capped.append(item)
-                tasks.append(Task(Action.CAP, item, now))
+                self._capped.push(item)
             else:
                 self._running_on[host] += 1
                 self._open += 1
@@ -206,7 +264,7 @@ class Scheduler:
         return tasks
 
     def _push(self, item: QueuedUrl) -> None:
-        heapq.heappush(self._queues[host_key(item.url)], item)
+        self._queues[host_key(item.url)].push(item)
         self._queued += 1
 
     def _put_back(self, item: QueuedUrl) -> None:

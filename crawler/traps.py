@@ -5,11 +5,11 @@ it only rearranges what is known, or names a date on which nothing can have been
 """
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import Counter
 from datetime import date
 from itertools import pairwise
 
+from webcore.interning import HashCounter, HashIndex, StringList
 from webcore.urls import document_key
 
 MAX_SEGMENTS = 40
@@ -23,6 +23,7 @@ _MIN_MOVED = 3  # two folders that swap are ordinary, as in /translate/en/de/
 _MIN_TURNS = 4  # steps from folder to folder that were also seen the other way round
 _DIGIT_TREE_DEPTH = 10  # down to which numbers may come in any order, as in /1/2/1/3/
 _SHOWN = 200
+_FOUR_DIGITS = re.compile(r"\d{4}")
 
 _CALENDAR = re.compile(
     r"calend|kalend|scheduler|(?<![a-z])(?:i?cal|events?|schedules?|bookings?)(?![a-z])", re.I
@@ -52,28 +53,19 @@ _LIST_INDEX = re.compile(r"(?:\[|%5B)\d+(?:\]|%5D)$")
 _LIST_SEPARATOR = re.compile(r"[,|]|%2C|%7C")
 
 
-@dataclass
-class _Queries:
-    """What the queries of one path have held so far."""
-
-    urls: int = 0
-    uses: Counter[str] = field(default_factory=Counter)  # URLs that had each parameter
-    values: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    distinct_values: int = 0
-    forms: set[tuple[str, ...]] = field(default_factory=set)  # a few lists of parameter names
-
-
 class Traps:
     """`limit` suspect URLs of each pattern are let through; 0 turns detection off."""
 
     def __init__(self, limit: int, this_year: int | None = None) -> None:
         self._limit = limit
         self._years = range(FIRST_YEAR, (this_year or date.today().year) + 2)
-        self._suspects: Counter[str] = Counter()
-        self._queries: dict[str, _Queries] = defaultdict(_Queries)
-        self._names: set[str] = set()
-        self._steps: set[tuple[str, str]] = set()  # a folder, and one directly inside it
-        self._first_orders: dict[int, str] = {}  # by the hash of the sorted segments
+        # Any URL may add to these, so they keep only hashes.
+        self._suspects = HashCounter()  # by pattern
+        self._queries = HashCounter()  # what the queries of each path have held so far
+        self._names = HashIndex()
+        self._steps = HashIndex()  # a folder, and one directly inside it
+        self._name_sets = HashIndex()  # the sorted segments of a path
+        self._first_orders = StringList()  # of each of those
         self._movable: set[str] = set()  # names that changed places between two such orders
 
     def trap_of(self, url: str) -> str | None:
@@ -91,21 +83,25 @@ class Traps:
         return pattern[:_SHOWN] if pattern else None
 
     def _count(self, pattern: str, allowance: int = 0) -> str | None:
-        if self._suspects[pattern] >= max(self._limit, allowance):
+        if self._suspects.add(pattern, 0) >= max(self._limit, allowance):
             return pattern
-        self._suspects[pattern] += 1
+        self._suspects.add(pattern)
         return None
 
     def _shuffled_path(self, host: str, segments: list[str]) -> str | None:
         """Detect permuted paths, which relative links make on a page that answers at any path."""
         is_deep = len(segments) > _DIGIT_TREE_DEPTH
         steps = list(pairwise(name for name in segments if is_deep or not name.isdigit()))
-        is_new = not self._names.issuperset(segments)
-        self._names.update(segments)
-        self._steps.update(steps)
-        turns = sum((inner, outer) in self._steps for outer, inner in steps)
+        known = len(self._names)
+        for name in segments:
+            self._names.add(hash(name))
+        for step in steps:
+            self._steps.add(hash(step))
         ends_in_facets = self._ends_in_movable_names(segments)
-        if is_new or (turns < _MIN_TURNS and not ends_in_facets):
+        if len(self._names) > known:
+            return None
+        turns = sum(hash((inner, outer)) in self._steps for outer, inner in steps)
+        if turns < _MIN_TURNS and not ends_in_facets:
             return None
         return self._count(f"the same folders in ever new orders: {host}/{segments[0]}/...")
 
@@ -113,10 +109,14 @@ class Traps:
         """Detect facets in a path, such as /colour/red/size/m/: they also occur in other orders."""
         if len(segments) < _MIN_MOVED:
             return False
-        first = self._first_orders.setdefault(hash(tuple(sorted(segments))), "/".join(segments))
-        moved = {a for a, b in zip(segments, first.split("/"), strict=False) if a != b}
-        if sum(not name.isdigit() for name in moved) >= _MIN_MOVED:
-            self._movable |= moved
+        number = self._name_sets.add(hash(tuple(sorted(segments))))
+        if number == len(self._first_orders):
+            self._first_orders.append("/".join(segments))
+        else:
+            first = self._first_orders[number].split("/")
+            moved = {a for a, b in zip(segments, first, strict=False) if a != b}
+            if sum(not name.isdigit() for name in moved) >= _MIN_MOVED:
+                self._movable |= moved
         return self._movable.issuperset(segments[-_MIN_MOVED:])
 
     def _calendar(self, host: str, rest: str) -> str | None:
@@ -124,7 +124,9 @@ class Traps:
         if _CALENDAR.search(rest):
             shape = _CALENDAR_PARAMETER.sub(r"\1{date}", _CALENDAR_DATE.sub("{date}", rest))
             shape = _DATE.sub("{date}", shape)
-        elif any(int("".join(year)) not in self._years for year in _DATE.findall(rest)):
+        elif _FOUR_DIGITS.search(rest) and any(
+            int("".join(year)) not in self._years for year in _DATE.findall(rest)
+        ):
             shape = _DATE.sub("{date}", _DATE_PARAMETER.sub(r"\1{date}", rest))
         else:
             return None
@@ -133,32 +135,30 @@ class Traps:
     def _facets(self, place: str, query: str) -> str | None:
         if _NESTED_URL.search(query):
             return f"a query that nests inside itself: {place}?..."
-        known = self._queries[place]
         choices = [
             (_LIST_INDEX.sub("", name), value)
             for name, _, values in (pair.partition("=") for pair in query.split("&"))
             for value in _LIST_SEPARATOR.split(values)
         ]
         times = Counter(name for name, _ in choices)
-        known.urls += 1
-        known.uses.update(times.keys())
-        if len(known.forms) <= _MIN_FACETS + 1:
-            known.forms.add(tuple(name for name, _ in choices))
-        values_before = known.distinct_values
-        for name, value in choices:
-            known.distinct_values += value not in known.values[name]
-            known.values[name].add(value)
-        facets = sum(
-            count
-            for name, count in times.items()
-            if count > 1 or len(known.values[name]) > 1 or known.uses[name] < known.urls
-        )
-        if known.distinct_values > values_before or facets < _MIN_FACETS:
+        tally = self._queries.add
+        urls = tally((place, "urls"))
+        forms = tally((place, "forms"), 0)  # distinct lists of parameter names, up to a few
+        if forms <= _MIN_FACETS + 1 and tally((place, "form", *(name for name, _ in choices))) == 1:
+            forms = tally((place, "forms"))
+        new = [name for name, value in choices if tally((place, "value", name, value)) == 1]
+        distinct_values, facets = tally((place, "values"), len(new)), 0
+        new_values = Counter(new)
+        for name, count in times.items():
+            values = tally((place, "values", name), new_values[name])
+            uses = tally((place, "uses", name))
+            facets += count * (count > 1 or values > 1 or uses < urls)
+        if new or facets < _MIN_FACETS:
             return None
         # Facets come and go freely, whereas the parts of a key are added in one order.
-        is_key = facets == _MIN_FACETS and len(known.forms) <= _MIN_FACETS + 1
+        is_key = facets == _MIN_FACETS and forms <= _MIN_FACETS + 1
         is_key &= len(times) == len(choices)
-        allowance = (KEYS_PER_VALUE if is_key else COMBINATIONS_PER_VALUE) * known.distinct_values
+        allowance = (KEYS_PER_VALUE if is_key else COMBINATIONS_PER_VALUE) * distinct_values
         return self._count(f"combinations of parameters: {place}?...", allowance)
 
 

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, Self, overload
 
 import numpy as np
@@ -54,6 +54,15 @@ def unpair(keys: Array) -> tuple[Array, Array]:
     return halves[1::2], halves[::2]
 
 
+def take_runs(values: Array, begins: Ints, lengths: Ints) -> Array:
+    """`values[spans(begins, lengths)]`, with no position kept for each value."""
+    taken = np.empty(lengths.sum(), values.dtype)
+    source, target, at, is_filled = values.data, taken.data, 0, lengths > 0
+    for begin, length in zip(begins[is_filled].data, lengths[is_filled].data, strict=True):
+        target[at : (at := at + length)] = source[begin : begin + length]
+    return taken
+
+
 class Strings(Sequence[str]):
     """A column of text held as UTF-8 in one array, with no Python object per row."""
 
@@ -70,6 +79,17 @@ class Strings(Sequence[str]):
             data += row.encode(errors="replace")
             starts.append(len(data))
         return cls(np.frombuffer(data, np.uint8), np.frombuffer(starts, np.int64))
+
+    def take(self, rows: Ints) -> Self:
+        lengths = np.diff(self.starts)[rows]
+        return type(self)(take_runs(self.data, self.starts[rows], lengths), starts_of(lengths))
+
+    def argsort(self) -> Ints:
+        """The rows in the order of their texts, which must hold no NUL."""
+        texts, rows, step = np.empty(len(self), np.dtypes.StringDType()), iter(self), 10_000
+        for start in range(0, len(self), step):
+            texts[start : start + step] = list(islice(rows, step))
+        return np.argsort(texts, kind="stable")
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -1,14 +1,16 @@
 """The two tables that describe a shard of a snapshot, column by column."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from enum import IntFlag
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
 
 from webcore.arrays import Array, Strings
-from webcore.columns import Columns, write_columns
+from webcore.columns import Column, Columns, write_columns
 from webcore.records import MAX_REDIRECTS, Outcome
 
 OUTCOMES = tuple(Outcome)
@@ -35,10 +37,12 @@ class _Table:
     TEXT: ClassVar[tuple[str, ...]] = ()
     COMPRESSED: ClassVar[tuple[str, ...]] = ()
     columns: Columns
+    deferred: Iterable[Column] = ()  # for `save`: the columns that are None here, made one by one
 
     def save(self, folder: Path) -> None:
         columns = {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
-        write_columns(folder / self.FILE, columns, self.COMPRESSED)
+        present = ((name, column) for name, column in columns.items() if column is not None)
+        write_columns(folder / self.FILE, chain(present, self.deferred), self.COMPRESSED)
 
     @classmethod
     def open(cls, folder: Path) -> Self:

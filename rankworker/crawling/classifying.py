@@ -18,9 +18,9 @@ from crawler.classification.duplicates import Fingerprint, duplicates_across_sit
 from crawler.classification.errors import is_error_address
 from crawler.classification.profiles import Identity, Profile, Verdict, profile
 from crawler.classification.site import classify_site
-from crawler.frontier import Frontier
-from rankworker.crawling.journal import Journal, JournalRecord
+from rankworker.crawling.journal import JournalRecord
 from rankworker.crawling.mailbox import Mailbox
+from rankworker.crawling.visits import Visits
 from webcore.plan import Router
 from webcore.records import Links, Outcome, Page, Visit
 from webcore.scope import folder_of
@@ -61,8 +61,7 @@ class _MovedLinks(Struct):
 class Classification:
     router: Router
     shard: int
-    frontier: Frontier
-    journal: Journal
+    visits: Visits
     mailbox: Mailbox
     fetch: Callable[[str], Awaitable[JournalRecord]]
 
@@ -91,27 +90,28 @@ class Classification:
         found = _ShardPages()
         if not (self._domain.deduplicate or self._domain.detect_soft_404):
             return found
-        for number, visit in self.frontier.visits.items():
+        for number, record in self.visits.records():
+            visit = record.visit
             if visit.outcome is Outcome.REDIRECT:
                 found.redirects[visit.url] = visit.target
-            elif visit.outcome is Outcome.PAGE and (record := self.journal.find(visit.url)):
+            elif visit.outcome is Outcome.PAGE:
                 found.profiles.append(profile(self._identity(number, visit), visit, _page(record)))
             elif visit.outcome is Outcome.DOCUMENT and visit.digest and self._domain.deduplicate:
                 content = int.from_bytes(visit.digest[:8])
                 found.documents.append(
                     Fingerprint(self._identity(number, visit), self._number, content)
                 )
-        found.unfetched = self.frontier.unfetched_variants()
+        found.unfetched = self.visits.frontier.unfetched_variants()
         return found
 
     def _identity(self, number: int, visit: Visit) -> Identity:
-        frontier = self.frontier
+        frontier = self.visits.frontier
         return Identity(
             visit.url,
             visit.markup.canonical if visit.markup else "",
-            frontier.depths[number],
+            frontier.depth(number),
             frontier.is_start(number),
-            number in frontier.in_sitemap,
+            frontier.is_in_sitemap(number),
             visit.noindex,
         )
 
@@ -146,18 +146,18 @@ class Classification:
         return await self.fetch(url) if is_own else None
 
     async def _move_links(self, own: _ShardVerdicts) -> None:
-        frontier, outgoing = self.frontier, defaultdict(list)
+        frontier, outgoing = self.visits.frontier, defaultdict(list)
         for verdict in own.verdicts:
             if verdict.target and (owner := self.router.shard(verdict.target)) != self.shard:
                 number = frontier.numbers[verdict.url]
-                links, depth = frontier.take_links(number), frontier.depths[number]
-                listed = number in frontier.in_sitemap
+                links, depth = self.visits.take_links(number), frontier.depth(number)
+                listed = frontier.is_in_sitemap(number)
                 outgoing[owner].append(_MovedLinks(verdict.target, links, depth, listed))
         for owner, moved in outgoing.items():
             self.mailbox.send(owner, moved)
         for sender in sorted(own.senders):
             for each in await self.mailbox.receive(sender, list[_MovedLinks]):
-                frontier.absorb(each.url, each.links, each.depth, each.in_sitemap)
+                self.visits.absorb(each.url, each.links, each.depth, each.in_sitemap)
 
 
 def _page(record: JournalRecord) -> Page:

@@ -25,6 +25,7 @@ from rankworker.crawling.journal import Journal, JournalRecord
 from rankworker.crawling.mailbox import Mailbox
 from rankworker.crawling.sources import LiveSource, PreviousCrawl, ReplaySource
 from rankworker.crawling.url_table import write_url_table
+from rankworker.crawling.visits import Visits
 from webcore.messages.crawl import (
     CrawlCommand,
     CrawlStatus,
@@ -72,8 +73,8 @@ class CrawlSession:
         self._source: LiveSource | ReplaySource = self._live
         self._frontier = Frontier(self._router, shard, plan.crawl, Traps(0))
         self._mailbox = Mailbox(shard, self._post)
-        self._scheduler = Scheduler(0, None, 0)
-        self._titles: dict[int, str] = {}
+        self._visits = Visits(self._frontier, journal)
+        self._scheduler = Scheduler(self._frontier.url, 0, None, 0)
         self._sitemap_problems: dict[str, list[str]] = {}  # by origin
         self._outages: list[str] = []
         self._failures = self._kept = 0
@@ -119,7 +120,7 @@ class CrawlSession:
             self._alarm.cancel()
         async with self._visitor:
             await asyncio.gather(*self._tasks, return_exceptions=True)
-        for holder in (self._previous, self._live.journal, self._source.journal):
+        for holder in (self._previous, self._live.journal, self._source.journal, self._visits):
             holder.close()
 
     def apply(self, command: CrawlCommand) -> None:
@@ -169,7 +170,7 @@ class CrawlSession:
             waiting=scheduler.waiting,
             failures=self._failures,
             kept=self._kept,
-            capped=len(scheduler.capped),
+            capped=scheduler.capped,
             paused_hosts=scheduler.parked_hosts + self._visitor.fetcher.paused_hosts(),
         )
         return status
@@ -206,7 +207,10 @@ class CrawlSession:
             cap, trap_limit = None, 0
         self._frontier = Frontier(self._router, self._shard, plan.crawl, Traps(trap_limit))
         visits_per_host = plan.crawl.connections + _EXTRACTION_SLOTS
-        self._scheduler = Scheduler(visits_per_host, cap, plan.crawl.outage_wait)
+        self._visits = Visits(self._frontier, self._source.journal)
+        self._scheduler = Scheduler(
+            self._frontier.url, visits_per_host, cap, plan.crawl.outage_wait
+        )
         if start.landing:
             self._scheduler.note_page(start.landing)
 
@@ -215,15 +219,10 @@ class CrawlSession:
             return
         frontier, scheduler, now = self._frontier, self._scheduler, time.monotonic()
         for number in frontier.take_ready():
-            url, urgent = frontier.urls[number], number in frontier.urgent
-            scheduler.add(url, frontier.depths[number], number, frontier.is_fetched(url), urgent)
+            url, urgent = frontier.urls[number], frontier.is_urgent(number)
+            scheduler.add(url, frontier.depth(number), number, frontier.is_fetched(url), urgent)
         for task in scheduler.take(now):
-            if task.action is Action.CAP:
-                cap = self._router.plan.domains[self._domain].max_pages
-                reason = f"the cap of {cap} pages was reached"
-                frontier.decline(task.item.number, Outcome.CAPPED, reason)
-            else:
-                self._spawn(self._check(task) if task.action is Action.CHECK else self._visit(task))
+            self._spawn(self._check(task) if task.action is Action.CHECK else self._visit(task))
         if self._alarm:
             self._alarm.cancel()
         if (due := scheduler.next_check()) < math.inf:
@@ -253,9 +252,8 @@ class CrawlSession:
             self._outages.append(f"{site}: {failure.reason.removeprefix(UNAVAILABLE)}")
 
     def _add_to_frontier(self, record: JournalRecord) -> None:
-        visit, (title, links) = record.visit, record.outline()
-        self._frontier.record(visit, links)
-        self._titles[self._frontier.numbers[visit.url]] = title
+        visit = record.visit
+        self._visits.add(record)
         self._failures += visit.kept or visit.outcome in (Outcome.FAILED, Outcome.BROKEN)
         self._kept += visit.kept and _counts_as_page(visit)
         if visit.outcome is Outcome.REDIRECT and visit.sets_cookie:
@@ -318,12 +316,16 @@ class CrawlSession:
 
     async def _finish(self) -> None:
         journal = self._source.journal
+        router, visits = self._router, self._visits
+        # The URLs that verdicts bring are known to their owners, so none is announced any more.
+        self._frontier = Frontier(router, self._shard, router.plan.crawl, Traps(0))
+        reason = f"the cap of {router.plan.domains[self._domain].max_pages} pages was reached"
+        for number in self._scheduler.take_capped():
+            visits.frontier.decline(number, Outcome.CAPPED, reason)
         verdicts = await Classification(
-            self._router, self._shard, self._frontier, journal, self._mailbox, self._source.record
+            router, self._shard, visits, self._mailbox, self._source.record
         ).run()
-        summary = await asyncio.to_thread(
-            write_url_table, self._frontier, self._router, self._titles, journal, verdicts
-        )
+        summary = await asyncio.to_thread(write_url_table, visits, router, verdicts)
         damage = [str(self._previous.damage)] if self._previous.damage else []
         self._status.summary = msgspec.structs.replace(
             summary,

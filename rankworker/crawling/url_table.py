@@ -1,98 +1,119 @@
 """Builds a shard's URL table: from a finished frontier, or from an import."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from http import HTTPStatus
 from typing import Any
 
 import numpy as np
 
 from crawler.classification.profiles import Verdict
-from crawler.frontier import Frontier
 from rankworker.crawling.classifying import without_blocks
 from rankworker.crawling.compaction import save_crawl
 from rankworker.crawling.journal import Journal
-from webcore.arrays import Strings, starts_of
+from rankworker.crawling.visits import Visits, flags_of
+from webcore.arrays import Array, Ints, Mask, Strings
+from webcore.columns import Column
+from webcore.interning import chunks
 from webcore.messages.crawl import (
     ELSEWHERE_TOO,
     NOT_CONTENT,
     SOFT_404S,
-    UNREACHED,
     Count,
     CrawlSummary,
 )
 from webcore.plaintext import counted
-from webcore.plan import Router
+from webcore.plan import NOBODY, Router
 from webcore.records import Outcome, Visit
 from webcore.tables import CODE, ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
-from webcore.urls import representatives
+from webcore.urls import document_key, representatives
 
 _NAMED = 2  # URLs of each kind that a shard names in the report
 
 
 def write_url_table(
-    frontier: Frontier,
-    router: Router,
-    titles: Mapping[int, str],
-    journal: Journal,
-    verdicts: Sequence[Verdict] = (),
+    visits: Visits, router: Router, verdicts: Sequence[Verdict] = ()
 ) -> CrawlSummary:
-    """Save a finished frontier as a table whose rows are in URL order."""
-    decided = {frontier.numbers[verdict.url]: verdict for verdict in verdicts}
-    for number, verdict in decided.items():
-        if verdict.is_broken:
-            frontier.take_links(number)
-        elif verdict.target:
-            frontier.numbers[verdict.target]  # it gets a row, even if another shard owns it
-    numbers = sorted(range(len(frontier.urls)), key=frontier.urls.__getitem__)
-    row_of = np.argsort(numbers).astype(np.int32)
-    outcomes = [_outcome(frontier, number, decided.get(number)) for number in numbers]
-    depths = np.array(frontier.depths, np.int32)[numbers]
-    links = [frontier.links.get(number, (b"", b"")) for number in numbers]
-    anchors = np.frombuffer(b"".join(each[1] for each in links), np.int32)
-    owners = np.array(frontier.owners, np.int32)[numbers]
-    table = new_table(
-        Strings.of(frontier.urls[number] for number in numbers),
-        journal,
-        owner=owners,
-        domain=np.array([*router.domain_of, NONE], np.int32)[owners],
-        outcome=np.array([CODE[each[0]] if each else ELSEWHERE for each in outcomes], np.uint8),
-        reason=Strings.of(each[1] if each else "" for each in outcomes),
-        depth=np.where(depths == UNREACHED, np.int32(NONE), depths),
-        title=Strings.of(titles.get(number, "") for number in numbers),
-        link_starts=starts_of([len(targets) for targets, _ in links]),
-        link_targets=row_of[np.frombuffer(b"".join(each[0] for each in links), np.int32)],
-        link_anchors=frontier.anchors.first_numbers()[anchors],
-        anchors=frontier.anchors.texts(),
-    )
-    for number, visit in frontier.visits.items():
-        target = row_of[frontier.numbers[visit.target]] if visit.target else NONE
-        set_visit(table, row_of[number], visit, journal.position_of(visit.url), target)
-    table.flags[row_of[list(frontier.in_sitemap)]] |= Flag.IN_SITEMAP.value
-    for number, verdict in decided.items():
-        if verdict.target:
-            _merge(table, row_of[number], row_of[frontier.numbers[verdict.target]])
-        elif verdict.omitted:
-            record = journal.read(journal.position_of(verdict.url))
-            table.record[row_of[number]] = journal.append(without_blocks(record, verdict.omitted))
-        else:
-            flag = Flag.SOFT_404 if verdict.is_broken else Flag.NOT_CONTENT
-            table.flags[row_of[number]] |= flag.value
+    """Save a finished crawl as a table whose rows are in URL order. It empties the frontier."""
+    table = _build_table(visits, router, verdicts)
     merge_duplicates(table)
-    save_crawl(table, journal)
+    save_crawl(table, visits.journal)
     return _summarise(table)
 
 
-def _outcome(
-    frontier: Frontier, number: int, verdict: Verdict | None
-) -> tuple[Outcome, str] | None:
-    if verdict is None:
-        return frontier.outcome(number)
-    if verdict.target:
-        return Outcome.TWIN, verdict.reason
-    if verdict.is_broken:
-        return Outcome.BROKEN, verdict.reason
-    return Outcome.PAGE, "; ".join(filter(None, [verdict.reason, frontier.visits[number].reason]))
+def _build_table(visits: Visits, router: Router, verdicts: Sequence[Verdict]) -> UrlTable:
+    numbers = visits.frontier.numbers
+    # A target gets a row, even if another shard owns it.
+    judged = [(numbers[v.url], numbers[v.target] if v.target else NONE) for v in verdicts]
+    rows = _settle(visits, zip((number for number, _ in judged), verdicts, strict=True))
+    urls, owners, depths, redirects, in_sitemap = visits.frontier.take_urls()
+    outside, elsewhere = owners == NOBODY, (owners != NOBODY) & (owners != visits.frontier.shard)
+    unvisited = rows["record"] == NONE
+    rows["outcome"][outside & unvisited] = CODE[Outcome.OUT_OF_SCOPE]
+    rows["reason"][outside & unvisited] = visits.reasons.number("outside every domain's scope")
+    rows["outcome"][elsewhere & unvisited] = ELSEWHERE
+    rows["flags"][in_sitemap] |= Flag.IN_SITEMAP.value
+
+    order = urls.argsort().astype(np.int32)
+    row_of = np.argsort(order).astype(np.int32)
+    urls, owners, reasons = urls.take(order), owners[order], rows["reason"][order]
+    table = new_table(
+        urls,
+        visits.journal,
+        owner=owners,
+        domain=np.array([*router.domain_of, NONE], np.int32)[owners],
+        outcome=rows["outcome"][order],
+        reason=visits.reasons.finish(reasons).take(reasons),
+        depth=depths[order],
+        **dict.fromkeys(("title", "link_starts", "link_targets", "link_anchors", "anchors")),
+    )
+    table.status, table.digest = rows["status"][order], rows["digest"][order]
+    table.flags, table.record = rows["flags"][order], rows["record"][order]
+    table.target = np.append(row_of, np.int32(NONE))[redirects[order]]
+    table.deferred = _large_columns(visits, rows["title"][order], order, row_of)
+    for number, target in judged:
+        if target != NONE:
+            _merge(table, row_of[number], row_of[target])
+    return table
+
+
+def _settle(visits: Visits, verdicts: Iterable[tuple[int, Verdict]]) -> Array:
+    """The rows of `visits`, with the outcomes of the shard's other URLs, and with the verdicts."""
+    rows, journal = visits.take_rows(), visits.journal
+    outcomes, reasons, flags, records = (rows[n] for n in ("outcome", "reason", "flags", "record"))
+    for number, outcome, reason in visits.frontier.unvisited_outcomes():
+        outcomes[number], reasons[number] = CODE[outcome], visits.reasons.number(reason)
+    for number, verdict in verdicts:
+        reason = verdict.reason
+        if verdict.is_broken:
+            outcomes[number] = CODE[Outcome.BROKEN]
+            flags[number] |= Flag.SOFT_404.value
+            visits.drop_links(number)
+        elif not verdict.target:
+            record = journal.read(int(records[number]))
+            reason = "; ".join(filter(None, [reason, record.visit.reason]))
+            if verdict.omitted:
+                records[number] = journal.append(without_blocks(record, verdict.omitted))
+            else:
+                flags[number] |= Flag.NOT_CONTENT.value
+        reasons[number] = visits.reasons.number(reason)
+    return rows
+
+
+def _large_columns(visits: Visits, titles: Ints, order: Ints, row_of: Ints) -> Iterator[Column]:
+    """Each is made when the one before it has been written and freed."""
+    yield "title", visits.titles.finish(titles).take(titles)
+    starts, targets = visits.frontier.links.take(order)
+    for part in chunks(len(targets)):
+        targets[part] = row_of[targets[part]]
+    yield "link_starts", starts
+    yield "link_targets", targets
+    del starts, targets
+    anchors = visits.anchors.take(order)[1]
+    texts = visits.anchor_texts.finish(anchors)
+    yield "link_anchors", anchors
+    del anchors
+    yield "anchors", texts
 
 
 def new_table(urls: Strings, journal: Journal, **columns: Any) -> UrlTable:
@@ -113,21 +134,25 @@ def new_table(urls: Strings, journal: Journal, **columns: Any) -> UrlTable:
 def set_visit(table: UrlTable, row: int, visit: Visit, offset: int, target_row: int) -> None:
     table.status[row], table.record[row], table.target[row] = visit.status, offset, target_row
     table.digest[row] = int.from_bytes(visit.digest[:8])
-    table.flags[row] = visit.noindex * Flag.NOINDEX.value + visit.kept * Flag.KEPT.value
-    table.flags[row] |= visit.needs_scripts * Flag.NEEDS_SCRIPTS.value
-    table.flags[row] |= bool(visit.file_type) * Flag.SEARCHED_DOCUMENT.value
+    table.flags[row] = flags_of(visit)
 
 
 def merge_duplicates(table: UrlTable) -> None:
     """Leave one row of each set of duplicates a node, and point the others (TWIN) at it."""
     pages = np.flatnonzero(table.outcome == CODE[Outcome.PAGE])
-    _, group, counts = np.unique(table.digest[pages], return_inverse=True, return_counts=True)
+    digests = {row: table.digest[row] for row in pages[_is_repeated(table.digest[pages])].tolist()}
     documents = np.flatnonzero(table.outcome == CODE[Outcome.DOCUMENT])
-    digests = {row: table.digest[row] for row in pages[counts[group] > 1].tolist()}
+    keys = np.fromiter((hash(document_key(table.url[row])) for row in documents.data), np.int64)
+    documents = documents[_is_repeated(keys)]
     rows = {table.url[row]: row for row in [*digests, *documents.tolist()]}
     for url, name in representatives({url: digests.get(row) for url, row in rows.items()}).items():
         if url != name:
             _merge(table, rows[url], rows[name])
+
+
+def _is_repeated(values: Array) -> Mask:
+    ordered = np.sort(values)
+    return np.isin(values, ordered[1:][ordered[1:] == ordered[:-1]])
 
 
 def _merge(table: UrlTable, row: int, node: int) -> None:
@@ -139,7 +164,7 @@ def _merge(table: UrlTable, row: int, node: int) -> None:
 
 def _summarise(table: UrlTable) -> CrawlSummary:
     own = table.outcome[(table.outcome != ELSEWHERE) & (table.owner != NONE)]
-    trapped = np.flatnonzero(table.outcome == CODE[Outcome.TRAP]).tolist()
+    trapped = np.flatnonzero(table.outcome == CODE[Outcome.TRAP]).data
     patterns = Counter(table.reason[row] for row in trapped)
     page_flags = table.flags[table.outcome == CODE[Outcome.PAGE]]
     twins = np.flatnonzero(table.outcome == CODE[Outcome.TWIN])

@@ -5,7 +5,7 @@ from collections import deque
 
 import pytest
 
-from crawler.frontier import AnchorPool, Frontier
+from crawler.frontier import Frontier
 from crawler.traps import Traps
 from webcore.plan import Plan, Router
 from webcore.records import Links, Outcome, Visit
@@ -51,12 +51,6 @@ def test_timing_changes_nothing(seed):
         pending += [(shard, frontier.urls[number], None) for number in frontier.take_ready()]
         pending += [(o.shard, o.url, (o.depth, o.hops)) for o in frontier.take_discovered()]
 
-    depths = {f.urls[number]: f.depths[number] for f in frontiers for number in f.visits}
+    owners = {url: frontiers[router.shard(url)] for url in visited}
+    depths = {url: owner.depth(owner.numbers[url]) for url, owner in owners.items()}
     assert depths == walk(links, redirects) and len(visited) == len(depths)
-
-
-def test_anchors_that_were_forgotten_are_still_one_text():
-    pool, texts = AnchorPool(), [f"é{n % 40_000}" for n in range(100_000)]
-    numbers = [pool[text] for text in texts]
-    first, stored = pool.first_numbers()[numbers].tolist(), pool.texts()
-    assert [stored[number] for number in first] == texts and len(set(first)) == 40_000

@@ -10,19 +10,19 @@ import pytest
 from crawler.scheduler import Action, Scheduler
 
 WAIT = 60
+url_of = "http://uni.test/{}".format
 
 
 def simulate(rng, size, is_down, broken=(), cap=None):
     """Each URL's outcome (True for a page), the scheduler, and the time at which it all ended."""
-    scheduler, now, running, order, outcomes = Scheduler(4, cap, WAIT), 0.0, [], count(), {}
+    scheduler, now, running, order, outcomes = Scheduler(url_of, 4, cap, WAIT), 0.0, [], count(), {}
     scheduler.note_page("http://uni.test/")
     for number in range(size):
-        scheduler.add(f"http://uni.test/{number}", rng.randrange(3), number, True)
+        scheduler.add(url_of(number), rng.randrange(3), number, True)
     while scheduler.waiting:
         for task in scheduler.take(now):
-            if task.action is not Action.CAP:
-                ends = now + (task.action is not Action.ACCEPT) * rng.uniform(0.01, 0.3)
-                heapq.heappush(running, (ends, next(order), task))
+            ends = now + (task.action is not Action.ACCEPT) * rng.uniform(0.01, 0.3)
+            heapq.heappush(running, (ends, next(order), task))
         if not scheduler.waiting:
             break
         if not running or scheduler.next_check() < running[0][0]:
@@ -52,7 +52,7 @@ def test_outages_within_the_wait_lose_no_page(cap):
         outcomes, scheduler, _ = simulate(rng, 60, lambda t, a=start, b=end: a < t < b, broken, cap)
         assert all(is_page != (n in broken) for n, is_page in outcomes.items()), seed
         assert (scheduler.pages, scheduler.unfetched) == (cap or 60 - len(broken), 0), seed
-        assert len(outcomes) + len(scheduler.capped) == 60
+        assert len(outcomes) + scheduler.capped == 60
 
 
 def test_a_host_that_stays_down_is_waited_for_once_and_all_that_is_left_is_counted():
@@ -63,7 +63,7 @@ def test_a_host_that_stays_down_is_waited_for_once_and_all_that_is_left_is_count
 
 
 def test_urgent_urls_follow_the_root_in_the_order_of_their_numbers():
-    scheduler = Scheduler(10, None, 0)
+    scheduler = Scheduler(url_of, 10, None, 0)
     for number, (depth, urgent) in enumerate([(0, False), (1, False), (3, True), (1, True)]):
-        scheduler.add(f"http://a.test/{number}", depth, number, True, urgent)
+        scheduler.add(url_of(number), depth, number, True, urgent)
     assert [task.item.number for task in scheduler.take(0)] == [0, 2, 3, 1]

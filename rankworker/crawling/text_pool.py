@@ -1,0 +1,100 @@
+"""Numbers for texts that a crawl only needs again when it ends, such as anchors and titles."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress, count
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import numpy as np
+from msgspec import msgpack
+
+from webcore.arrays import Ints, Strings
+from webcore.files import naming_failures
+from webcore.interning import chunks
+
+_PARTITIONS = 16  # of the hashes, which are sorted one at a time
+
+
+class TextPool:
+    """The latest `batch` texts are in a dict, and earlier ones in a temporary file in `folder`.
+
+    A text that has left the dict gets a second number, and `finish` makes the two one again.
+    """
+
+    def __init__(self, folder: Path, batch: int) -> None:
+        self._folder, self._batch = folder, batch
+        self._latest: dict[str, int] = defaultdict(count().__next__)  # a miss calls no Python
+        self._file: IO[bytes] | None = None
+        self._sizes: list[int] = []  # of the batches in the file
+        self._stored = 0  # texts in the file
+
+    def number(self, text: str) -> int:
+        if len(self._latest) >= self._batch:
+            self._store()
+        return self._latest[text]
+
+    def numbers(self, texts: Sequence[str]) -> list[int]:
+        if len(self._latest) >= self._batch:
+            self._store()
+        return list(map(self._latest.__getitem__, texts))
+
+    def finish(self, numbers: Ints) -> Strings:
+        """Each distinct text once. `numbers` are changed in place, to positions among those."""
+        first = self._first_numbers()
+        is_first = first == np.arange(len(first), dtype=np.int32)
+        positions = np.cumsum(is_first, dtype=np.int32)
+        for part in chunks(len(numbers)):
+            numbers[part] = positions[first[numbers[part]]] - 1
+        del first, positions
+        data, starts, row = bytearray(), np.zeros(np.count_nonzero(is_first) + 1, np.int64), 1
+        for part, texts in self._batches():
+            encoded = list(map(str.encode, compress(texts, is_first[part].data)))
+            lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+            starts[row : row + len(encoded)] = len(data) + np.cumsum(lengths)
+            data += b"".join(encoded)
+            row += len(encoded)
+        self.close()
+        return Strings(np.frombuffer(data, np.uint8), starts)
+
+    def close(self) -> None:
+        self._latest.clear()
+        if self._file:
+            self._file.close()
+
+    def _store(self) -> None:
+        data = memoryview(msgpack.encode(list(self._latest)))
+        self._sizes.append(len(data))
+        with naming_failures("write to", self._folder):
+            self._file = self._file or TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
+            while data:
+                data = data[self._file.write(data) :]
+        self._stored += len(self._latest)
+        self._latest.clear()
+
+    def _batches(self) -> Iterator[tuple[slice, list[str]]]:
+        """The texts in the order of their numbers, with the range of those."""
+        start = 0
+        if self._file:
+            with naming_failures("read from", self._folder):
+                self._file.seek(0)
+                for size in self._sizes:
+                    texts = msgpack.decode(self._file.read(size))
+                    yield slice(start, start := start + len(texts)), texts
+        yield slice(start, None), list(self._latest)
+
+    def _first_numbers(self) -> Ints:
+        """For each number, the first that its text was given. Texts are compared by hash."""
+        first = np.arange(self._stored + len(self._latest), dtype=np.int32)
+        if not self._file:
+            return first
+        hashes = np.empty(len(first), np.int64)
+        for part, texts in self._batches():
+            hashes[part] = np.fromiter(map(hash, texts), np.int64, len(texts))
+        partitions = hashes.astype(np.uint8) % _PARTITIONS
+        for partition in range(_PARTITIONS):
+            members = np.flatnonzero(partitions == partition)
+            _, firsts, kinds = np.unique(hashes[members], return_index=True, return_inverse=True)
+            first[members] = members[firsts][kinds]
+        return first
