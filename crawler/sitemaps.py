@@ -15,8 +15,9 @@ from lxml import etree
 
 from crawler.compression import GZIP_MAGIC, BadCompression, BodyDecoder
 from crawler.download import Failure, Result
+from crawler.recency import Listing
 from crawler.robots import RobotsCache
-from webcore.records import MAX_REDIRECTS
+from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.urls import MAX_URL_LENGTH, canonical
 
 MAX_SITEMAP_BYTES = 64 << 20
@@ -24,6 +25,7 @@ MAX_SITEMAP_URLS = 1_000_000
 MAX_SITEMAP_NESTING = 100
 
 TOO_LARGE = f"only the first {MAX_SITEMAP_BYTES >> 20} MiB were read"
+NO_SITEMAP = "it is not a sitemap"
 
 _ROOT = re.compile(rb"<(?:\w{1,20}:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>/]")
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w-]{1,40})""")
@@ -33,6 +35,8 @@ _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6}
 _CONTROLS = bytes(byte for byte in range(32) if byte not in b"\t\r\n")
 _START = 1 << 16  # bytes in which a declaration is looked for
 _PAGE_PLACES = (["url", "loc"], ["item", "link"])
+_DATE_PLACES = (["url", "lastmod"], ["entry", "updated"])
+_MAX_DATE_LENGTH = 40
 
 MAX_SITEMAPS = 1000
 
@@ -43,7 +47,9 @@ class Sitemap:
 
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
+    dates: dict[str, str] = field(default_factory=dict)  # of the pages that have a `lastmod`
     problem: str = ""
+    is_missing: bool = False  # the server has no sitemap here, or does not offer it
 
     def add(self, urls: list[str], href: str, base: str) -> None:
         if len(self.pages) + len(self.sitemaps) >= MAX_SITEMAP_URLS:
@@ -97,7 +103,7 @@ def _read_text(body: bytes, url: str, sitemap: Sitemap) -> None:
         for line in _TEXT_LINE.finditer(body):
             sitemap.add(sitemap.pages, line[1].decode(errors="replace").strip(), url)
     if not sitemap.pages and not sitemap.problem:
-        sitemap.problem = "it is not a sitemap"
+        sitemap.problem = NO_SITEMAP
 
 
 class _Collector:
@@ -108,6 +114,8 @@ class _Collector:
         self._sitemap = sitemap
         self._open: list[str] = []
         self._text = ""
+        self._date = ""  # of the open entry, before or after its address
+        self._pages_before = 0
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         if len(self._open) >= MAX_SITEMAP_NESTING:
@@ -129,6 +137,13 @@ class _Collector:
             self._sitemap.add(self._sitemap.pages, _unescaped(self._text), self._url)
         elif place == ["sitemap", "loc"]:
             self._sitemap.add(self._sitemap.sitemaps, _unescaped(self._text), self._url)
+        elif place in _DATE_PLACES:
+            self._date = self._text[:_MAX_DATE_LENGTH].strip()
+        elif place[-1:] in (["url"], ["entry"]):
+            pages = self._sitemap.pages
+            if self._date and len(pages) > self._pages_before:
+                self._sitemap.dates[pages[-1]] = self._date
+            self._date, self._pages_before = "", len(pages)
         del self._open[-1:]
 
     def close(self) -> None:
@@ -165,14 +180,14 @@ class SitemapCrawl:
         self._robots, self._fetch = robots, fetch
         self._requested: set[str] = set()
 
-    async def run(self, site: str) -> tuple[list[str], list[str]]:
-        """The pages listed, each once, and one line for each problem."""
+    async def run(self, site: str) -> Listing:
+        """The pages listed, and one line for each problem. Having no sitemap is none."""
         rules = await self._robots.rules(site)
         if isinstance(rules, Failure):
-            return [], [f"the sitemaps of {site} could not be found: {rules.reason}"]
+            return Listing(problems=[f"the sitemaps of {site} could not be found: {rules.reason}"])
         listed = [url for href in rules.file.sitemaps if (url := canonical(href, f"{site}/"))]
         waiting = deque(listed or [f"{site}/sitemap.xml"])
-        pages: dict[str, None] = {}
+        pages: dict[str, str] = {}
         problems = []
         while waiting:
             url = waiting.popleft()
@@ -183,12 +198,15 @@ class SitemapCrawl:
                 problems.append(f"the sitemaps of {site} go on past the limit of {limits}")
                 break
             sitemap = await self._read(url)
-            pages.update(dict.fromkeys(sitemap.pages))
+            if sitemap.is_missing and not listed and url == f"{site}/sitemap.xml":
+                return Listing(absence=f"sitemap {url}: {sitemap.problem}")
+            for page in sitemap.pages:
+                pages[page] = max(pages.get(page, ""), sitemap.dates.get(page, ""))
             # One more than can be read, so that the limit is reported.
             waiting.extend(list(dict.fromkeys(sitemap.sitemaps))[: MAX_SITEMAPS + 1])
             if sitemap.problem:
                 problems.append(f"sitemap {url}: {sitemap.problem}")
-        return list(pages), problems
+        return Listing(pages, problems)
 
     async def _read(self, url: str) -> Sitemap:
         chain = set()
@@ -197,11 +215,13 @@ class SitemapCrawl:
             self._requested.add(url)
             reply = await self._fetch(url, MAX_SITEMAP_BYTES)
             if isinstance(reply, Failure):
-                return Sitemap(problem=reply.reason)
+                is_missing = reply.outcome in (Outcome.BROKEN, Outcome.BLOCKED)
+                return Sitemap(problem=reply.reason, is_missing=is_missing)
             if not reply.target:
                 sitemap = await asyncio.to_thread(parse_sitemap, url, reply.body or b"")
                 if reply.overflowed:
                     sitemap.problem = TOO_LARGE
+                sitemap.is_missing = sitemap.problem == NO_SITEMAP
                 return sitemap
             url = reply.target
             if url in self._requested and url not in chain:

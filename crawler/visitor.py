@@ -19,6 +19,7 @@ from crawler.extraction.jobs import Extracted
 from crawler.extraction.options import DEFAULT_OPTIONS, EXTRACTOR_VERSION, ExtractOptions
 from crawler.extraction.pool import shared_pool
 from crawler.fetch import Fetcher
+from crawler.recency import Listing
 from crawler.rendering import has_scripts
 from crawler.rendering.resources import MAX_RESOURCE_BYTES
 from crawler.robots import RobotsCache, product_token
@@ -59,6 +60,7 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
             markup=domain.deduplicate or domain.detect_soft_404,
             pagination=domain.follow_pagination,
             documents=domain.documents,
+            feeds=domain.sitemaps,
         )
         self.fetcher = Fetcher(crawl, domain, roots, request_lease)
         self._auth = DomainAuth(domain, owns, roots)
@@ -122,14 +124,20 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
             self._robots.forget_failure(origin(url))
         return is_paused
 
-    async def sitemap_urls(self, origin: str) -> tuple[list[str], list[str]]:
-        """The URLs in an origin's sitemaps, in scope or not, and one line for each problem."""
+    async def sitemaps(self, origin: str) -> Listing:
+        """The pages in an origin's sitemaps, in scope or not."""
         from crawler.sitemaps import SitemapCrawl  # lxml is slow to load, and sitemaps opt-in
 
-        async def fetch(url: str, limit: int) -> Result:
-            return await self._fetch_if_allowed(Request(url, self._auth.for_site_file(url), limit))
+        return await SitemapCrawl(self._robots, self._fetch_site_file).run(origin)
 
-        return await SitemapCrawl(self._robots, fetch).run(origin)
+    async def feed(self, url: str, in_scope: Callable[[str], bool]) -> Listing:
+        """The pages in a feed, in scope or not. The feed itself must be in scope."""
+        from crawler.feeds import read_feed  # few sites need feedparser, which is slow to load
+
+        return await read_feed(url, self._fetch_site_file, in_scope)
+
+    async def _fetch_site_file(self, url: str, limit: int) -> Result:
+        return await self._fetch_if_allowed(Request(url, self._auth.for_site_file(url), limit))
 
     def grant(self, lease: HostLease) -> None:
         self.fetcher.host(lease.host).grant(lease)

@@ -92,6 +92,7 @@ class Links(Struct, frozen=True, omit_defaults=True):
     # With `follow_pagination`, those of `urls` that are `rel=next`, and those with `hreflang`.
     next: list[str] = []
     translations: list[str] = []
+    feeds: list[str] = []  # with `sitemaps`, the RSS and Atom feeds that it announces
 
 
 class Text(Struct, frozen=True, omit_defaults=True):

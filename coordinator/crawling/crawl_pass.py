@@ -9,11 +9,11 @@ import msgspec
 from coordinator.crawling.domain_status import DomainStatus, summarise
 from coordinator.crawling.relay import CrawlStream, Relay
 from coordinator.crawling.roots import Landing, follow_root, settle_moves
+from coordinator.crawling.seeding import seed
 from coordinator.events import CrawlEnded, CrawlProgress, DomainMoved, Listener
 from coordinator.session import ClusterSession
 from webcore.catalog import DomainSummary
 from webcore.messages.crawl import (
-    DiscoveredUrl,
     OpenCrawl,
     PageCap,
     ProbeKind,
@@ -22,7 +22,6 @@ from webcore.messages.crawl import (
 )
 from webcore.plan import NOBODY, Plan, Router, share_of
 from webcore.records import MAX_REDIRECTS, Outcome
-from webcore.urls import origin
 from webcore.wire.client import Worker
 from webcore.wire.cluster import together
 
@@ -78,11 +77,7 @@ class CrawlPass:
             stream.command().start = StartCrawl(
                 encoded, status.replays, forget, status.landing, without_edits=status.without_edits
             )
-        for status in self._statuses:
-            for root in {status.domain.root, status.landing or status.domain.root}:
-                if (shard := self._router.shard(root)) != NOBODY:
-                    self._relay.forward(DiscoveredUrl(shard, root, depth=0))
-        await self._read_sitemaps()
+        await seed(self._relay, self._router, self._statuses)
         await self._wait_until_crawled()
         while self._share_page_caps():
             await self._wait_until_crawled()
@@ -112,20 +107,6 @@ class CrawlPass:
             if (name := domains[number].name) in moved:
                 scope = self._router.scopes.describe(number)
                 self._emit(DomainMoved(name, moved[name], scope))
-
-    async def _read_sitemaps(self) -> None:
-        """Read each origin's sitemaps once. A domain that is replayed reads its stored ones."""
-        readers: dict[tuple[str, int | None], int] = {}
-        for number, status in enumerate(self._statuses):
-            domain = status.domain
-            if domain.sitemaps and status.state != "failed":
-                home = origin(self._plan.moved.get(domain.name, domain.root))
-                key = (home, number if status.replays else None)
-                readers.setdefault(key, self._router.shards_of(number)[0])
-        await together(
-            self._relay.probe(shard, ProbeKind.SITEMAPS, home)
-            for (home, _), shard in readers.items()
-        )
 
     async def _wait_until_crawled(self) -> None:
         """Wait for the crawl to end, and retry each redirect loop in which a cookie was set.

@@ -103,10 +103,10 @@ class Relay:
     def forward(self, url: DiscoveredUrl) -> None:
         self.streams[url.shard].command().discovered.append(url)
 
-    async def probe(self, shard: int, kind: ProbeKind, url: str) -> ProbeResult:
+    async def probe(self, shard: int, kind: ProbeKind, url: str, peek: bool = False) -> ProbeResult:
         probe_id = next(self._probe_ids)
         result = self._pending_probes[probe_id] = asyncio.Future[ProbeResult]()
-        self.streams[shard].command().probes.append(Probe(probe_id, kind, url))
+        self.streams[shard].command().probes.append(Probe(probe_id, kind, url, peek))
         return await result
 
     async def wait_until_idle(self) -> None:

@@ -14,6 +14,7 @@ class ExtractOptions(Struct, frozen=True):
     markup: bool = False  # record the evidence on duplicates and pages that are no content
     pagination: bool = False  # `rel=next` and `hreflang` make links
     documents: bool = False  # read PDF, office and text files
+    feeds: bool = False  # record the feeds that a page announces
 
 
 DEFAULT_OPTIONS = ExtractOptions()

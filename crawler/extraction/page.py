@@ -17,7 +17,7 @@ from crawler.extraction.markup import MarkupReader
 from crawler.extraction.metadata import parse_language
 from crawler.extraction.options import DEFAULT_OPTIONS, ExtractOptions
 from crawler.extraction.redirects import client_redirects, soonest
-from crawler.extraction.relations import Relations, read_relations, with_relations
+from crawler.extraction.relations import Relations, read_relations, with_feeds, with_relations
 from crawler.extraction.sections import MAX_SECTIONS
 from crawler.extraction.shells import is_shell
 from crawler.extraction.sniffing import is_xhtml
@@ -94,6 +94,8 @@ def read_page(
         relations = read_relations(url, tree, headers.getall("Link", ()), resolver)
     if options.pagination:
         links = with_relations(links, relations, follow="nofollow" not in directives)
+    if options.feeds and "nofollow" not in directives:
+        links = with_feeds(links, tree, resolver)
     reader = MarkupReader(tree, title) if options.markup else None
     date = marked_up_date(url, headers, declarations, tree, survey, title)
     text = read_text(tree, title, headings, survey.anchors[:MAX_SECTIONS], ignored)

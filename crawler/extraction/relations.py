@@ -1,4 +1,4 @@
-"""A page's typed links: `rel=canonical`, `rel=next` and `hreflang`, in markup or a Link header."""
+"""A page's typed links: `rel=canonical`, `rel=next`, `hreflang`, and the feeds it announces."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,6 +13,9 @@ from crawler.extraction.links import HrefResolver
 from webcore.records import Links
 
 MAX_RELATIONS = 500  # of one page
+MAX_FEEDS = 10
+
+_FEEDS = 'link[rel~=alternate i][href]:is([type*="rss+xml" i], [type*="atom+xml" i])'
 
 _TYPED = (
     "link[rel~=canonical i], :is(link, a):is([rel~=next i], [hreflang]), "
@@ -59,6 +62,12 @@ def with_relations(links: Links, relations: Relations, follow: bool) -> Links:
     new = [url for url in dict.fromkeys(following + translations) if url not in known]
     urls, anchors = links.urls + new, links.anchors + [""] * len(new)
     return replace(links, urls=urls, anchors=anchors, next=following, translations=translations)
+
+
+def with_feeds(links: Links, tree: LexborHTMLParser, resolver: HrefResolver) -> Links:
+    hrefs = (element.attributes["href"] for element in tree.css(_FEEDS)[:MAX_RELATIONS])
+    feeds = dict.fromkeys(filter(None, map(resolver.resolve, filter(None, hrefs))))
+    return replace(links, feeds=list(feeds)[:MAX_FEEDS]) if feeds else links
 
 
 def _in_markup(tree: LexborHTMLParser, resolver: HrefResolver) -> Iterator[_TypedLink]:

@@ -6,7 +6,6 @@ from contextlib import ExitStack, suppress
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 from quadrank.cli.options import DEFAULT_HOST, DEFAULT_PORT, Host, Json, Port
 from quadrank.cli.output import print_line, say
@@ -45,10 +44,6 @@ def demo(
         except QuadrankError:
             domains = stack.enter_context(serving())
         settings = with_preset(Settings(domains, search=_PAGE), "site")
-        # Only the departments that have a sitemap are asked for one.
-        pairs = zip(settings.domains, domains, strict=True)
-        asked = tuple(replace(domain, sitemaps=own.sitemaps) for domain, own in pairs)
-        settings = replace(settings, domains=asked)
         workspace = Workspace.made_by("demo", options, progress_display(), settings)
         endpoints = stack.enter_context(workspace.connect(workers, writing=True, advertise=serve))
         status = show_report(wait(CrawlJob("demo", workspace, options).run(endpoints)), as_json)

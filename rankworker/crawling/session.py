@@ -22,6 +22,7 @@ from crawler.visitor import Visitor
 from rankworker.crawling.classifying import Classification
 from rankworker.crawling.findable import measure_findable
 from rankworker.crawling.journal import Journal, JournalRecord
+from rankworker.crawling.listings import SITEMAPS_KEY, listed_pages, urgent_pages
 from rankworker.crawling.mailbox import Mailbox
 from rankworker.crawling.sources import LiveSource, PreviousCrawl, ReplaySource
 from rankworker.crawling.url_table import write_url_table
@@ -37,7 +38,7 @@ from webcore.messages.crawl import (
     StartCrawl,
     Transfer,
 )
-from webcore.plan import NOBODY, Router, router_for, share_of
+from webcore.plan import Router, router_for, share_of
 from webcore.records import Links, Outcome, Visit
 from webcore.urls import origin
 
@@ -75,7 +76,7 @@ class CrawlSession:
         self._mailbox = Mailbox(shard, self._post)
         self._visits = Visits(self._frontier, journal)
         self._scheduler = Scheduler(self._frontier.url, 0, None, 0)
-        self._sitemap_problems: dict[str, list[str]] = {}  # by origin
+        self._listing_problems: dict[str, list[str]] = {}  # by the key of the record
         self._outages: list[str] = []
         self._failures = self._kept = 0
         self._alarm: asyncio.TimerHandle | None = None  # for the next health check
@@ -245,7 +246,7 @@ class CrawlSession:
         site, failure = origin(task.item.url), await self._visitor.check_health(task.item.url)
         if failure is None:
             has_recovered = self._scheduler.host_is_up(task, time.monotonic())
-            if has_recovered and self._sitemap_problems.get(site):
+            if has_recovered and self._listing_problems.get(SITEMAPS_KEY + site):
                 self._spawn(self._read_sitemaps_again(site))
         elif not self._scheduler.host_is_down(task, failure.pause or 0.0, time.monotonic()):
             self._visitor.fetcher.give_up(site, failure)
@@ -261,6 +262,7 @@ class CrawlSession:
 
     async def _run_probe(self, probe: Probe) -> None:
         record: JournalRecord | None = None
+        result: ProbeResult | None = None
         match probe.kind:
             case ProbeKind.VISIT:
                 record = await self._visit_root(probe.url)
@@ -271,9 +273,9 @@ class CrawlSession:
             case ProbeKind.COOKIE_LOOP if self._source is self._live:
                 if record := await self._live.follow_cookie_loop(probe.url, self._is_in_scope):
                     self._add_to_frontier(record)
-            case ProbeKind.SITEMAPS:
-                self._add_sitemap_urls(probe.url, record := await self._source.sitemaps(probe.url))
-        self._status.probe_results.append(_probe_result(probe.id, record))
+            case ProbeKind.SITEMAPS | ProbeKind.FEEDS:
+                result = await self._read_listings(probe)
+        self._status.probe_results.append(result or _probe_result(probe.id, record))
         self._status_due.set()
 
     async def _visit_root(self, url: str) -> JournalRecord:
@@ -289,17 +291,41 @@ class CrawlSession:
         owner = self._router.scopes.owner(url)
         return owner is not None and not self._router.scopes.excluded(url, owner)
 
-    async def _read_sitemaps_again(self, site: str) -> None:
-        self._add_sitemap_urls(site, await self._live.sitemaps(site, again=True))
+    async def _read_listings(self, probe: Probe) -> ProbeResult:
+        """Read an origin's sitemaps, or the feeds that a page announces."""
+        if probe.kind is ProbeKind.SITEMAPS:
+            records = [await self._source.sitemaps(probe.url)]
+        else:
+            links = (await self._source.record(probe.url)).outline()[1] or Links()
+            records = [await self._source.feed(url, self._is_own) for url in links.feeds]
+        result = ProbeResult(probe.id, Outcome.DOCUMENT)
+        for record in records:
+            self._listing_problems[record.visit.url] = record.visit.reason.splitlines()
+            if probe.peek:
+                previous = self._previous.find(record.visit.url)
+                changed, latest = await asyncio.to_thread(urgent_pages, record, previous)
+                result.changed.extend(filter(self._may_be_listed, changed))
+                result.latest.extend(filter(self._may_be_listed, latest))
+            else:
+                await self._add_listed(record)
+        return result
 
-    def _add_sitemap_urls(self, site: str, record: JournalRecord) -> None:
-        self._sitemap_problems[site] = record.visit.reason.splitlines()
-        for url in (record.outline()[1] or Links()).urls:
-            shard = self._router.shard(url)
-            if shard == NOBODY or not self._frontier.is_fetched(url):
-                continue
-            if self._router.plan.domains[self._router.domain_of[shard]].sitemaps:
-                self._frontier.add(url, depth=1, in_sitemap=True)
+    async def _read_sitemaps_again(self, site: str) -> None:
+        record = await self._live.sitemaps(site, again=True)
+        self._listing_problems[record.visit.url] = record.visit.reason.splitlines()
+        await self._add_listed(record)
+
+    async def _add_listed(self, record: JournalRecord) -> None:
+        for url in filter(self._may_be_listed, await asyncio.to_thread(listed_pages, record)):
+            self._frontier.add(url, depth=1, in_sitemap=True)
+
+    def _may_be_listed(self, url: str) -> bool:
+        owner = self._router.scopes.owner(url)
+        wants_it = owner is not None and self._router.plan.domains[owner].sitemaps
+        return wants_it and self._frontier.is_fetched(url)
+
+    def _is_own(self, url: str) -> bool:
+        return self._router.scopes.owner(url) == self._domain and self._is_in_scope(url)
 
     def _request_lease(self, host: str) -> None:
         self._status.lease_requests.append(host)
@@ -329,7 +355,7 @@ class CrawlSession:
         damage = [str(self._previous.damage)] if self._previous.damage else []
         self._status.summary = msgspec.structs.replace(
             summary,
-            problems=[*summary.problems, *damage, *chain(*self._sitemap_problems.values())],
+            problems=[*summary.problems, *damage, *chain(*self._listing_problems.values())],
             unfetched=self._scheduler.unfetched,
             outages=self._outages,
             findable=await asyncio.to_thread(measure_findable, journal, self._previous),

@@ -4,25 +4,27 @@ Every record that a source returns is in its journal, at its `offset`. The sessi
 offset, and the URL table and the classification need only `read` and `append` of the journal.
 """
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
+from crawler.recency import Listing
 from crawler.visitor import Visitor, is_unchanged
 from rankworker.crawling.journal import FinishedJournal, Journal, JournalRecord
+from rankworker.crawling.listings import FEED_KEY, SITEMAPS_KEY, listing_record
 from rankworker.edits.previous import RefreshedRecords
 from rankworker.layout import journal_path
 from webcore.errors import StorageError
 from webcore.files import naming_failures
-from webcore.records import Links, Outcome, Page, Text, Visit
+from webcore.records import Outcome, Visit
 from webcore.tables import CODE, OUTCOMES, UrlTable
 from webcore.urls import is_document
 
 _SUCCESSES = (Outcome.PAGE, Outcome.REDIRECT, Outcome.DOCUMENT)
-_SITEMAPS_KEY = "sitemaps of "  # with an origin after it, the journal key of its sitemap URLs
 _FIXABLE = (0, 401, 403)  # statuses; 0 is a refusal by robots.txt or the address guard
 
 
@@ -133,15 +135,18 @@ class LiveSource:
         self._just_failed.pop(url, None)
 
     async def sitemaps(self, origin: str, again: bool = False) -> JournalRecord:
-        """A record whose links are the sitemaps' URLs, and whose reason lists their problems."""
-        key = _SITEMAPS_KEY + origin
-        if not again and (known := self.journal.find(key)):
-            return known
-        urls, problems = await self._visitor.sitemap_urls(origin)
-        if problems and self.keeps_last_good and (old := self._previous.find(key)):
-            urls = list(dict.fromkeys(urls + (old.outline()[1] or Links()).urls))
-        visit = Visit(key, Outcome.DOCUMENT, "\n".join(problems))
-        return self._append(JournalRecord.of(visit, Page(Links(urls), Text())))
+        """The record of an origin's listing; see listings.py."""
+        known = None if again else self.journal.find(SITEMAPS_KEY + origin)
+        return known or await self._list(SITEMAPS_KEY + origin, self._visitor.sitemaps(origin))
+
+    async def feed(self, url: str, in_scope: Callable[[str], bool]) -> JournalRecord:
+        known = self.journal.find(FEED_KEY + url)
+        return known or await self._list(FEED_KEY + url, self._visitor.feed(url, in_scope))
+
+    async def _list(self, key: str, reading: Awaitable[Listing]) -> JournalRecord:
+        listing, old = await reading, self._previous.find(key)
+        record = await asyncio.to_thread(listing_record, key, listing, old, self.keeps_last_good)
+        return self.journal.store(record, old)
 
     async def follow_cookie_loop(
         self, url: str, allowed: Callable[[str], bool]
@@ -180,7 +185,10 @@ class ReplaySource:
         return self._copy(Visit(url, Outcome.UNVISITED, "its domain was not crawled this time"))
 
     async def sitemaps(self, origin: str) -> JournalRecord:
-        return self._copy(Visit(_SITEMAPS_KEY + origin, Outcome.UNVISITED))
+        return self._copy(Visit(SITEMAPS_KEY + origin, Outcome.UNVISITED))
+
+    async def feed(self, url: str, in_scope: Callable[[str], bool]) -> JournalRecord:
+        return self._copy(Visit(FEED_KEY + url, Outcome.UNVISITED))
 
     def _copy(self, fallback: Visit) -> JournalRecord:
         if known := self.journal.find(fallback.url):

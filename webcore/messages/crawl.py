@@ -41,6 +41,7 @@ class ProbeKind(IntEnum):
     COOKIE_LOOP = 2  # follow a redirect loop again, now with its cookies
     ROOT_COOKIE_LOOP = 3  # the same, even outside every scope
     SITEMAPS = 4  # read the sitemaps of this origin
+    FEEDS = 5  # read the feeds that this page announces
 
 
 class Probe(Struct, frozen=True, rename={"id": "ticket", "kind": "errand"}):
@@ -49,6 +50,7 @@ class Probe(Struct, frozen=True, rename={"id": "ticket", "kind": "errand"}):
     id: int
     kind: ProbeKind
     url: str
+    peek: bool = False  # report the urgent pages of sitemaps or feeds, and add none to the frontier
 
 
 class ProbeResult(Struct, frozen=True, rename={"id": "ticket"}):
@@ -58,6 +60,9 @@ class ProbeResult(Struct, frozen=True, rename={"id": "ticket"}):
     target: str = ""
     title: str = ""
     status: int = 0
+    # Of a peek: the pages that are new or changed since the previous crawl, and the latest few.
+    changed: list[str] = []
+    latest: list[str] = []
 
 
 class OpenCrawl(Struct, frozen=True):

@@ -313,6 +313,7 @@ class Probe(_message.Message):
         BOUNCE: Probe._Errand.ValueType  # 2
         BOUNCE_ROOT: Probe._Errand.ValueType  # 3
         SITEMAPS: Probe._Errand.ValueType  # 4
+        FEEDS: Probe._Errand.ValueType  # 5
 
     class Errand(_Errand, metaclass=_ErrandEnumTypeWrapper): ...
     VISIT: Probe.Errand.ValueType  # 0
@@ -320,23 +321,28 @@ class Probe(_message.Message):
     BOUNCE: Probe.Errand.ValueType  # 2
     BOUNCE_ROOT: Probe.Errand.ValueType  # 3
     SITEMAPS: Probe.Errand.ValueType  # 4
+    FEEDS: Probe.Errand.ValueType  # 5
 
     TICKET_FIELD_NUMBER: _builtins.int
     ERRAND_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
+    PEEK_FIELD_NUMBER: _builtins.int
     ticket: _builtins.int
     errand: Global___Probe.Errand.ValueType
     url: _builtins.str
+    peek: _builtins.bool
+    """report the urgent pages of sitemaps or feeds, and add none to the frontier"""
     def __init__(
         self,
         *,
         ticket: _builtins.int = ...,
         errand: Global___Probe.Errand.ValueType = ...,
         url: _builtins.str = ...,
+        peek: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["errand", b"errand", "ticket", b"ticket", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["errand", b"errand", "peek", b"peek", "ticket", b"ticket", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -352,12 +358,20 @@ class Finding(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
+    LATEST_FIELD_NUMBER: _builtins.int
     ticket: _builtins.int
     outcome: _builtins.str
     reason: _builtins.str
     target: _builtins.str
     title: _builtins.str
     status: _builtins.int
+    @_builtins.property
+    def changed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """of a peek: pages that are new or changed since the previous crawl"""
+
+    @_builtins.property
+    def latest(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -367,10 +381,12 @@ class Finding(_message.Message):
         target: _builtins.str = ...,
         title: _builtins.str = ...,
         status: _builtins.int = ...,
+        changed: _abc.Iterable[_builtins.str] | None = ...,
+        latest: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome", "reason", b"reason", "status", b"status", "target", b"target", "ticket", b"ticket", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed", b"changed", "latest", b"latest", "outcome", b"outcome", "reason", b"reason", "status", b"status", "target", b"target", "ticket", b"ticket", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

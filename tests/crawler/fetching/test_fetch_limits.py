@@ -20,7 +20,7 @@ from tests.support.visiting import lone_visitor
 async def main(root, *paths):
     async with lone_visitor(root + "/") as visitor:
         visits = [(await visitor.visit(root + path))[0] for path in paths]
-        _, problems = await visitor.sitemap_urls(root)
+        problems = (await visitor.sitemaps(root)).problems
     print(json.dumps([[f"{visit.outcome}: {visit.reason}" for visit in visits], problems]))
 
 asyncio.run(main(*sys.argv[1:]))

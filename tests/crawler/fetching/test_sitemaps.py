@@ -114,7 +114,8 @@ def test_arbitrary_bytes_never_raise():
 def walk(site):
     async def run():
         async with lone_visitor(site.url()) as visitor:
-            return await visitor.sitemap_urls(site.url(""))
+            listing = await visitor.sitemaps(site.url(""))
+            return list(listing.pages), listing.problems
 
     return asyncio.run(run())
 
@@ -156,3 +157,28 @@ def test_a_walk_that_leads_nowhere_ends(pages, problem, monkeypatch):
         urls, (line,) = walk(site)
     assert urls == []
     assert problem in line
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        {},
+        {"/sitemap.xml": status(403)},
+        {"/sitemap.xml": redirect("/"), "/": "<!doctype html><p>Welcome"},
+        {"/robots.txt": plain("User-agent: *\nDisallow: /*.xml")},
+    ],
+    ids=range(4),
+)
+def test_having_no_sitemap_is_no_problem(pages):
+    with Site(pages) as site:
+        assert walk(site) == ([], [])
+
+
+def test_a_lastmod_belongs_to_its_own_entry_in_either_order():
+    body = (
+        "<urlset><url><lastmod> 2021-03-04 </lastmod><loc>/a</loc></url><url><loc>/b</loc></url>"
+        "<url><loc>mailto:a@b.test</loc><lastmod>1999</lastmod></url>"
+        "<url><loc>/c</loc><lastmod>2022-01-01T10:00:00+01:00</lastmod></url></urlset>"
+    )
+    dates = parse_sitemap(HERE, body.encode()).dates
+    assert dates == {A: "2021-03-04", "http://uni.test/c": "2022-01-01T10:00:00+01:00"}
