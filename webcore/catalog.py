@@ -108,6 +108,13 @@ class Manifest(Struct, frozen=True):
         return sum(domain.documents for domain in self.corpus.domains)
 
 
+class Attempt(Struct, frozen=True):
+    """The latest try to crawl a domain."""
+
+    time: float  # when it began, or when it failed; in seconds since the epoch
+    failures: int = 0  # in a row
+
+
 class Catalog(Struct, frozen=True):
     cluster: str = ""  # a random name, which tells this cluster's workers from another's
     epoch: int = 0
@@ -118,6 +125,7 @@ class Catalog(Struct, frozen=True):
     crawl: Corpus | None = None  # the latest that finished
     unfinished_run: bool = False  # `crawl` belongs to a run that has yet to publish it
     crawl_only: tuple[str, ...] = ()  # the `--only` of the latest crawl, finished or not
+    attempts: dict[str, Attempt] = {}  # by the name of the domain
     published: int = 0
     snapshots: tuple[Manifest, ...] = ()
     # When snapshots last gave way to another as the published one, in seconds since the epoch.

@@ -22,6 +22,8 @@ Strings = tuple[str, ...]
 
 MAX_ROUNDS = 25
 
+interval = seconds(1, 366 * 86_400)  # of `every` and `--every`
+
 _scope_rules = list_of(check.accepted_by(parse_scope))
 
 
@@ -46,6 +48,8 @@ class Domain(Struct, frozen=True, omit_defaults=True):
     shards: Annotated[int, Key(whole_number(1, 256))] = 1
     workers: Annotated[Strings, Key(list_of(check.worker_address))] = ()  # none, or one per shard
     max_pages: Annotated[int | None, Key(check.page_limit, shared=True)] = None
+    # Seconds from the start of one crawl to the next. It has no bearing on a crawl's result.
+    every: Annotated[float | None, Key(interval, aka="interval schedule", shared=True)] = None
     sitemaps: Annotated[bool, Key(boolean, shared=True)] = False
     documents: Annotated[bool, Key(boolean, shared=True)] = False
     deduplicate: Annotated[bool, Key(boolean, shared=True)] = False

@@ -1,16 +1,18 @@
 """A whole crawl: started or resumed, checked domain by domain, and committed to the catalog."""
 
+import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from coordinator.crawling.crawl_pass import CrawlPass
 from coordinator.crawling.domain_status import DomainStatus, initial_status
+from coordinator.crawling.schedule import attempts_after, without_intervals
 from coordinator.events import CrawlStarted, DomainDropped, DomainPlanned, Listener, Notice
 from coordinator.placement import holders_of, place
 from coordinator.session import ClusterSession
-from webcore.catalog import Corpus, DomainSummary, ShardSummary
+from webcore.catalog import Attempt, Corpus, DomainSummary, ShardSummary
 from webcore.errors import QuadrankError, UsageError
 from webcore.plan import Plan, Router, shard_names
 from webcore.settings import Settings
@@ -26,10 +28,12 @@ class Crawl:
     settings: Settings
     emit: Listener
     only: Collection[str] = ()  # the names of the domains to fetch; none means all
+    due: Collection[str] | None = None  # if given, no others are fetched
     force: bool = False
     for_run: bool = False  # a ranking follows
     compact: bool = False  # leave no replaced text in the journals
     _number: int = 0
+    _began: float = field(default_factory=time.time)
 
     async def __call__(self, session: ClusterSession) -> Corpus:
         """May be called again after a worker was lost."""
@@ -57,13 +61,19 @@ class Crawl:
                 break
             plan = Plan(plan.domains, replace(plan.crawl, outage_wait=0.0))  # one wait is enough
         if problem := self._reason_to_drop(statuses, summaries):
-            await session.update(unfinished_crawl=0)
+            attempts = self._attempts(session, statuses, [True] * len(statuses))
+            await session.update(unfinished_crawl=0, attempts=attempts)
             await session.prune()
             raise NothingCrawledError(problem)
 
         corpus = _corpus(self._number, router, workers, summaries)
+        failures = [summary.state in ("stale", "failed") for summary in summaries]
         await session.update(
-            crawl=corpus, unfinished_crawl=0, unfinished_run=self.for_run, settings=self.settings
+            crawl=corpus,
+            unfinished_crawl=0,
+            unfinished_run=self.for_run,
+            settings=self.settings,
+            attempts=self._attempts(session, statuses, failures),
         )
         await session.prune()
         return corpus
@@ -72,15 +82,26 @@ class Crawl:
     def _only(self) -> tuple[str, ...]:
         return tuple(sorted(self.only))
 
+    def _attempts(
+        self, session: ClusterSession, statuses: list[DomainStatus], failures: list[bool]
+    ) -> dict[str, Attempt]:
+        pairs = zip(statuses, failures, strict=True)
+        tried = {each.domain.name: failed for each, failed in pairs if each.state != "kept"}
+        names = {each.domain.name for each in statuses}
+        return attempts_after(session.catalog, names, tried, self._began, time.time())
+
+    def _is_left_out(self, name: str) -> bool:
+        is_unasked = bool(self.only) and name not in self.only
+        return is_unasked or (self.due is not None and name not in self.due)
+
     def _already_finished(self, session: ClusterSession) -> Corpus | None:
         catalog = session.catalog
         if not catalog.crawl or catalog.unfinished_crawl:
             return None
         if catalog.crawl.number == self._number:
             return catalog.crawl
-        old, new = catalog.settings, self.settings
-        same = (old.domains, old.crawl) == (new.domains, new.crawl)
-        same &= self._only in ((), catalog.crawl_only)
+        same = _crawl_alike(catalog.settings, self.settings)
+        same &= self._only in ((), catalog.crawl_only) and not self.due
         if self.for_run and catalog.unfinished_run and same and not (self.force or self.compact):
             self.emit(Notice("Resuming the interrupted run, whose crawl had finished"))
             self._number = catalog.crawl.number
@@ -107,7 +128,7 @@ class Crawl:
             shards = router.shards_of(number)
             held = all(workers[n] in holders.get(router.shard_names[n], ()) for n in shards)
             status = initial_status(domain, self.settings.crawl, catalog, held)
-            if self.only and domain.name not in self.only and status.has_previous:
+            if self._is_left_out(domain.name) and status.has_previous:
                 status.state = "kept"
                 if (depth := catalog.settings.crawl.depth) != self.settings.crawl.depth:
                     raise UsageError(
@@ -170,6 +191,11 @@ class Crawl:
                     "keep its last good crawl, so nothing was changed; run again, or with --force"
                 )
         return ""
+
+
+def _crawl_alike(old: Settings, new: Settings) -> bool:
+    same_domains = without_intervals(old.domains) == without_intervals(new.domains)
+    return same_domains and old.crawl == new.crawl
 
 
 def _corpus(

@@ -12,7 +12,7 @@ from quadrank.cli.options import DEFAULT_HOST, DEFAULT_PORT, Host, Json, Port
 from quadrank.cli.output import PARTIAL, say, show
 from quadrank.cli.progress import progress_display
 from quadrank.cli.summary import print_domains, print_ranking, show_report
-from quadrank.jobs import crawling, serving
+from quadrank.jobs import crawling, series, serving
 from quadrank.jobs.options import CrawlOptions, Location, RankOptions, RunOptions, Workers
 from quadrank.jobs.results import Report
 from quadrank.jobs.saved_options import parse_every
@@ -22,9 +22,14 @@ from webcore.logs import start_logging
 def run(
     options: RunOptions,
     every: Annotated[
-        str | None, Option("--every", metavar="TIME", help="Repeat the run, as in 24h or 30m.")
+        str | None,
+        Option(
+            "--every",
+            metavar="TIME",
+            help="Repeat the run, as in 24h or 30m. A domain's own `every` wins.",
+        ),
     ] = None,
-    serve: Annotated[bool, Option("--serve", help="Then serve search, until stopped.")] = False,
+    serve: Annotated[bool, Option("--serve", help="Serve search too, until stopped.")] = False,
     host: Host = DEFAULT_HOST,
     port: Port = DEFAULT_PORT,
     as_json: Json = False,
@@ -49,7 +54,7 @@ def run(
     if seconds is None:
         return on_report(crawling.run(options, emit))
     with suppress(KeyboardInterrupt):
-        crawling.run_every(seconds, options, emit, on_report)
+        series.run_every(seconds, options, emit, on_report)
     return 0
 
 

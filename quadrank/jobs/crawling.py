@@ -1,15 +1,15 @@
 """The jobs `run`, `crawl` and `rank`."""
 
-import asyncio
-import logging
+import math
 import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TypeVar
 
 from coordinator.crawling.crawl import Crawl, NothingCrawledError
-from coordinator.events import Listener, Notice, RunFailed, SitesDropped
+from coordinator.crawling.schedule import Schedule
+from coordinator.events import Listener, Notice, SitesDropped
 from coordinator.publishing import dropped_sites
 from coordinator.ranking.snapshot import Rank
 from coordinator.reading import SnapshotReader, reader_of_new
@@ -28,10 +28,7 @@ from webcore.wire.cluster import Endpoints
 
 Result = TypeVar("Result")
 
-LEAST_EMBEDDING_SECONDS = 600.0  # between repeated runs, even if the next is due
 NO_SITES = "there is no site to crawl; give root URLs, --sites FILE or -c quadrank.toml"
-
-_log = logging.getLogger("quadrank.run")
 
 
 def run(options: RunOptions, emit: Listener) -> Report:
@@ -41,21 +38,6 @@ def run(options: RunOptions, emit: Listener) -> Report:
         report = wait(job.run(endpoints))
         wait(job.embed(endpoints))
         return report
-
-
-def run_every(
-    seconds: float, options: RunOptions, emit: Listener, on_report: Callable[[Report], object]
-) -> None:
-    """Until interrupted. Each run reads the config and the list of sites anew."""
-
-    async def run_once() -> None:
-        job = CrawlJob.prepare("run", options, emit)
-        with job.workspace.connect(options.workers, writing=True) as endpoints:
-            on_report(await job.run(endpoints))
-            await job.embed(endpoints, seconds)
-
-    CrawlJob.prepare("run", options, emit)  # options that are wrong from the start are an error
-    wait(repeat(run_once, seconds, emit))
 
 
 def crawl(options: CrawlOptions, emit: Listener) -> CrawlReport:
@@ -92,13 +74,19 @@ class CrawlJob:
     command: str
     workspace: Workspace
     options: RunOptions
-    _only: Collection[str] = ()  # `options.only`, as names of domains
+    schedule: Schedule | None = None  # it holds if any domain has an `every`
+    provisional: bool = False  # make a first crawl searchable while it runs
+    began: float = field(default_factory=time.monotonic)
+    was_idle: bool = False  # nothing was due, so nothing has changed
+    next_due: float = math.inf  # when a domain is due after this job, in seconds since the epoch
+    _asked: Collection[str] | None = None  # the names of the domains to fetch, unless all
     _published: tuple[int, Settings] | None = None  # the new snapshot, and what it was made with
-    _began: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
         """Refuses whatever can be refused before any worker starts."""
-        settings = with_rank_options(self.workspace.settings, self.options)
+        self.settings = settings = with_rank_options(self.workspace.settings, self.options)
+        if self.options.due:
+            self.schedule = Schedule(time.time())
         if settings.domains:
             self._resolve_only(settings)
         elif self.workspace.is_empty:
@@ -113,21 +101,20 @@ class CrawlJob:
     def prepare(cls, command: str, options: RunOptions, emit: Listener) -> "CrawlJob":
         return cls(command, Workspace(options, emit, strict=True), options)
 
+    @property
+    def is_scheduled(self) -> bool:
+        return self.schedule is not None and any(domain.every for domain in self.settings.domains)
+
     async def run(self, endpoints: Endpoints) -> Report:
         manifest, top = await self.crawl_and_rank(
             endpoints, lambda reader: reader.top(self.options.top)
         )
         return Report.with_top(manifest, top, failed=self.failed_in(manifest.corpus))
 
-    async def embed(self, endpoints: Endpoints, every: float | None = None) -> None:
-        """Follows `run`. It gives way to the next run, if that is due `every` so many seconds."""
+    async def embed(self, endpoints: Endpoints) -> None:
+        """Follows `run`."""
         assert self._published
-        left = every and max(self._began + every - time.monotonic(), LEAST_EMBEDDING_SECONDS)
-        try:
-            async with asyncio.timeout(left):
-                await self.workspace.embed(endpoints, *self._published)
-        except TimeoutError:
-            self.workspace.emit(Notice("Embedding will go on after the next run"))
+        await self.workspace.embed(endpoints, *self._published)
 
     async def crawl_and_rank(
         self, endpoints: Endpoints, read: Callable[[SnapshotReader], Awaitable[Result]]
@@ -139,7 +126,7 @@ class CrawlJob:
             session: ClusterSession, _: Corpus, used: Settings
         ) -> tuple[Manifest, Result]:
             ranking.settings = with_rank_options(used, self.options)
-            manifest = await ranking(session)
+            manifest = session.catalog.snapshot() if self.was_idle else await ranking(session)
             self._published = manifest.number, used
             return manifest, await read(await reader_of_new(session.cluster, manifest))
 
@@ -157,15 +144,22 @@ class CrawlJob:
         crawl.compact = self.options.compact
 
         async def work(session: ClusterSession) -> Result:
-            crawl.settings = settings = workspace.settings_with(session.catalog)
+            self.settings = crawl.settings = settings = workspace.settings_with(session.catalog)
             if not settings.domains:
                 raise UsageError(NO_SITES)
-            crawl.only = self._only = self._resolve_only(settings)
+            crawl.only = only = self._resolve_only(settings)
+            if not self._asked:  # after a lost worker, the same domains are fetched
+                crawl.due = self._due(session.catalog, only)
+                self._asked = (only or None) if crawl.due is None else crawl.due
+                self.was_idle = crawl.due == set() and self._is_settled(session.catalog, for_run)
             self._warn_of_dropped_sites(session.catalog, settings)
             if workspace.settings.domains:
                 workspace.save_options()
             try:
-                return await finish(session, await crawl(session), settings)
+                last = session.catalog.crawl
+                corpus = last if self.was_idle and last else await crawl(session)
+                self._note_next_due(session.catalog, only)
+                return await finish(session, corpus, settings)
             except (NothingCrawledError, UsageError):
                 workspace.restore_options()
                 raise
@@ -173,9 +167,31 @@ class CrawlJob:
         return await workspace.change(endpoints, self.command, work)
 
     def failed_in(self, corpus: Corpus) -> tuple[str, ...]:
-        """A stale domain that `only` left out has not failed this time."""
-        tried = (d for d in corpus.domains if not self._only or d.name in self._only)
+        """A stale domain that was left out has not failed this time."""
+        tried = (d for d in corpus.domains if self._asked is None or d.name in self._asked)
         return tuple(domain.name for domain in tried if domain.state in ("stale", "failed"))
+
+    def _due(self, catalog: Catalog, only: set[str]) -> set[str] | None:
+        if not (self.schedule and self.is_scheduled):
+            return None
+        due = self.schedule.due(self.settings, catalog, time.time())
+        return due & only if only else due
+
+    def _is_settled(self, catalog: Catalog, for_run: bool) -> bool:
+        """Whether a job in which no domain is due has nothing else to do either."""
+        if catalog.crawl is None or self.options.compact:
+            return False
+        listed = {domain.name for domain in self.settings.domains}
+        is_ranked = catalog.published and not catalog.unfinished_run
+        return {d.name for d in catalog.crawl.domains} <= listed and bool(is_ranked or not for_run)
+
+    def _note_next_due(self, catalog: Catalog, only: set[str]) -> None:
+        if self.schedule and self.is_scheduled:
+            times = self.schedule.times(self.settings, catalog, time.time())
+            self.next_due, name = min((times[name], name) for name in only or times)
+            if self.was_idle and self.next_due < math.inf:
+                when = f"{datetime.fromtimestamp(self.next_due):%Y-%m-%d %H:%M:%S}"
+                self.workspace.emit(Notice(f"No domain is due; the next is {name}, at {when}"))
 
     def _warn_of_dropped_sites(self, catalog: Catalog, settings: Settings) -> None:
         roots = [domain.root for domain in settings.domains]
@@ -191,26 +207,3 @@ class CrawlJob:
 
         names = [domain.name for domain in settings.domains]
         return {names[n] for n in find_domains("--only", self.options.only, names, owner_of)}
-
-
-async def repeat(run: Callable[[], Awaitable[None]], seconds: float | None, emit: Listener) -> None:
-    """Start a run every so many seconds, or once. One that fails is reported, and ends nothing."""
-    while True:
-        began = time.monotonic()
-        try:
-            await run()
-        except QuadrankError as error:
-            emit(RunFailed(str(error)))
-        except BrokenPipeError:  # the reader of a plain run's reports has had enough
-            raise
-        except (Exception, asyncio.CancelledError) as error:  # gRPC raises the latter for a call
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            _log.exception("a run failed")
-            emit(RunFailed(f"the run failed unexpectedly: {error!r}"))
-        if seconds is None:
-            return
-        pause = max(began + seconds - time.monotonic(), 0)
-        start = datetime.now() + timedelta(seconds=pause)
-        emit(Notice(f"The next run starts at {start:%Y-%m-%d %H:%M:%S}"))
-        await asyncio.sleep(pause)

@@ -92,6 +92,7 @@ class CrawlOptions(SiteOptions):
     only: Annotated[
         Sequence[str], About("DOMAIN", "Fetch only this domain, by name or URL. Repeatable.")
     ] = ()
+    due: Annotated[bool, About(None, "Fetch only the domains whose `every` has passed.")] = False
     force: Annotated[
         bool, About(None, "Accept a domain that is down, or has lost half its pages.")
     ] = False

@@ -12,13 +12,12 @@ from quadrank.jobs.options import RankOptions
 from webcore.config import Site, check_settings, load_config
 from webcore.errors import UsageError
 from webcore.presets import with_preset
-from webcore.settings import Preset, Settings
-from webcore.validators import BadValueError, one_of, seconds, worker_address
+from webcore.settings import Preset, Settings, interval
+from webcore.validators import BadValueError, one_of, worker_address
 
 Values = TypeVar("Values", bound=Struct)
 
 DEFAULT_CONFIG = Path("quadrank.toml")
-MAX_EVERY_SECONDS = 366 * 86400
 
 
 class CrawlFlags(Struct, frozen=True):
@@ -97,7 +96,7 @@ def parse_preset(preset: str | None) -> Preset | None:
 def parse_every(every: str) -> float:
     """The seconds of `--every`."""
     try:
-        return seconds(1, MAX_EVERY_SECONDS)(every)
+        return interval(every)
     except BadValueError as error:
         raise UsageError(f"--every {error}") from None
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from coordinator.events import Listener, Notice
-from quadrank.jobs.crawling import CrawlJob, repeat
 from quadrank.jobs.loop import wait
 from quadrank.jobs.options import Location, RunOptions
 from quadrank.jobs.results import Report
 from quadrank.jobs.saved_options import DEFAULT_CONFIG
+from quadrank.jobs.series import Series
 from quadrank.jobs.workspace import Workspace
 from searchapi.web.listener import listen
 from webcore.config import load_config
@@ -49,21 +49,16 @@ def run_and_serve(
 
     Returns whether such a first run failed for some domain.
     """
-
-    async def run_again() -> None:
-        again = CrawlJob.prepare("run", options, emit)
-        on_report(await again.run(endpoints))
-        await again.embed(endpoints, every)
-
     emit, on_report = _despite_lost_output(emit), _despite_lost_output(on_report)
-    job, listener = CrawlJob.prepare("run", options, emit), listen(*address)
-    with job.workspace.connect(options.workers, writing=True, advertise=True) as endpoints:
-        if every or job.workspace.may_be_published:
-            serve_search(job.workspace, endpoints, listener, repeat(run_again, every, emit))
+    series, listener = Series(options, every, emit, on_report), listen(*address)
+    workspace = series.job.workspace
+    with workspace.connect(options.workers, writing=True, advertise=True) as endpoints:
+        series.endpoints = endpoints
+        if every or workspace.may_be_published:
+            serve_search(workspace, endpoints, listener, series.repeat())
             return False
-        on_report(report := wait(job.run(endpoints)))
-        embedding = repeat(lambda: job.embed(endpoints), None, emit)
-        serve_search(job.workspace, endpoints, listener, embedding)
+        on_report(report := wait(series.job.run(endpoints)))
+        serve_search(workspace, endpoints, listener, series.repeat(resume=True))
         return bool(report.failed)
 
 
