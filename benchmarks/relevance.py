@@ -12,7 +12,6 @@ import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,15 +21,8 @@ from benchmarks.search import ask, serving
 from quadrank.cli.output import print_table
 from rankworker.catalog_file import CatalogFile
 from rankworker.crawling.journal import JournalReader
-from rankworker.graph.indexing import index_pages
-from rankworker.index import (
-    Index,
-    IndexPage,
-    count_blocks,
-    index_tally,
-    write_index,
-    write_statistics,
-)
+from rankworker.graph.indexing import CrawledPages, NodeAnchors
+from rankworker.index import IndexBuild, IndexPage, PageDigests, ShardIndex
 from rankworker.index.search import query_phase
 from rankworker.layout import DataFolder
 from searchapi.evaluation import CUTOFF, figures
@@ -79,31 +71,31 @@ def pages_of(shards: list[StoredShard], muted: re.Pattern[str]) -> list[list[Ind
                 if target not in (node, NONE) and urls.anchors[text]:
                     anchors[target][urls.anchors[text]] += 1
 
-    def anchors_of(base: int, position: int) -> list[tuple[str, int]]:
-        return sorted(anchors[base + position].items())
+    def anchors_of(graph: GraphTable) -> NodeAnchors:
+        base, none = int(graph.base[0]), NodeAnchors.none(len(graph.row))
+        return none._replace(of=lambda position: sorted(anchors[base + position].items()))
 
     return [
-        index_pages(
-            urls, journal, graph.row, graph.searchable, partial(anchors_of, int(graph.base[0]))
-        )
+        list(CrawledPages(urls, journal, graph.row, graph.searchable, anchors_of(graph)))
         for urls, graph, journal in shards
     ]
 
 
 def rebuilt(
     shards: list[StoredShard], pages: list[list[IndexPage]], manifest: Manifest, folder: Path
-) -> list[Index]:
+) -> list[ShardIndex]:
     paths = [folder / str(number) for number in range(len(shards))]
-    for path, some, blocks in zip(paths, pages, pool(list(map(count_blocks, pages))), strict=True):
-        write_index(path, some, manifest.stop_words, blocks)
-    indexes = []
-    for path, shard, totals in zip(paths, shards, pool(list(map(index_tally, paths))), strict=True):
-        write_statistics(statistics := path.with_suffix(".statistics"), totals)
-        indexes.append(Index(path, statistics, shard.graph.score[shard.graph.searchable]))
-    return indexes
+    builds = [IndexBuild(some, PageDigests.none(len(some))) for some in pages]
+    blocks = zip(builds, paths, pool([each.count_blocks() for each in builds]), strict=True)
+    written = [build.write(path, manifest.stop_words, counts) for build, path, counts in blocks]
+    for each, shard, totals in zip(
+        written, shards, pool([w.tally() for w in written]), strict=True
+    ):
+        each.finish(shard.graph.score[shard.graph.searchable], totals)
+    return list(map(ShardIndex, paths))
 
 
-def in_process(indexes: list[Index], manifest: Manifest) -> Engine:
+def in_process(indexes: list[ShardIndex], manifest: Manifest) -> Engine:
     """The exact match, in relevance order."""
 
     def search(text: str) -> list[str]:

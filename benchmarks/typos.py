@@ -24,7 +24,9 @@ def words_of(folder):
     manifest, readers = CatalogFile(data.catalogs).read().snapshot(), ReaderCache(data)
     indexes = [readers.index(manifest.number, shard.name) for shard in manifest.corpus.shards]
     stop = stop_list(manifest.stop_words)
-    return lambda word: any(index.term_range(visible_term(word, stop)) for index in indexes)
+    return lambda word: any(
+        s.term_range(visible_term(word, stop)) for each in indexes for s in each.segments
+    )
 
 
 def main():

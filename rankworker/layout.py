@@ -2,8 +2,9 @@
 
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import count, takewhile
 from pathlib import Path
 
 from webcore.errors import StorageError, UsageError
@@ -11,8 +12,7 @@ from webcore.files import naming_failures
 from webcore.tables import GraphTable, UrlTable
 
 # A snapshot's files, beside its two tables.
-INDEX = "index"
-INDEX_INPUTS = "index-inputs"
+INDEX = "index"  # the first segment; the others have a suffix
 STATISTICS = "statistics"
 SNAPSHOT_FILES = (UrlTable.FILE, GraphTable.FILE, INDEX, STATISTICS)  # that every reader needs
 
@@ -87,6 +87,15 @@ class DataFolder:
         if not _SHARD_NAME.fullmatch(name):
             raise UsageError(f"{name!r} is not the name of a shard")
         return self.root / "shards" / name
+
+
+def segment_path(snapshot: Path, number: int) -> Path:
+    return snapshot / (f"{INDEX}.{number}" if number else INDEX)
+
+
+def ranked_segments(snapshot: Path) -> Iterator[Path]:
+    """The segments that are there, of those that the ranking has written. They count from 0."""
+    return takewhile(Path.exists, (segment_path(snapshot, number) for number in count()))
 
 
 def _numbers(folder: Path) -> list[int]:

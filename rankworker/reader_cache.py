@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from rankworker.graph.stored import StoredGraph
-from rankworker.index import Index
-from rankworker.layout import INDEX, SNAPSHOT_FILES, STATISTICS, DataFolder
-from webcore.errors import NoSnapshotError
+from rankworker.index import ShardIndex
+from rankworker.layout import SNAPSHOT_FILES, DataFolder, ranked_segments
+from webcore.errors import NoSnapshotError, StorageError
 from webcore.files import Stamp, stamp_of
-from webcore.tables import GraphTable
 
 Reader = TypeVar("Reader")
 
@@ -23,13 +22,24 @@ class ReaderCache:
     def __init__(self, data: DataFolder) -> None:
         self._data = data
         self._graphs: dict[tuple[int, str], _Opened[StoredGraph]] = {}
-        self._indexes: dict[tuple[int, str], _Opened[Index]] = {}
+        self._indexes: dict[tuple[int, str], _Opened[ShardIndex]] = {}
 
     def graph(self, snapshot: int, shard: str) -> StoredGraph:
         return self._open(self._graphs, snapshot, shard, StoredGraph)
 
-    def index(self, snapshot: int, shard: str) -> Index:
-        return self._open(self._indexes, snapshot, shard, _open_index)
+    def index(self, snapshot: int, shard: str) -> ShardIndex:
+        return self._open(self._indexes, snapshot, shard, ShardIndex)
+
+    def follow_updates(self) -> bool:
+        """Loads the updates of the open indexes. True if there were new ones."""
+        changed = False
+        for key, (index, _) in self._indexes.copy().items():
+            try:
+                changed |= index.follow_updates()
+            except StorageError:  # its next request opens it again, and reports the cause
+                self._indexes.pop(key, None)
+                changed = True
+        return changed
 
     def keep_only(self, snapshots: Collection[int]) -> bool:
         """Closes all other snapshots, so that their space is freed. True if any was open."""
@@ -61,11 +71,7 @@ class ReaderCache:
             folder = self._data.snapshot(shard, snapshot)
             if not folder.is_dir():
                 raise NoSnapshotError(f"{folder} does not exist")
-            stamps = {path: stamp_of(path) for path in map(folder.joinpath, SNAPSHOT_FILES)}
+            files = (*map(folder.joinpath, SNAPSHOT_FILES), *ranked_segments(folder))
+            stamps = {path: stamp_of(path) for path in files}
             found = opened[snapshot, shard] = _Opened(opener(folder), stamps)
         return found.reader
-
-
-def _open_index(folder: Path) -> Index:
-    graph = GraphTable.open(folder)
-    return Index(folder / INDEX, folder / STATISTICS, graph.score[graph.searchable])

@@ -113,5 +113,11 @@ class ScatterGather:
         self.lost.add(shard)
         if failure.gone:
             self.outdated = True
-        else:
-            log.warning("a shard failed", extra={"fields": {"cause": failure.message}})
+            return
+        log.warning("a shard failed", extra={"fields": {"cause": failure.message}})
+        if failure.damaged:  # the watcher tries to open it again
+            shard.summary, shard.broken_since, shard.problem = (
+                None,
+                time.monotonic(),
+                failure.message,
+            )

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from searchapi.stream import SearchStream
 from searchapi.vocabulary import ClusterVocabulary
 from webcore.catalog import DomainNames, Manifest
-from webcore.messages.search import IndexSummary, VectorsSummary
+from webcore.messages.search import IndexSummary, UpdatesSummary, VectorsSummary
 from webcore.query.term_filter import filter_test
 from webcore.query.tree import Query, Sites
 from webcore.terms.tokeniser import stop_list
@@ -36,11 +38,21 @@ class ServedSnapshot:
         self.shards = [ServedShard(shard.name, shard.domains) for shard in manifest.corpus.shards]
         self.domain_names = DomainNames(self.domains)
         self.vocabulary = ClusterVocabulary(manifest.stop_words, {})
+        self.revision = 0  # the updates since the ranking
 
     def set_summary(self, shard: ServedShard, summary: IndexSummary) -> None:
         shard.summary, shard.broken_since = summary, None
+        self.forget_counts()
+
+    def set_updates(self, shard: ServedShard, updates: UpdatesSummary) -> None:
+        if shard.summary and shard.summary.updates != updates:
+            self.set_summary(shard, replace(shard.summary, updates=updates))
+
+    def forget_counts(self) -> None:
+        """Call it when pages have come or gone."""
         summaries = {each.name: each.summary for each in self.shards if each.summary}
         self.vocabulary = ClusterVocabulary(self.manifest.stop_words, summaries)
+        self.revision = sum(each.updates.revision for each in summaries.values())
 
     def numbers_of(self, names: Iterable[str]) -> tuple[int, ...]:
         return tuple(dict.fromkeys(map(self.domain_names.number, names)))
@@ -62,4 +74,10 @@ class ServedSnapshot:
     def candidates(self, query: Query) -> list[ServedShard]:
         """The shards that may have a match."""
         passes, shards = filter_test(query.required), self.within(query.within)
-        return [each for each in shards if not each.summary or passes(each.summary.term_filter)]
+        return [
+            each
+            for each in shards
+            if not (summary := each.summary)
+            or passes(summary.term_filter)
+            or (summary.updates.term_filter and passes(summary.updates.term_filter))
+        ]

@@ -31,8 +31,15 @@ class ClusterVocabulary:
         self.optional = FUNCTION_WORDS
         if stop_words is not None or not self.has_auxiliary_terms:
             self.optional |= self.stop
-        self.languages = tuple(sorted({name for each in indexes for name in each.languages}))
-        self.pages = max((each.pages for each in indexes), default=0)
+        self._filters = [
+            (name, part)
+            for name, each in by_shard.items()
+            for part in (each, each.updates)
+            if part.term_filter
+        ]
+        self.languages = tuple(sorted({tag for _, part in self._filters for tag in part.languages}))
+        ranked = max((each.pages for each in indexes), default=0)
+        self.pages = ranked or sum(each.updates.pages for each in indexes)
         self._holders: dict[str, frozenset[str]] = {}
         self._frequencies: dict[Phrase, Frequency] = {}
         self._circumstances: Hashable = None
@@ -52,7 +59,7 @@ class ClusterVocabulary:
             regular, auxiliary = (probes_of(term_key(term)) for term in (word, AUXILIARY + word))
             shards = frozenset(
                 name
-                for name, index in self._indexes.items()
+                for name, index in self._filters
                 if all_set(index.term_filter, regular)
                 or all_set(index.term_filter, auxiliary)
                 or any(all_set(index.stem_filter, probes) for probes in stems)

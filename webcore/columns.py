@@ -1,7 +1,8 @@
 """The file of named arrays in which crawl tables, graphs and indexes are stored.
 
 Layout: the arrays, each on a 16-byte boundary; a JSON directory; a footer with the directory's
-length and checksum, the format version and a magic word.
+length and checksum, the format version and a magic word. A long array also has a checksum for each
+chunk, so that a part of it can be read without the rest.
 """
 
 import os
@@ -23,16 +24,19 @@ _FOOTER = struct.Struct("<III4s")
 _MAGIC = b"QRCL"
 _ALIGNMENT = 16
 _STARTS = ".starts"
+_CHUNK_SHIFT = 18  # 256 KiB
+_CHUNK = 1 << _CHUNK_SHIFT
 
 Column = tuple[str, Array | Strings]
 
 
-class _Entry(msgspec.Struct, frozen=True):
+class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     dtype: str
     offset: int
     size: int
     checksum: int
     compressed: bool
+    chunks: list[int] = []  # the running checksum after each chunk but the last
 
 
 def write_columns(
@@ -49,14 +53,21 @@ def write_columns(
             raw = np.ascontiguousarray(array).view(np.uint8).data
             data = zstandard.compress(raw, 1) if compressed else raw
             file.write(bytes(-file.tell() % _ALIGNMENT))
+            *chunks, checksum = _running_checksums(data)
             directory[name] = _Entry(
-                array.dtype.str, file.tell(), len(data), zlib.crc32(data), compressed
+                array.dtype.str, file.tell(), len(data), checksum, compressed, chunks
             )
             file.write(data)
             del array, raw, data  # before the next is made
         listing = msgspec.json.encode(directory)
         file.write(listing)
         file.write(_FOOTER.pack(len(listing), zlib.crc32(listing), FORMAT_VERSION, _MAGIC))
+
+
+def _running_checksums(data: bytes | memoryview) -> Iterator[int]:
+    checksum, view = 0, memoryview(data)
+    for start in range(0, max(len(view), 1), _CHUNK):
+        yield (checksum := zlib.crc32(view[start : start + _CHUNK], checksum))
 
 
 def _flatten(columns: Iterable[Column]) -> Iterator[tuple[str, Array]]:
@@ -67,6 +78,25 @@ def _flatten(columns: Iterable[Column]) -> Iterator[tuple[str, Array]]:
         else:
             yield name, column
         del column
+
+
+class ChunkedColumn:
+    """A long column. Call `check` on any rows of `array` before they are used."""
+
+    def __init__(self, path: Path, name: str, entry: _Entry, data: memoryview) -> None:
+        self.array: Array = np.frombuffer(data, entry.dtype)
+        self._path, self._name, self._data = path, name, data
+        self._sums = [0, *entry.chunks, entry.checksum]
+        self._shift = _CHUNK_SHIFT - (self.array.itemsize.bit_length() - 1)
+        self._checked = bytearray(len(entry.chunks) + 1)
+
+    def check(self, start: int, stop: int) -> None:
+        chunk, end = start >> self._shift, (stop >> self._shift) + 1
+        while (chunk := self._checked.find(0, chunk, end)) >= 0:
+            data = self._data[chunk * _CHUNK : (chunk + 1) * _CHUNK]
+            if zlib.crc32(data, self._sums[chunk]) != self._sums[chunk + 1]:
+                raise damaged(self._path, f"wrong checksum in {self._name}")
+            self._checked[chunk] = 1
 
 
 class Columns:
@@ -99,6 +129,19 @@ class Columns:
 
     def strings(self, name: str) -> Strings:
         return Strings(self[name], self[name + _STARTS])
+
+    def chunked(self, name: str) -> tuple[Array, list[ChunkedColumn]]:
+        """The column, and what must check its rows: nothing, if it was checked whole."""
+        entry = self._directory[name]
+        if entry.compressed or not entry.chunks:
+            return self[name], []
+        data = self._bytes[entry.offset : entry.offset + entry.size]
+        column = ChunkedColumn(self.path, name, entry, data)
+        return column.array, [column]
+
+    @property
+    def size(self) -> int:
+        return len(self._bytes)
 
     def verify(self) -> None:
         for name in self._directory:

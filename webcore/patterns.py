@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
+from xxhash import xxh3_64_intdigest
+
 from webcore.urls import canonical, twin_key
 
 _SCHEME = re.compile(r"https?://", re.IGNORECASE)
@@ -80,6 +82,25 @@ class HiddenPatterns(UrlPatterns):
             return found
         address = _page_key(url)
         return self._pages.get(address) or self._pages.get(address[address.find("/") :])
+
+
+class Removed:
+    """Pages that are out of every answer, under any scheme, `www.` and closing slash or index."""
+
+    def __init__(self, urls: Iterable[str] = ()) -> None:
+        self.keys = frozenset(map(spelling_key, urls))
+
+    def __bool__(self) -> bool:
+        return bool(self.keys)
+
+    def __contains__(self, url: str) -> bool:
+        return spelling_key(url) in self.keys
+
+
+def spelling_key(url: str) -> int:
+    """64 bits that the spellings of a page's URL share. Indexes store it."""
+    key = unquote(f"{twin_key(url).rstrip('/')}?{url.partition('?')[2]}")
+    return xxh3_64_intdigest(key.encode(errors="replace"))
 
 
 def _pages_named_by(entry: str) -> Iterator[str]:

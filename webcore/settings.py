@@ -130,6 +130,9 @@ class ClusterSettings(Struct, frozen=True, omit_defaults=True):
     credentials: Credentials = field(default_factory=Credentials)
     keep_snapshots: Annotated[int, Key(whole_number(1, 10_000), aka="retention")] = 3
     patience: Annotated[float, Key(seconds(0, 86_400))] = 60.0  # the wait for a lost worker
+    index_memory: Annotated[int, Key(whole_number(1, 8192), aka="memory")] = (
+        256  # MB, for a segment
+    )
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):

@@ -28,8 +28,14 @@ class RemoteShard:
         self._job = pb.Job(lease=lease, snapshot=snapshot, shard=name)
         self._stub = BuildingStub(worker.channel)
 
-    async def open(self, crawl: int) -> Boundary:
-        reply = await self._call(self._stub.Open, pb.OpenRequest, crawl=crawl)
+    async def open(self, crawl: int, index_megabytes: int = 0, compact: bool = False) -> Boundary:
+        reply = await self._call(
+            self._stub.Open,
+            pb.OpenRequest,
+            crawl=crawl,
+            index_megabytes=index_megabytes,
+            compact=compact,
+        )
         return from_message(reply, Boundary)
 
     async def resolve(self, urls: list[str]) -> Destinations:

@@ -36,6 +36,7 @@ class Rank:
     label: str = ""
     corpus: Corpus | None = None  # by default, the latest crawl
     publish: bool = True
+    compact: bool = False  # index every page again, so that no segment keeps replaced text
     _manifest: Manifest | None = None
     _replaced: Manifest | None = None
 
@@ -61,7 +62,9 @@ class Rank:
         await session.prune(spared=[corpus.number])  # frees what a failed build has left
         shards = await _shards_of(corpus, session, number)
 
-        bases, connected = await link_shards(shards, corpus.number)
+        bases, connected = await link_shards(
+            shards, corpus.number, self.settings.cluster.index_memory, self.compact
+        )
         nodes, links = int(bases[-1]), sum(each.links for each in connected)
         if not nodes and corpus.source == "import":  # a crawl is empty only if that was forced
             raise QuadrankError("there is not one page to rank")
@@ -97,9 +100,13 @@ async def _shards_of(corpus: Corpus, session: ClusterSession, snapshot: int) -> 
     return [RemoteShard(worker, session.lease, snapshot, name) for worker, name in placed]
 
 
-async def link_shards(shards: Sequence[RemoteShard], crawl: int) -> tuple[Ints, list[Connected]]:
+async def link_shards(
+    shards: Sequence[RemoteShard], crawl: int, index_megabytes: int = 0, compact: bool = False
+) -> tuple[Ints, list[Connected]]:
     """Resolve every link. The array has each shard's first node number, then the total."""
-    boundaries = Boundaries(await together(shard.open(crawl) for shard in shards))
+    boundaries = Boundaries(
+        await together(shard.open(crawl, index_megabytes, compact) for shard in shards)
+    )
     answers = await together(s.resolve(boundaries.urls_owned_by(n)) for n, s in enumerate(shards))
     ends = zip(shards, boundaries.bases.tolist(), boundaries.destinations(answers), strict=False)
     return boundaries.bases, await together(shard.connect(base, end) for shard, base, end in ends)

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from rankworker.crawling.journal import JournalReader
-from rankworker.graph.indexing import AnchorsOf, anchor_lookup, index_pages, update_index
+from rankworker.graph.indexing import CrawledPages, NodeAnchors, node_anchors
 from rankworker.graph.ranker import PageRankFormula, Ranker
 from rankworker.graph.resolving import LinkResolver
 from rankworker.graph.subgraph import build_subgraph
-from rankworker.index import IndexPage, count_blocks, index_tally, write_statistics
-from rankworker.layout import INDEX, STATISTICS
+from rankworker.index import IndexBuild
 from webcore.arrays import Ints
 from webcore.files import share
 from webcore.memory import release_memory
@@ -25,10 +24,12 @@ from webcore.tally import KeyCounts
 class ShardBuild:
     """The public methods are called in this order, with the rounds after `start`."""
 
-    def __init__(self, crawl_folder: Path, folder: Path, previous_folder: Path | None) -> None:
+    def __init__(
+        self, crawl_folder: Path, folder: Path, previous_folder: Path | None, index_budget: int
+    ) -> None:
         self._crawl_folder = crawl_folder
         self._folder = folder
-        self._previous_folder = previous_folder
+        self._previous_folder, self._index_budget = previous_folder, index_budget
         self._table = UrlTable.open(crawl_folder)
         self._table.columns.verify()
         self.resolver = LinkResolver(self._table)
@@ -58,7 +59,7 @@ class ShardBuild:
 
     def count_blocks(self) -> KeyCounts:
         with closing(self._journal()) as journal:
-            return count_blocks(self._pages(journal, lambda _: []))
+            return self._index_build(journal, NodeAnchors.none(len(self._rows))).count_blocks()
 
     def write(
         self, inbound: Anchors, stop_words: tuple[str, ...] | None, blocks: KeyCounts | None
@@ -66,26 +67,24 @@ class ShardBuild:
         share(self._crawl_folder / UrlTable.FILE, self._folder / UrlTable.FILE)
         self._graph_table().save(self._folder)
         with closing(self._journal()) as journal:
-            rows = self._rows[self._searchable]
-            pages = self._pages(journal, anchor_lookup(self._table, self._links, inbound))
+            build = self._index_build(journal, node_anchors(self._table, self._links, inbound))
             del self._links, self._destinations
-            release_memory(len(rows))
-            texts = (journal.read(at).packed_text for at in self._table.record[rows].tolist())
-            update_index(self._folder, self._previous_folder, pages, texts, stop_words, blocks)
-        del pages
+            self._index = build.write(self._folder, stop_words, blocks)
+        del build
         self._release_columns()
-        return index_tally(self._folder / INDEX)
+        return self._index.tally()
 
     def finish(self, totals: KeyCounts) -> None:
-        write_statistics(self._folder / STATISTICS, totals)
+        self._index.finish(self._scores[self._searchable], totals)
 
     def _release_columns(self) -> None:
         """Before waiting for other shards, free the table's decompressed and mapped columns."""
         self._table = UrlTable.open(self._crawl_folder)
         release_memory(len(self._rows))
 
-    def _pages(self, journal: JournalReader, anchors_of: AnchorsOf) -> list[IndexPage]:
-        return index_pages(self._table, journal, self._rows, self._searchable, anchors_of)
+    def _index_build(self, journal: JournalReader, anchors: NodeAnchors) -> IndexBuild:
+        pages = CrawledPages(self._table, journal, self._rows, self._searchable, anchors)
+        return IndexBuild(pages, pages.digests(), self._previous_folder, self._index_budget)
 
     def _journal(self) -> JournalReader:
         return JournalReader(self._crawl_folder / self._table.journal[0])

@@ -1,37 +1,36 @@
-"""Indexes a shard's pages, or reuses the last snapshot's index if its inputs were the same."""
+"""The input of a shard's index: its searchable pages, read on demand from the crawl."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import Stemmer
-from msgspec import msgpack
+from xxhash import xxh3_64_intdigest
 
-import rankworker.index
-import webcore
 from rankworker.crawling.journal import JournalReader
 from rankworker.graph.subgraph import ShardLinks
-from rankworker.index import IndexPage, write_index
-from rankworker.layout import INDEX, INDEX_INPUTS
-from webcore.arrays import Ints
+from rankworker.index import IndexPage, PageDigests
+from webcore.arrays import Array, Ints
 from webcore.cancellation import check_cancelled
-from webcore.columns import Columns
 from webcore.documents import with_names
-from webcore.errors import StorageError
-from webcore.files import share
-from webcore.jsonfiles import read_json, write_json
 from webcore.messages.ranking import Anchors
 from webcore.records import Text
 from webcore.tables import UrlTable
-from webcore.tally import KeyCounts
-
-AnchorsOf = Callable[[int], list[tuple[str, int]]]  # of a node, by its position in the shard
 
 
-def anchor_lookup(table: UrlTable, links: ShardLinks, inbound: Anchors) -> AnchorsOf:
+class NodeAnchors(NamedTuple):
+    """The texts of the links to each node, by its position in the shard."""
+
+    of: Callable[[int], list[tuple[str, int]]]
+    digests: Array
+
+    @classmethod
+    def none(cls, nodes: int) -> "NodeAnchors":
+        return cls(lambda _: [], np.zeros(nodes, np.uint64))
+
+
+def node_anchors(table: UrlTable, links: ShardLinks, inbound: Anchors) -> NodeAnchors:
     """The shard's own anchors and those from other shards, summed by text and sorted."""
     nodes = links.subgraph.base + np.arange(len(links.subgraph) + 1)
     own_starts = np.searchsorted(links.anchor_nodes, nodes).data
@@ -46,67 +45,57 @@ def anchor_lookup(table: UrlTable, links: ShardLinks, inbound: Anchors) -> Ancho
             found[inbound.text[n]] += int(inbound.count[n])
         return sorted(found.items())
 
-    return anchors_of
+    own = _sums(_hashes(texts)[links.anchor_texts], links.anchor_counts, own_starts)
+    return NodeAnchors(
+        anchors_of, own + _sums(_hashes(inbound.text), inbound.count, inbound_starts)
+    )
 
 
-def index_pages(
-    table: UrlTable, journal: JournalReader, rows: Ints, nodes: Ints, anchors_of: AnchorsOf
-) -> list[IndexPage]:
+def _hashes(texts: Iterable[str]) -> Array:
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64)
+
+
+def _sums(hashes: Array, counts: Ints, starts: memoryview) -> Array:
+    """A sum is the same however a text's count is spread over rows."""
+    running = np.append(np.uint64(0), np.cumsum(hashes * counts.astype(np.uint64)))
+    return np.diff(running[np.asarray(starts)])
+
+
+class CrawledPages(Sequence[IndexPage]):
     """The pages at the positions `nodes`. `rows` has every node's row in the table."""
 
-    def text(offset: int, row: int, node: int) -> Text:
+    def __init__(
+        self, table: UrlTable, journal: JournalReader, rows: Ints, nodes: Ints, anchors: NodeAnchors
+    ) -> None:
+        self._table, self._journal, self._anchors = table, journal, anchors
+        self._rows, self._nodes = rows[nodes], nodes
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __getitem__(self, place: int) -> IndexPage:  # type: ignore[override]
+        row, node = self._rows.item(place), self._nodes.item(place)
+        text, anchors = partial(self._text, row, node), partial(self._anchors.of, node)
+        return IndexPage(self._table.url[row], self._table.domain.item(row), text, anchors)
+
+    def digests(self) -> PageDigests:
+        """Reads each page's record, but inflates none."""
+        table, anchors = self._table, self._anchors.digests[self._nodes]
+        texts = np.empty(len(self), np.uint64)
+        for place in table.record[self._rows].argsort().data:  # in the journal's order
+            check_cancelled()
+            row = self._rows.item(place)
+            record = self._journal.read(table.record.item(row))
+            file_type = record.visit.file_type
+            named = file_type and (file_type, anchors.item(place))  # a document, by its anchors
+            names = f"{table.url[row]} {table.domain.item(row)} {named}"
+            texts[place] = xxh3_64_intdigest(names.encode(), xxh3_64_intdigest(record.packed_text))
+        return PageDigests(texts, anchors)
+
+    def _text(self, row: int, node: int) -> Text:
         check_cancelled()
-        record = journal.read(offset)
+        record = self._journal.read(self._table.record.item(row))
         if not (file_type := record.visit.file_type):
             return record.text()
         found = record.text() if record.packed_text else Text(type=file_type)
-        return with_names(found, table.url[row], anchors_of(node))
-
-    rows = rows[nodes]
-    columns = (nodes, rows, table.domain[rows], table.record[rows])
-    return [
-        IndexPage(table.url[row], domain, partial(text, at, row, node), partial(anchors_of, node))
-        for node, row, domain, at in zip(*(each.tolist() for each in columns), strict=True)
-    ]
-
-
-def update_index(
-    folder: Path,
-    previous_folder: Path | None,
-    pages: Sequence[IndexPage],
-    packed_texts: Iterable[bytes],
-    stop_words: tuple[str, ...] | None,
-    blocks: KeyCounts | None,
-) -> None:
-    inputs = hashlib.sha256(msgpack.encode((_index_code(), Stemmer.version(), stop_words)))
-    for column in blocks or ():
-        inputs.update(column.tobytes())
-    for page, text in zip(pages, packed_texts, strict=True):
-        check_cancelled()
-        inputs.update(msgpack.encode((page.url, page.domain, page.anchors(), text)))
-
-    if previous_folder and _holds_index_of(previous_folder, inputs.hexdigest()):
-        share(previous_folder / INDEX, folder / INDEX)
-    else:
-        write_index(folder / INDEX, pages, stop_words, blocks)
-    write_json(folder / INDEX_INPUTS, inputs.hexdigest())
-
-
-@cache
-def _index_code() -> bytes:
-    """A digest of the code that makes an index, so that an upgrade never reuses an old one."""
-    folders = (Path(rankworker.index.__file__).parent, Path(webcore.__file__).parent)
-    files = sorted(
-        f for folder in folders for f in folder.rglob("*") if f.suffix in (".py", ".txt")
-    )
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).digest()
-
-
-def _holds_index_of(folder: Path, inputs: str) -> bool:
-    try:
-        if read_json(folder / INDEX_INPUTS, str) != inputs:
-            return False
-        Columns(folder / INDEX).verify()
-    except StorageError:
-        return False
-    return True
+        return with_names(found, self._table.url[row], self._anchors.of(node))

@@ -1,9 +1,14 @@
-"""A shard's search index: building it, and answering from it."""
+"""A shard's search index: building it, updating it, and answering from it."""
 
-from rankworker.index.blocks import count_blocks
-from rankworker.index.pages import IndexPage
-from rankworker.index.reader import Index
-from rankworker.index.statistics import index_tally, write_statistics
-from rankworker.index.writer import write_index
+from rankworker.index.build import IndexBuild, WrittenIndex, write_empty_index
+from rankworker.index.pages import IndexPage, PageDigests
+from rankworker.index.reader import ShardIndex
 
-__all__ = ["Index", "IndexPage", "count_blocks", "index_tally", "write_index", "write_statistics"]
+__all__ = [
+    "IndexBuild",
+    "IndexPage",
+    "PageDigests",
+    "ShardIndex",
+    "WrittenIndex",
+    "write_empty_index",
+]

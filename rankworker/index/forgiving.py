@@ -1,4 +1,4 @@
-"""The forgiving match on one shard: which of a query's words each page has, and its BM25F score.
+"""The forgiving match on one segment: which of a query's words each page has, and its BM25F score.
 
 A page has a word if its own text, a description, its URL or the text of a link to it has any
 variant of the word. Another form counts only on a page in whose language it has the same stem.
@@ -11,7 +11,7 @@ import numpy as np
 from rankworker.index import postings, relevance
 from rankworker.index.blocks import BODY, DESCRIPTION, HEADING, TEMPLATE_WEIGHT, TITLE
 from rankworker.index.matching import Matcher
-from rankworker.index.reader import Index
+from rankworker.index.segment import Segment
 from webcore.arrays import Array, Floats, Ints, Mask
 from webcore.query.tree import Lookup, Phrase, Query, Role, Word, coverage
 
@@ -41,39 +41,41 @@ class _Postings(NamedTuple):
 
 
 def _postings(matcher: Matcher, phrase: Phrase) -> list[_Postings]:
-    index, found = matcher.index, []
+    segment, found = matcher.segment, []
     for language in matcher.languages_of(phrase):
         if len(phrase.terms) > 1 or phrase.lookup == Lookup.TERM:
             lists = _phrase_postings(matcher, phrase, language or 0)
         else:
             lists = _term_postings(matcher, phrase, language or 0)
         if language is not None:
-            lists = [_select(each, index.page_languages[each.pages] == language) for each in lists]
+            lists = [
+                _select(each, segment.page_languages[each.pages] == language) for each in lists
+            ]
         found += lists
     return found
 
 
 def _term_postings(matcher: Matcher, phrase: Phrase, language: int) -> list[_Postings]:
-    index, (word,) = matcher.index, phrase.terms
+    segment, (word,) = matcher.segment, phrase.terms
     if phrase.lookup == Lookup.FORMS:
-        forms = index.forms_of(word, language).items()
+        forms = segment.forms_of(word, language).items()
         boosts = {range(n, n + 1): 1.0 if form == word else OTHER_FORM for n, form in forms}
     else:
         boosts = dict.fromkeys(matcher.alternatives(phrase, language)[0], 1.0)
-    columns = index.posting_pages, index.posting_fields, index.posting_frequencies
+    columns = segment.posting_pages, segment.posting_fields, segment.posting_frequencies
     return [
         _Postings(columns[0][rows], columns[1][rows], columns[2][rows], boost)
         for terms, boost in boosts.items()
-        if (rows := index.postings_of(terms)).stop > rows.start
+        if (rows := segment.postings_of(terms)).stop > rows.start
     ]
 
 
 def _phrase_postings(matcher: Matcher, phrase: Phrase, language: int) -> list[_Postings]:
-    index, positions = matcher.index, matcher.occurrences(phrase, language)
+    segment, positions = matcher.segment, matcher.occurrences(phrase, language)
     if not len(positions):
         return []
     blocks, times = np.unique(matcher.blocks_at(positions), return_counts=True)
-    kinds, weights = index.block_kinds[blocks], index.block_weights[blocks]
+    kinds, weights = segment.block_kinds[blocks], segment.block_weights[blocks]
     if phrase.lookup == Lookup.TERM:  # a quotation is of text that is shown
         shown = kinds != DESCRIPTION
         blocks, times, kinds, weights = blocks[shown], times[shown], kinds[shown], weights[shown]
@@ -91,18 +93,18 @@ def _joined(lists: list[Array]) -> Array:
     return lists[0] if len(lists) == 1 else np.concatenate(lists)
 
 
-def count_pages(index: Index, phrase: Phrase, hidden: tuple[str, ...]) -> tuple[int, int]:
+def count_pages(segment: Segment, phrase: Phrase, hidden: tuple[str, ...]) -> tuple[int, int]:
     """How many visible pages have the phrase outside their template, and how many at all."""
-    if not (lists := _postings(Matcher(index), phrase)):
+    if not (lists := _postings(Matcher(segment), phrase)):
         return 0, 0
     pages, fields = (
         _joined([rows.pages for rows in lists]),
         _joined([rows.fields for rows in lists]),
     )
-    own, anywhere = np.zeros((2, len(index.all_pages)), np.bool_)
+    own, anywhere = np.zeros((2, len(segment.all_pages)), np.bool_)
     anywhere.put(pages, True)
     own.put(pages.compress(fields < postings.TEMPLATE_ONLY), True)
-    if (visible := index.visible(hidden)) is not None:
+    if (visible := segment.visible(hidden)) is not None:
         own, anywhere = own & visible, anywhere & visible
     return int(np.count_nonzero(own)), int(np.count_nonzero(anywhere))
 
@@ -111,7 +113,7 @@ class ForgivingMatch:
     def __init__(self, matcher: Matcher, query: Query, hidden: tuple[str, ...]) -> None:
         self._matcher, self._query = matcher, query
         self._postings: dict[Phrase, list[_Postings]] = {}
-        self.present = np.zeros(len(matcher.index.all_pages), np.uint32)  # a bit for each word
+        self.present = np.zeros(len(matcher.segment.all_pages), np.uint32)  # a bit for each word
         wanted = max(sum(bool(word.role) for word in query.words), 1)
         self._k1 = LEAST_K1 + (relevance.K1 - LEAST_K1) / wanted
         strict = 0
@@ -125,14 +127,14 @@ class ForgivingMatch:
                 self.present[pages.astype(np.intp)] |= np.uint32(1 << number)
         having = self.present & np.uint32(strict) == strict if strict else self.present > 0
         if meaning := query.meaning:
-            similarities = matcher.index.vectors.similarities
+            similarities = matcher.segment.similarities
             self._similarities = similarities(meaning.vector, meaning.baseline)
             if not strict:
                 having |= self._similarities >= meaning.threshold
             if meaning.refined:
                 self._similarities = similarities(meaning.refined, meaning.baseline)
         # The pages that have every strict word or, if there is none, any word or the meaning.
-        self.candidates = matcher.restrict(matcher.index.all_pages[having], query, hidden)
+        self.candidates = matcher.restrict(matcher.segment.all_pages[having], query, hidden)
 
     def matches(self) -> Ints:
         words, least = self._query.words, self._query.min_coverage
@@ -151,12 +153,12 @@ class ForgivingMatch:
 
     def parts(self, pages: Ints) -> dict[str, Floats]:
         """For each of `pages`, parts that add up to its relevance."""
-        index, query = self._matcher.index, self._query
+        segment, query = self._matcher.segment, self._query
         # Sums have a bin for each page, after one that takes all other pages.
-        bins = np.zeros(len(index.all_pages), np.intp)
+        bins = np.zeros(len(segment.all_pages), np.intp)
         bins[pages] = np.arange(1, len(pages) + 1)
         norms = np.ones(len(pages) + 1)
-        norms[1:] = index.lengths.take(pages) * (B / index.statistics.mean_length) + (1 - B)
+        norms[1:] = segment.lengths.take(pages) * (B / segment.statistics.mean_length) + (1 - B)
         words, ceiling = np.zeros(len(pages)), np.zeros(len(pages))
         present = self.present.take(pages)
         for number, word in enumerate(query.words):

@@ -13,7 +13,7 @@ from webcore.terms.tokeniser import AUXILIARY
 
 def page_languages(tags: Sequence[str], numbers: Ints) -> tuple[list[str], Array]:
     """The languages whose stemmers the pages need, and for each page the position of its own."""
-    languages = sorted(set(map(stemmer_language, tags)))
+    languages = sorted(set(map(stemmer_language, tags or [""])))
     places = [languages.index(stemmer_language(tag)) for tag in tags]
     return languages, np.array(places, np.uint16)[numbers]
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, Blocks
+from rankworker.index.blocks import FULL_WEIGHT, HEADING, MAX_PAGES, TEMPLATE_WEIGHT, Blocks
 from rankworker.index.pages import AnchorTexts, IndexPage
 from rankworker.index.postings import MAX_ANCHORS, log_count, page_type
 from webcore.arrays import Array, Ints, owners_of
@@ -17,8 +17,6 @@ from webcore.urls import twin_key
 # A label's `strength` byte is its source, and below that a level from 0 to MAX_LEVEL.
 FROM_TITLE, FROM_HEADING, FROM_URL, FROM_ANCHOR = (source << 4 for source in range(4))
 MAX_LEVEL = MAX_ANCHORS
-
-MAX_PAGES = 1 << 24  # in a shard
 
 
 def label_columns(

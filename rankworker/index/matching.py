@@ -1,17 +1,18 @@
-"""Which pages match a query. Every list of pages is ascending, and so in PageRank order."""
+"""Which pages match a query. Every list of pages is ascending."""
 
 from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 
-from rankworker.index.reader import Index
+from rankworker.index.segment import Segment
 from webcore.arrays import Array, Ints, Mask, spans
 from webcore.errors import UsageError
 from webcore.query.tree import AllOf, Clause, Lookup, Phrase, Query
 from webcore.terms.tokeniser import AUXILIARY
 
-MAX_EXPANSION = 5000  # terms of one shard that a query's prefixes may stand for
+MAX_EXPANSION = 5000  # terms of one segment that a query's prefixes may stand for
+_NO_POSITIONS = np.zeros(0, np.int32)
 
 
 def among(candidates: Ints, ascending: Ints) -> Mask:
@@ -36,10 +37,10 @@ def _merged(lists: list[Array]) -> Array:
 
 
 class Matcher:
-    """Evaluates one query on one index, and caches its look-ups for scoring and snippets."""
+    """Evaluates one query on one segment, and caches its look-ups for scoring and snippets."""
 
-    def __init__(self, index: Index) -> None:
-        self.index = index
+    def __init__(self, segment: Segment) -> None:
+        self.segment = segment
         self._expansion = 0
         self._ranges: dict[Phrase, list[range]] = {}
         self._occurrences: dict[tuple[Phrase, int], Ints] = {}
@@ -54,18 +55,18 @@ class Matcher:
         for node in query.excluded:
             pages = pages[~among(pages, self._pages(node))]
         if query.within:
-            pages = pages[self.index.in_sites(query.within)[pages]]
+            pages = pages[self.segment.in_sites(query.within)[pages]]
         if query.outside:
-            pages = pages[~self.index.in_sites(query.outside)[pages]]
-        visible = self.index.visible(hidden)
+            pages = pages[~self.segment.in_sites(query.outside)[pages]]
+        visible = self.segment.visible(hidden)
         return pages if visible is None else pages[visible[pages]]
 
     def term_ranges(self, phrase: Phrase) -> list[range]:
         if phrase not in self._ranges:
             *whole, last = phrase.terms
             ranges = [
-                *map(self.index.term_range, whole),
-                self.index.term_range(last, phrase.prefix),
+                *map(self.segment.term_range, whole),
+                self.segment.term_range(last, phrase.prefix),
             ]
             self._expansion += len(ranges[-1]) if phrase.prefix else 0
             if self._expansion > MAX_EXPANSION:
@@ -78,13 +79,13 @@ class Matcher:
 
     def languages_of(self, phrase: Phrase) -> Sequence[int | None]:
         """Each language in which the phrase must be looked up, or None for all pages at once."""
-        languages = len(self.index.languages)
+        languages = len(self.segment.languages)
         return range(languages) if phrase.lookup == Lookup.FORMS and languages > 1 else (None,)
 
     def alternatives(self, phrase: Phrase, language: int) -> list[list[range]]:
         """For each of the phrase's terms, all that it stands for in that language."""
         if phrase.lookup == Lookup.FORMS:
-            forms = (self.index.forms_of(term, language) for term in phrase.terms)
+            forms = (self.segment.forms_of(term, language) for term in phrase.terms)
             return [[range(term, term + 1) for term in each] for each in forms]
         regular = self.term_ranges(phrase)
         if phrase.lookup == Lookup.TERM:
@@ -103,27 +104,27 @@ class Matcher:
             (rarest, shift), *others = sorted(
                 zip(slots, phrase.offsets, strict=True), key=lambda each: sum(map(len, each[0]))
             )
-            found = rarest[0] if len(rarest) == 1 else _merged([self.index.positions[:0], *rarest])
+            found = rarest[0] if len(rarest) == 1 else _merged([_NO_POSITIONS, *rarest])
             for lists, offset in others:
                 if len(found):
                     wanted = found + (offset - shift)
                     found = found[reduce(np.logical_or, (among(wanted, each) for each in lists))]
             if others and len(found):
                 found = found - shift
-                ends = self.index.block_positions[self.blocks_at(found) + 1]
+                ends = self.segment.block_positions[self.blocks_at(found) + 1]
                 found = found[found + phrase.offsets[-1] < ends]
             self._occurrences[key] = found
         return self._occurrences[key]
 
     def blocks_at(self, positions: Ints) -> Ints:
-        blocks: Ints = self.index.block_positions.searchsorted(positions, "right") - 1
+        blocks: Ints = self.segment.block_positions.searchsorted(positions, "right") - 1
         return blocks
 
     def block_postings(self, blocks: Ints) -> tuple[Ints, Ints]:
         """The pages of each block, concatenated, and how many each block has."""
-        begins = self.index.block_page_starts[blocks]
-        counts = self.index.block_page_starts[blocks + 1] - begins
-        return self.index.block_pages[spans(begins, counts)], counts
+        begins = self.segment.block_page_starts[blocks]
+        counts = self.segment.block_page_starts[blocks + 1] - begins
+        return self.segment.block_pages[spans(begins, counts)], counts
 
     def _pages(self, node: Clause) -> Ints:
         if isinstance(node, Phrase):
@@ -136,14 +137,14 @@ class Matcher:
             lists.append(self._pages(part))
             if not len(lists[-1]):
                 return lists[-1]
-        return _intersection(lists) if lists else self.index.all_pages
+        return _intersection(lists) if lists else self.segment.all_pages
 
     def _pages_with(self, phrase: Phrase) -> Ints:
         ranges = self.term_ranges(phrase)
         if not all(ranges):
-            return self.index.all_pages[:0]
+            return self.segment.all_pages[:0]
         if len(ranges) == 1:
-            pages = self.index.posting_pages[self.index.postings_of(ranges[0])]
+            pages = self.segment.posting_pages[self.segment.postings_of(ranges[0])]
             return pages if len(ranges[0]) == 1 else self._union([pages])
         blocks = self.blocks_at(self.occurrences(phrase))
         distinct = np.ones(len(blocks), np.bool_)
@@ -151,12 +152,11 @@ class Matcher:
         return self._union([self.block_postings(blocks[distinct])[0]])
 
     def _positions(self, terms: range) -> Array:
-        starts = self.index.position_starts
-        positions = self.index.positions[starts[terms.start] : starts[terms.stop]]
+        positions = self.segment.positions_of(terms)
         return positions if len(terms) <= 1 else _merged([positions])
 
     def _union(self, lists: list[Ints]) -> Ints:
-        chosen = np.zeros(len(self.index.all_pages), np.bool_)
+        chosen = np.zeros(len(self.segment.all_pages), np.bool_)
         for pages in lists:
             chosen[pages] = True
-        return self.index.all_pages[chosen]
+        return self.segment.all_pages[chosen]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webcore.arrays import Ints, Strings, owners_of
+from webcore.arrays import Array, Ints, Strings, owners_of
 from webcore.records import Text
 
 
@@ -17,6 +17,18 @@ class IndexPage(NamedTuple):
     domain: int
     text: Callable[[], Text]
     anchors: Callable[[], list[tuple[str, int]]]  # the text of in-links, and how many pages use it
+
+
+class PageDigests(NamedTuple):
+    """For each page, 64 bits that change when its input does."""
+
+    texts: Array  # of its URL, domain and text
+    anchors: Array
+
+    @classmethod
+    def none(cls, pages: int) -> "PageDigests":
+        """For an index that no later one will build on."""
+        return cls(*np.zeros((2, pages), np.uint64))
 
 
 class AnchorTexts(NamedTuple):

@@ -24,12 +24,12 @@ class Passage(NamedTuple):
 
 
 class PassageReader:
-    """Reads an index file. It is not thread-safe."""
+    """Reads a segment. It is not thread-safe."""
 
-    def __init__(self, index: Columns) -> None:
-        self._texts = TextStore(index)
-        self._starts, self._blocks = index["page_block_starts"], index["page_blocks"]
-        self._kinds, self._weights = index["block_kinds"].data, index["block_weights"].data
+    def __init__(self, segment: Columns) -> None:
+        self._texts = TextStore(segment)
+        self._starts, self._blocks = segment["page_block_starts"], segment["page_blocks"]
+        self._kinds, self._weights = segment["block_kinds"].data, segment["block_weights"].data
         self.pages = len(self._starts) - 1
 
     def passages(self, page: int) -> list[Passage]:

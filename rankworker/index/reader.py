@@ -1,178 +1,166 @@
-"""An open index: its columns, and the look-ups that all requests share."""
+"""A shard's open index: the segments of its ranking, and those of the updates since."""
 
-from bisect import bisect_left
-from collections.abc import Iterable
-from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+from msgspec import Struct, field
 
-from rankworker.index.blocks import FULL_WEIGHT, TEMPLATE_WEIGHT
-from rankworker.index.forms import WordForms, form_columns, page_languages
-from rankworker.index.metadata import StoredMetadata
-from rankworker.index.postings import FREQUENCIES, TEMPLATE_ONLY
-from rankworker.index.statistics import Statistics
-from rankworker.index.text_store import TextStore
-from rankworker.index.vectors import VECTORS, Vectors
-from webcore.arrays import Array, Floats, Ints, Mask
+from rankworker.index.segment import Segment
+from rankworker.index.statistics import (
+    SegmentStatistics,
+    Statistics,
+    bloom_filter,
+    stem_filter,
+)
+from rankworker.layout import segment_path
 from webcore.columns import Columns
-from webcore.files import damaged
-from webcore.patterns import HiddenPatterns
-from webcore.query.tree import Sites, address_key
-from webcore.terms.tokeniser import AUXILIARY
+from webcore.errors import StorageError
+from webcore.files import stamp_of
+from webcore.jsonfiles import read_json, write_json
+from webcore.messages.search import IndexSummary, UpdatesSummary
+from webcore.patterns import Removed
 
-_LAST_CHARACTER = "\U0010ffff"
-_SPARSE_INDEX_STEP = 64
-_CACHED_WORDS = 10_000
-_HIDDEN_LISTS = 4  # remembered, since searchers with different configs may share a worker
+UPDATES = "updates"
 
 
-class Index:
-    """Pages are numbered from the best score down. Opening checks the whole file."""
+class UpdateState(Struct):
+    """The file that says what has changed since the ranking. Replacing it is the commit."""
 
-    def __init__(self, index_path: Path, statistics_path: Path, scores: Floats) -> None:
-        columns = Columns(index_path)
-        self.scores = scores
-        self.vectors_path = index_path.with_name(VECTORS)
-        self.urls = columns.strings("urls")
-        self.titles = columns.strings("titles")
-        self.domains = columns["domains"]
-        self.lengths = columns["lengths"]  # in words, with shared blocks discounted
-        self.entry_depths = columns["entry_depths"]
-        self._by_address = columns["by_address"]
-        if len(scores) != len(self.urls):
-            raise damaged(index_path, "it belongs to another ranking")
+    revision: int = 0
+    cursor: str = ""  # how far the source of the updates has been read
+    segments: list[int] = []  # the update segments, by number
+    tombstones: dict[int, list[int]] = {}  # pages, by segment
+    gone: dict[str, int] = field(default_factory=dict)  # the URLs that have left, with their domain
 
-        self.terms = columns.strings("terms")  # sorted
-        self.statistics = Statistics(statistics_path, len(self.terms))
-        self.posting_starts = columns["posting_starts"]
-        self.posting_pages = columns["posting_pages"]
-        self.posting_frequencies = columns["posting_frequencies"]
-        self.posting_fields = columns["posting_fields"]
-        self.position_starts = columns["position_starts"]
-        self.positions = columns["positions"]
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return read_json(folder / UPDATES, cls) if (folder / UPDATES).exists() else cls()
 
-        self.block_positions = columns["block_positions"]  # where each block begins
-        self.block_kinds = columns["block_kinds"]
-        self.block_weights = columns["block_weights"]
-        self.block_page_starts = columns["holder_starts"]
-        self.block_pages = columns["holders"]  # the block postings
-        self.page_block_starts = columns["page_block_starts"]
-        self.page_blocks = columns["page_blocks"]  # those that a snippet may use
-        self.texts = TextStore(columns)
+    def write(self, folder: Path) -> None:
+        write_json(folder / UPDATES, self)
 
-        self._label_keys = columns["label_keys"].data
-        self.label_pages = columns["label_pages"]
-        self.label_strengths = columns["label_strengths"]
 
-        self.domain_numbers: list[int] = np.flatnonzero(np.bincount(self.domains)).tolist()
-        self.all_pages: Ints = np.arange(len(scores), dtype=self.posting_pages.dtype)
-        self._term_data, self._term_starts = self.terms.data.data, self.terms.starts.data
-        self._sparse_index = [term.encode() for term in self.terms[::_SPARSE_INDEX_STEP]]
-        self._visible: dict[tuple[str, ...], Mask | None] = {}
+class ShardIndex:
+    """Opening reads little: a long column is checked when, and as far as, it is used."""
 
-        self.metadata = metadata = StoredMetadata(columns, len(scores))
-        self.languages, self.page_languages = page_languages(metadata.tags, metadata.languages)
-        self.has_auxiliary_terms = "stem_keys" in columns
-        self.forms = WordForms(columns if self.has_auxiliary_terms else self._upgrade(), self.terms)
-        self.first_regular_term = self.term_range(AUXILIARY, prefix=True).stop
-        self._forms: dict[tuple[str, int], dict[int, str]] = {}
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.damage = folder, ""
+        self.statistics = statistics = Statistics(folder)
+        self.ranked = [
+            Segment(number, Columns(segment_path(folder, number)), statistics.of_segment(number))
+            for number in range(statistics.segments)
+        ]
+        self.segments, self.state, self._removed = self.ranked, UpdateState(), Removed()
+        self._stamp: object = None
+        self.follow_updates()
 
-    def _upgrade(self) -> dict[str, Array]:
-        """Derives what an index of format 1 does not store."""
-        faint = FREQUENCIES * FULL_WEIGHT < TEMPLATE_WEIGHT + 0.5
-        flags = (faint * TEMPLATE_ONLY).astype(np.uint16)
-        self.posting_fields = self.posting_fields | flags[self.posting_frequencies]
-        postings, metadata = (self.posting_starts, self.posting_pages), self.metadata
-        return form_columns(self.terms, *postings, metadata.tags, metadata.languages)
+    @property
+    def updated(self) -> list[Segment]:
+        return self.segments[len(self.ranked) :]
 
-    def forms_of(self, word: str, language: int) -> dict[int, str]:
-        """The terms that spell `word` or, in that one of `languages`, have its stem."""
-        if (found := self._forms.get((word, language))) is None:
-            literal = (*self.term_range(word), *self.term_range(AUXILIARY + word))
-            found = self.forms.of(word, self.languages[language]) | dict.fromkeys(literal, word)
-            if len(self._forms) >= _CACHED_WORDS:
-                self._forms = {}
-            self._forms[word, language] = found
-        return found
+    @property
+    def removed(self) -> Removed:
+        return self._removed
 
-    def term_range(self, text: str, prefix: bool = False) -> range:
-        """The number of the term `text`, or those of all terms that begin with it."""
-        first, found = self._place_of(text.encode())
-        if prefix:
-            return range(first, self._place_of((text + _LAST_CHARACTER).encode())[0])
-        return range(first, first + found)
+    @removed.setter
+    def removed(self, removed: Removed) -> None:
+        self._removed = removed
+        self._exclude(self.segments, self.state)
 
-    def _place_of(self, text: bytes) -> tuple[int, bool]:
-        """Where `text` belongs among the terms, and whether it is there. UTF-8 keeps the order."""
-        data, starts, size = self._term_data, self._term_starts, len(self._term_starts) - 1
-        end = bisect_left(self._sparse_index, text) * _SPARSE_INDEX_STEP
-        low, high = max(end - _SPARSE_INDEX_STEP, 0), min(end, size)
-        while low < high:
-            middle = (low + high) >> 1
-            if data[starts[middle] : starts[middle + 1]].tobytes() < text:
-                low = middle + 1
-            else:
-                high = middle
-        return low, low < size and data[starts[low] : starts[low + 1]] == text
+    def follow_updates(self) -> bool:
+        """Loads the updates if they have changed, and says whether they had."""
+        while (stamp := stamp_of(self.folder / UPDATES)) != self._stamp:
+            try:
+                state, known = UpdateState.read(self.folder), {s.number: s for s in self.updated}
+                updated = [known.get(n) or self._open_updated(n) for n in state.segments]
+            except StorageError:
+                if stamp_of(self.folder / UPDATES) == stamp:
+                    raise
+                continue  # a merge has deleted the segment meanwhile
+            self._exclude(segments := self.ranked + updated, state)
+            self.segments, self.state, self._stamp = segments, state, stamp
+            return True
+        return False
 
-    def postings_of(self, terms: range) -> slice:
-        return slice(self.posting_starts.item(terms.start), self.posting_starts.item(terms.stop))
-
-    def labelled(self, key: int) -> slice | None:
-        """The rows of the labels that have this key."""
-        first = bisect_left(self._label_keys, key)
-        if first == len(self._label_keys) or self._label_keys[first] != key:
-            return None
-        return slice(first, bisect_left(self._label_keys, key + 1, first))
-
-    def page_of(self, url: str) -> int | None:
-        place = self._address_place(address_key(url), url)
-        found = self._by_address[place : place + 1].tolist()
-        return found[0] if found and self.urls[found[0]] == url else None
-
-    def in_domains(self, domains: Iterable[int]) -> Mask:
-        wanted = np.zeros(max(self.domain_numbers, default=0) + 1, np.bool_)
-        wanted[[domain for domain in domains if domain < len(wanted)]] = True
-        return wanted[self.domains]
-
-    def in_sites(self, sites: Sites) -> Mask:
-        mask = self.in_domains(sites.domains)
-        for key in sites.addresses:
-            held = slice(self._address_place(key), self._address_place(key + _LAST_CHARACTER))
-            mask[self._by_address[held]] = True
-        return mask
-
-    def _address_place(self, key: str, url: str = "") -> int:
-        urls = self.urls
-        return bisect_left(
-            self._by_address.data,
-            (key, url),
-            key=lambda page: (address_key(urls[page]), urls[page]),
-        )
+    def find(self, url: str) -> tuple[Segment, int] | None:
+        """The live page that has this very URL."""
+        found = ((segment, segment.page_of(url)) for segment in self.segments)
+        return next(((segment, page) for segment, page in found if page is not None), None)
 
     def knows_visible(self, hidden: tuple[str, ...]) -> bool:
-        return not hidden or hidden in self._visible
+        return not hidden or all(each.knows_visible(hidden) for each in self.segments)
 
-    def visible(self, hidden: tuple[str, ...]) -> Mask | None:
-        """The pages that no pattern hides, or None for all. Slow when the patterns are new."""
-        known = self._visible  # another thread may replace it
-        if hidden and hidden not in known:
-            patterns = HiddenPatterns(hidden)
-            mask = np.array([patterns.match(url) is None for url in self.urls], np.bool_)
-            kept = list(known.items())[1 - _HIDDEN_LISTS :]
-            known = self._visible = dict([*kept, (hidden, None if mask.all() else mask)])
-        return known.get(hidden)
+    def prepare(self, hidden: tuple[str, ...]) -> None:
+        """Applies new hidden patterns, which takes a look at every URL."""
+        for segment in self.segments:
+            segment.visible(hidden)
 
-    @cached_property
-    def vectors(self) -> Vectors:
-        """They are written after the index, and only for search by meaning."""
-        return Vectors(self.vectors_path, len(self.scores))
+    def summary(self) -> IndexSummary:
+        columns, first = self.statistics.columns, self.ranked[0]
+        is_format_1 = self.statistics.is_format_1
+        return IndexSummary(
+            columns["filter"].tobytes(),
+            (stem_filter([first.forms.keys]) if is_format_1 else columns["stem_filter"]).tobytes(),
+            _languages(self.ranked),
+            self.statistics.pages,
+            first.has_auxiliary_terms,
+            self.updates_summary(),
+        )
 
-    @cached_property
-    def term_letters(self) -> Array:
-        """For each term, 32 bits that tell roughly which bytes it has."""
-        bits = np.uint32(1) << (self.terms.data & 31)
-        bits[self.terms.starts[: self.first_regular_term]] = 0
-        letters: Array = np.bitwise_or.reduceat(bits, self.terms.starts[:-1])
-        return letters
+    def updates_summary(self) -> UpdatesSummary:
+        revision, updated = self.state.revision, self.updated
+        if not updated:
+            return UpdatesSummary(revision)
+        return UpdatesSummary(
+            revision,
+            bloom_filter(np.concatenate([each.columns["term_keys"] for each in updated])).tobytes(),
+            stem_filter([each.forms.keys for each in updated]).tobytes(),
+            _languages(updated),
+            sum(int(each.live.sum()) for each in updated),
+        )
+
+    def vectors_model(self) -> str:
+        """The model that has embedded all ranked pages, if any. Updated ones follow later."""
+        models = {vectors.model if (vectors := each.vectors()) else "" for each in self.ranked}
+        return models.pop() if len(models) == 1 else ""
+
+    def _open_updated(self, number: int) -> Segment:
+        columns = Columns(segment_path(self.folder, number))
+        scores, pages_with = columns["scores"], columns["pages_with"]
+        totals = self.statistics.pages, self.statistics.mean_length
+        if not self.statistics.pages:  # nothing has been ranked, so it has only itself to go by
+            pages_with = np.diff(columns["posting_starts"])
+            totals = len(scores), max(float(columns["lengths"].mean()), 1.0)
+        ranks = np.arange(len(scores), dtype=np.int32)
+        return Segment(number, columns, SegmentStatistics(scores, ranks, pages_with.data, *totals))
+
+    def _exclude(self, segments: list[Segment], state: UpdateState) -> None:
+        for segment in segments:
+            segment.exclude(state.tombstones.get(segment.number, []), self._removed)
+
+
+def _languages(segments: list[Segment]) -> list[str]:
+    """Those of the pages that were ranked or added, and not of what earlier rankings left."""
+    used = ((each, np.bincount(each.page_languages[each.ranks >= 0])) for each in segments)
+    return sorted({each.languages[n] for each, counts in used for n in np.flatnonzero(counts)})
+
+
+def segment_files(folder: Path, updates_only: bool = False) -> list[Path]:
+    """The paths of a shard's segments, without opening them."""
+    ranked = () if updates_only else range(Statistics(folder).segments)
+    return [segment_path(folder, n) for n in (*ranked, *UpdateState.read(folder).segments)]
+
+
+def verify_segments(folder: Path) -> None:
+    """Compares the checksums of all its segments."""
+    while True:
+        stamp = stamp_of(folder / UPDATES)
+        try:
+            for path in segment_files(folder):
+                Columns(path).verify()
+        except StorageError:
+            if stamp_of(folder / UPDATES) == stamp:
+                raise
+        else:
+            return

@@ -11,7 +11,7 @@ import numpy as np
 from rankworker.index import labels, postings
 from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, TITLE
 from rankworker.index.matching import Matcher
-from rankworker.index.reader import Index
+from rankworker.index.segment import Segment
 from webcore.arrays import Array, Floats, Ints
 from webcore.query.tree import Lookup, Phrase, Query, phrases_of
 from webcore.terms.labels import plural_or_singular
@@ -79,58 +79,58 @@ def score_parts(
     matcher: Matcher, query: Query, pages: Ints, words: Floats, ceiling: Floats
 ) -> dict[str, Floats]:
     """The BM25F score `words`, and the parts that both kinds of match add to it."""
-    index = matcher.index
-    popularity = np.log1p(index.scores.take(pages) * index.statistics.pages)
+    segment = matcher.segment
+    popularity = np.log1p(segment.scores.take(pages) * segment.statistics.pages)
     return {
         "words": words,
-        "name": ceiling * _named(index, query.labels, pages),
+        "name": ceiling * _named(segment, query.labels, pages),
         "proximity": ceiling * _proximity(matcher, query.phrase, pages),
-        "entry": words * ENTRY_SHARE * _ENTRY_LEVELS.take(index.entry_depths.take(pages)),
+        "entry": words * ENTRY_SHARE * _ENTRY_LEVELS.take(segment.entry_depths.take(pages)),
         "pagerank": ceiling * PAGERANK_SHARE * popularity,
     }
 
 
 def _words(matcher: Matcher, query: Query) -> list[_Word]:
-    """The query's distinct terms that the shard has."""
-    index, words = matcher.index, {}
+    """The query's distinct terms that the segment has."""
+    segment, words = matcher.segment, {}
     for phrase in phrases_of(query.required):
         ranges = zip(phrase.terms, matcher.term_ranges(phrase), strict=True)
         for place, (text, terms) in enumerate(ranges, 1):
             if terms and phrase.prefix and place == len(phrase.terms):
                 words[text + "*"] = _Word(terms, PREFIX_IDF)
             elif terms:
-                other = index.term_range(plural_or_singular(text))
-                words[text] = _Word(terms, index.statistics.idf(terms[0]), other)
+                other = segment.term_range(plural_or_singular(text))
+                words[text] = _Word(terms, segment.statistics.idf(terms[0]), other)
     return list(words.values())
 
 
 def _text_score(matcher: Matcher, query: Query, pages: Ints) -> tuple[Floats, Floats]:
     """Each page's BM25F score, and its upper bound: the sum of the idfs of the page's terms."""
-    index = matcher.index
-    lengths = index.lengths.take(pages) * (B / index.statistics.mean_length)
+    segment = matcher.segment
+    lengths = segment.lengths.take(pages) * (B / segment.statistics.mean_length)
     norms = lengths + (1 - B)
     earned, ceiling = np.zeros(len(pages)), np.zeros(len(pages))
     for terms, idf, other in _words(matcher, query):
-        frequencies = _frequencies(index, terms, pages, norms)
+        frequencies = _frequencies(segment, terms, pages, norms)
         present = idf * (frequencies > 0)
         if other:
-            frequencies += PLURAL_SHARE * _frequencies(index, other, pages, norms)
+            frequencies += PLURAL_SHARE * _frequencies(segment, other, pages, norms)
         earned += present * frequencies / (frequencies + K1)
         ceiling += present
     typed = {term for phrase in phrases_of(query.required) for term in phrase.terms}
     for part in query.compound_parts:
-        if part not in typed and (terms := index.term_range(part)):
-            frequencies = _frequencies(index, terms, pages, norms)
-            idf = PART_WEIGHT * index.statistics.idf(terms[0])
+        if part not in typed and (terms := segment.term_range(part)):
+            frequencies = _frequencies(segment, terms, pages, norms)
+            idf = PART_WEIGHT * segment.statistics.idf(terms[0])
             earned += idf * frequencies / (frequencies + K1)
     return earned, ceiling
 
 
-def _frequencies(index: Index, terms: range, pages: Ints, norms: Floats) -> Floats:
+def _frequencies(segment: Segment, terms: range, pages: Ints, norms: Floats) -> Floats:
     """On each page, the weighted frequency of the term, or of the best of the terms."""
-    held = index.postings_of(terms)
-    having, body = index.posting_pages[held], index.posting_frequencies[held]
-    fields = index.posting_fields[held]
+    held = segment.postings_of(terms)
+    having, body = segment.posting_pages[held], segment.posting_frequencies[held]
+    fields = segment.posting_fields[held]
     if len(terms) > 1:
         places = pages[:-1].searchsorted(having)
         best = np.zeros(len(pages))
@@ -149,27 +149,27 @@ def _weighted(body: Array, fields: Array, norms: Floats) -> Floats:
     return frequencies
 
 
-def _named(index: Index, keys: tuple[int, ...], pages: Ints) -> Floats | float:
+def _named(segment: Segment, keys: tuple[int, ...], pages: Ints) -> Floats | float:
     shares: dict[int, float] = {}
     for key, share in zip(keys, KEY_SHARES, strict=False):
         shares[key] = shares.get(key, 0.0) + share
     total: Floats | float = 0.0
     for key, share in shares.items():
-        if rows := index.labelled(key):
-            owners = index.label_pages[rows]
+        if rows := segment.labelled(key):
+            owners = segment.label_pages[rows]
             places = pages[:-1].searchsorted(owners)
-            earned = _LABEL_SHARES.take(index.label_strengths[rows]) * (pages[places] == owners)
+            earned = _LABEL_SHARES.take(segment.label_strengths[rows]) * (pages[places] == owners)
             total = total + share * np.bincount(places, earned, len(pages))
     return total
 
 
 def _proximity(matcher: Matcher, phrase: Phrase | None, pages: Ints) -> Floats | float:
-    index = matcher.index
+    segment = matcher.segment
     if phrase is None:
         return 0.0
     if phrase.lookup == Lookup.TERM and (
         not all(ranges := matcher.term_ranges(phrase))
-        or min(index.statistics.pages_with[terms[0]] for terms in ranges) > MAX_PROXIMITY_PAGES
+        or min(segment.statistics.pages_with[terms[0]] for terms in ranges) > MAX_PROXIMITY_PAGES
     ):
         return 0.0
     best = np.zeros(len(pages))
@@ -178,16 +178,16 @@ def _proximity(matcher: Matcher, phrase: Phrase | None, pages: Ints) -> Floats |
         if not len(positions):
             continue
         blocks = matcher.blocks_at(positions)
-        own = index.block_weights[blocks] > TEMPLATE_WEIGHT
+        own = segment.block_weights[blocks] > TEMPLATE_WEIGHT
         positions, blocks = positions[own], blocks[own]
-        begins, kinds = index.block_positions[blocks], index.block_kinds[blocks]
+        begins, kinds = segment.block_positions[blocks], segment.block_kinds[blocks]
         prominent = PROMINENT * ((kinds == HEADING) | (kinds == TITLE))
         shares = IN_A_ROW + LEADING * (positions - begins <= 1) + prominent
-        shares *= index.block_weights[blocks] / FULL_WEIGHT
+        shares *= segment.block_weights[blocks] / FULL_WEIGHT
         owners, counts = matcher.block_postings(blocks)
         places = pages[:-1].searchsorted(owners)
         counted = pages[places] == owners
         if language is not None:
-            counted &= index.page_languages[owners] == language
+            counted &= segment.page_languages[owners] == language
         np.maximum.at(best, places, shares.repeat(counts) * counted)
     return best

@@ -71,7 +71,7 @@ def _merged(spans: list[Span]) -> list[Span]:
 def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
     by_language: dict[int, list[int]] = {}
     for page in pages:
-        language = matcher.index.page_languages.item(page) if query.words else 0
+        language = matcher.segment.page_languages.item(page) if query.words else 0
         by_language.setdefault(language, []).append(page)
     made: dict[int, Excerpt] = {}
     for language, some in by_language.items():
@@ -80,20 +80,20 @@ def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
 
 
 def _excerpts(matcher: Matcher, query: Query, language: int, pages: list[int]) -> Iterator[Excerpt]:
-    index, highlighter = matcher.index, Highlighter(_marks(matcher, query, language))
+    segment, highlighter = matcher.segment, Highlighter(_marks(matcher, query, language))
     phrases = _positions(matcher, query, language)
-    bounds, meaning = index.page_block_starts.data, query.meaning
-    lists = [index.page_blocks[bounds[page] : bounds[page + 1]] for page in pages]
+    bounds, meaning = segment.page_block_starts.data, query.meaning
+    lists = [segment.page_blocks[bounds[page] : bounds[page + 1]] for page in pages]
     places = _best_places(matcher, phrases, lists)
     for page, blocks, place in zip(pages, lists, places, strict=True):
         snippet = _passage(matcher, phrases, blocks[place:], highlighter)
-        spans, title_spans = highlighter.spans(snippet), highlighter.spans(index.titles[page])
-        fragment = index.metadata.fragment(page, place) if spans else ""
+        spans, title_spans = highlighter.spans(snippet), highlighter.spans(segment.titles[page])
+        fragment = segment.metadata.fragment(page, place) if spans else ""
         # With no word to show, quote the passage that is nearest in meaning, unless it is the top.
-        best = index.vectors.nearest(page, meaning.vector).place if meaning and not spans else 0
+        best = segment.nearest(page, meaning.vector).place if meaning and not spans else 0
         if best > 1:
             snippet = _passage(matcher, phrases, blocks[best:], highlighter)
-            spans, fragment = highlighter.spans(snippet), index.metadata.fragment(page, best)
+            spans, fragment = highlighter.spans(snippet), segment.metadata.fragment(page, best)
         yield Excerpt(snippet, spans, title_spans, fragment)
 
 
@@ -117,16 +117,16 @@ def _marks(matcher: Matcher, query: Query, language: int) -> Iterator[tuple[str,
             yield mark, phrase.prefix and mark is phrase.highlights[-1]
         if phrase.lookup == Lookup.FORMS:
             for term in phrase.terms:
-                forms = matcher.index.forms_of(term, language).values()
+                forms = matcher.segment.forms_of(term, language).values()
                 yield from ((fold(form), False) for form in forms)
 
 
 def _best_places(matcher: Matcher, phrases: list[Ints], lists: list[Ints]) -> list[int]:
     """In each list of blocks, the place of the first with the highest score."""
-    index = matcher.index
+    segment = matcher.segment
     blocks = np.concatenate(lists, dtype=np.intp)
-    begins, ends = index.block_positions.take(blocks), index.block_positions[1:].take(blocks)
-    weights = index.block_weights.take(blocks)
+    begins, ends = segment.block_positions.take(blocks), segment.block_positions[1:].take(blocks)
+    weights = segment.block_weights.take(blocks)
     own = weights > TEMPLATE_WEIGHT
     scores = own * _OWN + (weights == FULL_WEIGHT) * _UNSHARED
     scores += (ends - begins >= _PROSE_WORDS) * _PROSE
@@ -144,7 +144,7 @@ def _best_places(matcher: Matcher, phrases: list[Ints], lists: list[Ints]) -> li
 
 def _passage(matcher: Matcher, phrases: list[Ints], blocks: Ints, highlighter: Highlighter) -> str:
     """The first block from near its first match, and as much as fits of what follows it."""
-    texts, weights = matcher.index.texts, matcher.index.block_weights.data
+    texts, weights = matcher.segment.texts, matcher.segment.block_weights.data
     first, *following = blocks[:_MAX_FOLLOWING].tolist()
     text = _around_match(matcher, phrases, first, highlighter)
     too_common = max(TEMPLATE_WEIGHT, weights[first] // 4)  # such as the footer of one section
@@ -163,7 +163,7 @@ def _passage(matcher: Matcher, phrases: list[Ints], blocks: Ints, highlighter: H
 def _around_match(
     matcher: Matcher, phrases: list[Ints], block: int, highlighter: Highlighter
 ) -> str:
-    texts = matcher.index.texts
+    texts = matcher.segment.texts
     size = texts.size(block)
     if size <= SNIPPET_LENGTH:
         return normalize("NFC", texts.read(block, 0, size))
@@ -189,7 +189,7 @@ def _around_match(
 
 def _share_before_match(matcher: Matcher, phrases: list[Ints], block: int) -> float:
     """How far into the block the last of the phrases that it has first occurs."""
-    begin, end = matcher.index.block_positions[block : block + 2]
+    begin, end = matcher.segment.block_positions[block : block + 2]
     for positions in reversed(phrases):
         place = positions.searchsorted(begin)
         if place < len(positions) and positions[place] < end:

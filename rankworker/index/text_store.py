@@ -62,7 +62,8 @@ class TextStore:
     """Reads the text of a block. It is not thread-safe."""
 
     def __init__(self, columns: Columns) -> None:
-        self._frames = columns["frames"].data
+        frames, self._checks = columns.chunked("frames")
+        self._frames = frames.data
         self._frame_starts = columns["frame_starts"].data
         self._starts = columns["text_starts"].data
         shared = columns["dictionary"].tobytes() if "dictionary" in columns else b""
@@ -84,8 +85,10 @@ class TextStore:
         while begin < end:
             frame, offset = divmod(begin, _FRAME_BYTES)
             if frame != self._latest[0]:
-                stored = self._frames[self._frame_starts[frame] : self._frame_starts[frame + 1]]
-                self._latest = frame, self._inflate(stored)
+                first, last = self._frame_starts[frame], self._frame_starts[frame + 1]
+                for column in self._checks:
+                    column.check(first, last)
+                self._latest = frame, self._inflate(self._frames[first:last])
             data += self._latest[1][offset : offset + end - begin]
             begin += _FRAME_BYTES - offset
         return data.decode(errors="ignore")

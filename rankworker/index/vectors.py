@@ -1,6 +1,6 @@
-"""The vectors of an index's passages: writing their file, and comparing a query with them.
+"""The vectors of a segment's passages: writing their file, and comparing a query with them.
 
-The file is also the cache for the next index, since it has each passage's digest. Until it is
+The file is also the cache for later segments, since it has each passage's digest. Until it is
 whole, new vectors are saved in checkpoints, so that an interrupted job loses little.
 """
 
@@ -8,7 +8,7 @@ import hashlib
 import secrets
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
@@ -24,7 +24,7 @@ from webcore.embedding import Encoder, ModelFiles, cosines, norms_of
 from webcore.errors import NoSnapshotError, StorageError
 from webcore.files import damaged, share
 
-VECTORS = "vectors"  # beside the index
+VECTORS = "vectors"  # beside the segment, and with its suffix
 CHECKPOINTS = "vectors-unfinished"
 CHECKPOINT_SECONDS = 15.0
 
@@ -66,6 +66,10 @@ class Vectors:
         return StoredPassage(self._places.item(row), self._vectors[row].tobytes())
 
 
+def vectors_path(segment: Path) -> Path:
+    return segment.with_name(VECTORS + segment.suffix)
+
+
 def _model_of(columns: Columns) -> str:
     return columns.strings("model")[0]
 
@@ -79,29 +83,53 @@ def _digest(text: str) -> int:
 
 
 def write_vectors(
-    index: Path, others: Iterable[Path], model: ModelFiles, threads: int
+    segments: Sequence[Path], others: Iterable[Path], model: ModelFiles, threads: int
 ) -> Iterator[tuple[int, int]]:
-    """Embeds the passages that have no vector beside `index` or in the `others` folders.
+    """Embeds the passages that have no vector beside the `segments` or in the `others` folders.
 
-    Yields how many it has embedded and has to embed, at the start and after each batch.
+    Yields how many it has embedded, and how many it has found to embed so far.
     """
-    job = _Embedding(index, model)
-    for folder in (index.parent, *others):
-        for path in (folder / VECTORS, *(folder / CHECKPOINTS).glob("[!.]*")):
-            with suppress(StorageError):  # what is missing or damaged is embedded again
-                job.reuse(Columns(path))
-    yield 0, int(np.count_nonzero(~job.known))
-    if not job.known.all():
-        yield from job.embed(threads)
-    job.finish()
+    folders, total = [*{each.parent for each in segments}, *others], 0
+    for segment in segments:
+        if _adopt_vectors(segment, folders, model):
+            yield total, total
+            continue
+        job = _Embedding(segment, model)
+        for folder in folders:
+            for path in (*folder.glob(f"{VECTORS}*"), *folder.glob(f"{CHECKPOINTS}*/[!.]*")):
+                with suppress(StorageError):  # what is damaged is embedded again
+                    job.reuse(Columns(path))
+        before, total = total, total + int(np.count_nonzero(~job.known))
+        yield before, total
+        if total > before:
+            yield from ((before + done, total) for done in job.embed(threads))
+        job.finish()
+
+
+def _adopt_vectors(segment: Path, folders: Iterable[Path], model: ModelFiles) -> bool:
+    """Whether this very file has sound vectors, here or in a snapshot that shares it."""
+    path = vectors_path(segment)
+    for other in (each for folder in folders for each in folder.glob(f"{segment.stem}*")):
+        with suppress(StorageError, OSError):
+            if (
+                other.samefile(segment)
+                and _model_of(stored := Columns(vectors_path(other))) == model.identity
+            ):
+                stored.verify()
+                if stored.path != path:
+                    path.unlink(missing_ok=True)
+                    share(stored.path, path)
+                return True
+    return False
 
 
 class _Embedding:
     """Has a row for each distinct passage, in the order of their digests."""
 
-    def __init__(self, index: Path, model: ModelFiles) -> None:
-        self._index, self._model = index, model
-        self._reader = reader = PassageReader(Columns(index))
+    def __init__(self, segment: Path, model: ModelFiles) -> None:
+        self._segment, self._model = segment, model
+        self._checkpoints = segment.with_name(CHECKPOINTS + segment.suffix)
+        self._reader = reader = PassageReader(Columns(segment))
         found = np.fromiter(
             (
                 (page, each.place, _digest(each.text))
@@ -115,7 +143,6 @@ class _Embedding:
         self._digests, self._rows = np.unique(found["digest"], return_inverse=True)
         self.known = np.zeros(len(self._digests), np.bool_)
         self._vectors = np.zeros((len(self._digests), 0), np.int8)
-        self._unchanged: Path | None = None  # a file that is just the one to be written
 
     def reuse(self, stored: Columns) -> None:
         if self.known.all() or _model_of(stored) != self._model.identity:
@@ -123,16 +150,11 @@ class _Embedding:
         digests, vectors = stored["digests"], _matrix_of(stored)
         _, rows, theirs = np.intersect1d(self._digests, digests, return_indices=True)
         self._store(rows, vectors[theirs])
-        if "places" in stored and all(
-            np.array_equal(stored[name], column) for name, column in self._layout().items()
-        ):
-            stored.verify()
-            self._unchanged = stored.path
 
-    def embed(self, threads: int) -> Iterator[tuple[int, int]]:
+    def embed(self, threads: int) -> Iterator[int]:
         encoder, missing = Encoder(self._model), self._missing()
-        done, total = 0, int(np.count_nonzero(~self.known))
-        if not (self._index.parent / CHECKPOINTS).exists():  # their snapshot may be deleted
+        done = 0
+        if not self._checkpoints.exists():  # their snapshot may be deleted
             self._checkpoint(np.flatnonzero(self.known))
         unsaved: list[int] = []
         saved = time.monotonic()
@@ -144,20 +166,17 @@ class _Embedding:
                 if time.monotonic() - saved >= CHECKPOINT_SECONDS:
                     self._checkpoint(np.array(unsaved))
                     unsaved, saved = [], time.monotonic()
-                yield (done := done + len(batch)), total
+                yield (done := done + len(batch))
 
     def finish(self) -> None:
-        path = self._index.with_name(VECTORS)
-        if self._unchanged and not path.exists():
-            share(self._unchanged, path)
-        elif self._unchanged != path:
-            norms = norms_of(self._vectors)[self._rows]
-            self._write(path, self._rows, {**self._layout(), "norms": norms})
-        shutil.rmtree(path.with_name(CHECKPOINTS), ignore_errors=True)
-
-    def _layout(self) -> dict[str, Array]:
-        digests = self._digests[self._rows]
-        return {"digests": digests, "passage_starts": self._starts, "places": self._places}
+        columns = {
+            "digests": self._digests[self._rows],
+            "passage_starts": self._starts,
+            "places": self._places,
+            "norms": norms_of(self._vectors)[self._rows],
+        }
+        self._write(vectors_path(self._segment), self._rows, columns)
+        shutil.rmtree(self._checkpoints, ignore_errors=True)
 
     def _missing(self) -> Iterator[tuple[int, str]]:
         wanted = ~self.known
@@ -177,12 +196,12 @@ class _Embedding:
 
     def _checkpoint(self, rows: Ints) -> None:
         if len(rows):
-            path = self._index.with_name(CHECKPOINTS) / secrets.token_hex(8)
+            path = self._checkpoints / secrets.token_hex(8)
             self._write(path, rows, {"digests": self._digests[rows]})
 
     def _write(self, path: Path, rows: Ints, columns: dict[str, Array]) -> None:
-        if not self._index.exists():
-            raise NoSnapshotError(f"{self._index.parent} has been deleted")
+        if not self._segment.exists():
+            raise NoSnapshotError(f"{self._segment} has been deleted")
         common: dict[str, Array | Strings] = {
             "model": Strings.of([self._model.identity]),
             "dimensions": np.array(self._vectors.shape[1:]),

@@ -1,11 +1,11 @@
-"""Writes the index file. It holds no scores: pages are numbered in score order."""
+"""Makes the columns of a segment. It holds no scores, so that later rankings can share it."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from unicodedata import normalize
 from urllib.parse import unquote
 
 import numpy as np
+from msgspec import json
 
 from rankworker.index.blocks import (
     DESCRIPTION,
@@ -13,10 +13,9 @@ from rankworker.index.blocks import (
     TEMPLATE_WEIGHT,
     TITLE,
     Blocks,
-    gather_blocks,
 )
 from rankworker.index.forms import form_columns
-from rankworker.index.labels import MAX_PAGES, label_columns
+from rankworker.index.labels import label_columns
 from rankworker.index.lexicon import Lexicon, Tokens, concatenated
 from rankworker.index.pages import AnchorTexts, IndexPage, gather_anchors
 from rankworker.index.postings import (
@@ -29,38 +28,31 @@ from rankworker.index.postings import (
 )
 from rankworker.index.text_store import text_columns
 from webcore.arrays import Array, Ints, Mask, Strings, owners_of, starts_of
-from webcore.columns import Column, write_columns
+from webcore.columns import Column
 from webcore.errors import UsageError
 from webcore.memory import release_memory
+from webcore.patterns import spelling_key
 from webcore.query.tree import address_key
-from webcore.tally import KeyCounts
-from webcore.terms.tokeniser import stop_list
+from webcore.terms.tokeniser import stop_list, term_key
 from webcore.urls import document_key, twin_key
 
-MAX_SHARD_WORDS = 2**31 - 2**16  # positions are 32-bit, with room to add a phrase's length
+MAX_WORDS = 2**31 - 2**16  # positions are 32-bit, with room to add a phrase's length
 MAX_TITLE_LENGTH = 200  # as shown; all of a title is searched
 _SENTENCE_ENDS = tuple(".!?。")
-_COMPRESSED = ("block_kinds", "block_weights", "label_strengths", "titles", "posting_fields")
+COMPRESSED = (
+    *("block_kinds", "block_weights", "label_strengths", "titles"),
+    *("anchor_pages", "anchor_texts", "anchor_counts"),
+)
 
 
-def write_index(
-    path: Path,
-    pages: Sequence[IndexPage],
-    stop_words: tuple[str, ...] | None,
-    block_totals: KeyCounts | None,
-) -> None:
-    """`pages` come best first. A split domain pools `block_totals` from `count_blocks`."""
-    if len(pages) > MAX_PAGES:
-        raise UsageError(f"a shard has more than {MAX_PAGES:,} pages; give its domain more shards")
-    write_columns(path, _columns(pages, stop_list(stop_words), block_totals), _COMPRESSED)
-
-
-def _columns(
-    pages: Sequence[IndexPage], stop: frozenset[str], block_totals: KeyCounts | None
+def segment_columns(
+    pages: Sequence[IndexPage], blocks: Blocks, weights: Array, stop_words: tuple[str, ...] | None
 ) -> Iterator[Column]:
     """Yields the columns one by one, so that each is written and freed before the next is made."""
-    blocks, links = gather_blocks(pages), gather_anchors(pages)
-    weights = blocks.weights(block_totals)
+    stop, links = stop_list(stop_words), gather_anchors(pages)
+    yield "stop_words", Strings.of([json.encode(stop_words).decode()])
+    yield "block_keys", blocks.keys
+    yield from zip(("anchor_pages", "anchor_texts", "anchor_counts"), links, strict=True)
     yield from text_columns(blocks.texts).items()
     yield from label_columns(pages, links, blocks, weights, stop).items()
     yield from _page_columns(pages, blocks.metadata.titles).items()
@@ -69,10 +61,9 @@ def _columns(
 
     vocabulary, regular_of, tokens, urls, anchors = _tokenise(blocks, pages, links, stop)
     del links
-    if tokens.word_starts[-1] > MAX_SHARD_WORDS:
-        raise UsageError(
-            f"a shard has more than {MAX_SHARD_WORDS:,} words; give its domain more shards"
-        )
+    if tokens.word_starts[-1] > MAX_WORDS:
+        raise UsageError(f"a segment has more than {MAX_WORDS:,} words; lower index_memory")
+    yield "term_keys", np.fromiter(map(term_key, vocabulary), np.uint64, len(vocabulary))
     yield "terms", Strings(vocabulary.data, narrow(vocabulary.starts))
     yield "block_positions", tokens.word_starts.astype(np.int32)
     shown = np.diff(tokens.word_starts) * weights * (blocks.kinds != DESCRIPTION)
@@ -127,6 +118,7 @@ def _page_columns(pages: Sequence[IndexPage], titles: list[str]) -> dict[str, Ar
     )
     return {
         "urls": Strings.of(page.url for page in pages),
+        "url_keys": np.array([spelling_key(page.url) for page in pages], np.uint64),
         "titles": Strings.of(shown),
         "domains": np.array([page.domain for page in pages], np.int32),
         "entry_depths": np.array([_entry_depth(page.url) for page in pages], np.uint8),

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from rankworker.catalog_file import CatalogFile
+from rankworker.index.reader import verify_segments
 from rankworker.layout import SNAPSHOT_FILES, DataFolder
 from rankworker.lease import Lease
 from rankworker.reader_cache import ReaderCache
@@ -141,6 +142,7 @@ def _problem_in(folder: Path) -> str:
     try:
         for name in SNAPSHOT_FILES:
             Columns(folder / name).verify()
+        verify_segments(folder)
     except StorageError as error:
         return str(error)
     return ""

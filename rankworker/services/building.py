@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from rankworker.index.build import DEFAULT_BUDGET
+from rankworker.index.reader import segment_files
 from rankworker.index.vectors import write_vectors
-from rankworker.layout import INDEX, DataFolder
+from rankworker.layout import DataFolder
 from rankworker.lease import Lease
 from webcore.embedding import ModelFiles
 from webcore.errors import NoSnapshotError, WorkerLostError
@@ -33,7 +35,7 @@ class BuildingService(BuildingServicer):
 
     async def Open(self, request: pb.OpenRequest, context: object) -> pb.Boundary:
         self._lease.check(request.job.lease)
-        build = await self._lease.run(self._open, request.job, request.crawl)
+        build = await self._lease.run(self._open, request)
         self._lease.check(request.job.lease)
         self._builds[request.job.snapshot, request.job.shard] = build
         return pb.Boundary(**to_fields(await self._lease.run(build.resolver.boundary)))
@@ -99,22 +101,25 @@ class BuildingService(BuildingServicer):
     ) -> AsyncIterator[pb.EmbedProgress]:
         """It works step by step, so that it stops when its caller does."""
         data, shard = self._data, request.shard
-        index = data.snapshot(shard, request.snapshot) / INDEX
-        if not index.parent.is_dir():
-            raise NoSnapshotError(f"{index.parent} does not exist")
+        if not (folder := data.snapshot(shard, request.snapshot)).is_dir():
+            raise NoSnapshotError(f"{folder} does not exist")
+        segments = segment_files(folder, request.updates_only)
         others = [data.snapshot(shard, n) for n in data.snapshots(shard) if n != request.snapshot]
         model = await to_thread(ModelFiles, request.model)
-        steps = write_vectors(index, reversed(others), model, max(request.threads, 1))
+        steps = write_vectors(segments, reversed(others), model, max(request.threads, 1))
         while counts := await to_thread(next, steps, None):
             yield pb.EmbedProgress(done=counts[0], total=counts[1])
 
-    def _open(self, job: pb.Job, crawl: int) -> "ShardBuild":
+    def _open(self, request: pb.OpenRequest) -> "ShardBuild":
         from rankworker.graph.build import ShardBuild  # a worker that only serves skips SciPy
 
-        data, shard = self._data, job.shard
+        data, job, shard = self._data, request.job, request.job.shard
         earlier = [data.snapshot(shard, n) for n in data.snapshots(shard) if n < job.snapshot]
-        previous = earlier[-1] if earlier else None
-        return ShardBuild(data.crawl(shard, crawl), data.snapshot(shard, job.snapshot), previous)
+        previous = earlier[-1] if earlier and not request.compact else None
+        budget = request.index_megabytes << 20 or DEFAULT_BUDGET
+        return ShardBuild(
+            data.crawl(shard, request.crawl), data.snapshot(shard, job.snapshot), previous, budget
+        )
 
     def _build(self, job: pb.Job) -> "ShardBuild":
         self._lease.check(job.lease)

@@ -6,9 +6,9 @@ import time
 from collections.abc import AsyncIterator, Callable
 from weakref import WeakValueDictionary
 
-from rankworker.index import Index
+from rankworker.index import ShardIndex
 from rankworker.index.search import execute
-from webcore.errors import NoSnapshotError, QuadrankError, UsageError
+from webcore.errors import NoSnapshotError, QuadrankError, StorageError, UsageError
 from webcore.messages.search import ShardFailure, ShardRequest, ShardResult, decode_calls, encode
 from webcore.stubs import searching_pb2_grpc
 from webcore.stubs.searching_pb2 import Calls, Outcomes
@@ -25,9 +25,9 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
     Opening an index and applying new hidden patterns take longer, and do not.
     """
 
-    def __init__(self, open_index: Callable[[int, str], Index]) -> None:
+    def __init__(self, open_index: Callable[[int, str], ShardIndex]) -> None:
         self._open_index = open_index
-        self._opened: WeakValueDictionary[tuple[int, str], Index] = WeakValueDictionary()
+        self._opened: WeakValueDictionary[tuple[int, str], ShardIndex] = WeakValueDictionary()
 
     async def Ask(self, requests: AsyncIterator[Calls], _: object) -> AsyncIterator[Outcomes]:
         async for request in requests:
@@ -64,7 +64,7 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
         return None
 
     def _prepare(self, call: ShardRequest, shard: str) -> None:
-        self._index(call, shard).visible(call.hidden)
+        self._index(call, shard).prepare(call.hidden)
 
     def _execute(self, call: ShardRequest, shard: str) -> ShardResult:
         try:
@@ -72,7 +72,7 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
         except Exception as error:  # the stream carries other queries, which must go on
             return _failure(shard, error)
 
-    def _index(self, call: ShardRequest, shard: str) -> Index:
+    def _index(self, call: ShardRequest, shard: str) -> ShardIndex:
         index = self._opened[call.snapshot, shard] = self._open_index(call.snapshot, shard)
         return index
 
@@ -82,5 +82,8 @@ def _failure(shard: str, error: Exception) -> ShardFailure:
         _log.error("a search failed", exc_info=error)
         return ShardFailure(f"shard {shard}: {error!r}")
     return ShardFailure(
-        str(error), isinstance(error, NoSnapshotError), isinstance(error, UsageError)
+        str(error),
+        isinstance(error, NoSnapshotError),
+        isinstance(error, UsageError),
+        isinstance(error, StorageError),
     )

@@ -5,10 +5,10 @@ import random
 import numpy as np
 import pytest
 
-from rankworker.index import passages, vectors, write_index
+from rankworker.index import passages, vectors
 from searchapi.semantic import THRESHOLD
 from tests.support.embedding import TOPICS, vector_of, write_model
-from tests.support.shards import Engine, name_of, page
+from tests.support.shards import Engine, name_of, page, write_indexes
 from webcore.columns import Columns
 from webcore.config import load_config
 from webcore.embedding import Encoder, ModelFiles, cosines, norms_of, quantised
@@ -148,7 +148,7 @@ def test_dot_products_are_exact(dimensions):
 
 
 def passages_of(folder, pages):
-    write_index(folder / "index", pages, None, None)
+    write_indexes({folder: (pages, [1] * len(pages))})
     reader = passages.PassageReader(Columns(folder / "index"))
     return [[each.text for each in reader.passages(n)] for n in range(len(pages))]
 
@@ -175,8 +175,13 @@ class TestCache:
     pages = tuple(page(n, f"Rooms {n} " + "fees " * n) for n in range(40))
 
     def embed(self, folder, pages, model, others=(), threads=1):
-        write_index(folder / "index", pages, None, None)
-        return vectors.write_vectors(folder / "index", others, ModelFiles(model), threads)
+        same = (
+            others[0]
+            if others and pages is self.pages and (others[0] / "vectors").exists()
+            else None
+        )
+        write_indexes({folder: (pages, [1] * len(pages))}, previous=lambda _: same)
+        return vectors.write_vectors([folder / "index"], others, ModelFiles(model), threads)
 
     def test_only_what_changed_is_embedded(self, tmp_path, model):
         a, b, c, d, e = (tmp_path / name for name in "abcde")
@@ -206,7 +211,11 @@ class TestCache:
             left -= next(job)[0]
             job.close()
         assert list(self.embed(tmp_path / "3", self.pages, model))[-1] == (left, left) != (0, 0)
-        assert sorted(each.name for each in (tmp_path / "3").iterdir()) == ["index", "vectors"]
+        assert sorted(each.name for each in (tmp_path / "3").iterdir()) == [
+            "index",
+            "statistics",
+            "vectors",
+        ]
 
 
 def test_pooling_and_prefixes_are_honoured(tmp_path):

@@ -4,15 +4,10 @@ import asyncio
 from types import SimpleNamespace
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
-from rankworker.index import (
-    Index,
-    IndexPage,
-    count_blocks,
-    index_tally,
-    write_index,
-    write_statistics,
-)
+from rankworker.index import IndexBuild, IndexPage, PageDigests, ShardIndex
+from rankworker.index.reader import segment_files
 from rankworker.index.search import execute, query_phase
 from rankworker.index.vectors import write_vectors
 from searchapi.scatter_gather import ScatterGather
@@ -48,14 +43,30 @@ def name_of(result):
     return result.url.split("/", 3)[3]
 
 
+def digests_of(pages):
+    inputs = [((p.url, p.domain, p.text()) for p in pages), (p.anchors() for p in pages)]
+    hashes = ([xxh3_64_intdigest(ascii(each).encode()) for each in some] for some in inputs)
+    return PageDigests(*(np.array(each, np.uint64) for each in hashes))
+
+
+def write_indexes(shards, stop_words=None, previous=lambda folder: None, **budget):
+    """`shards` has for each folder its pages, best first, and their scores."""
+    builds = [
+        IndexBuild(pages, digests_of(pages), previous(folder), **budget)
+        for folder, (pages, _) in shards.items()
+    ]
+    blocks = pool([each.count_blocks() for each in builds])
+    written = [b.write(f, stop_words, n) for b, f, n in zip(builds, shards, blocks, strict=True)]
+    for each, totals in zip(written, pool([each.tally() for each in written]), strict=True):
+        each.finish(np.array(shards[each.folder][1], np.float64), totals)
+
+
 class Shard:
     """The pages have equal scores unless `scores` gives them, best first."""
 
     def __init__(self, folder, pages, stop_words=None, scores=None):
-        write_index(folder / "index", pages, stop_words, None)
-        write_statistics(folder / "statistics", index_tally(folder / "index"))
-        scores = np.array(scores or [1 / len(pages) for _ in pages], np.float64)
-        self.index = Index(folder / "index", folder / "statistics", scores)
+        write_indexes({folder: (pages, scores or [1 / len(pages) for _ in pages])}, stop_words)
+        self.index = ShardIndex(folder)
         self.stop = stop_list(stop_words)
 
     def find(self, text, order="pagerank", synonyms=()):
@@ -104,19 +115,18 @@ class Engine:
     def of(cls, folder, pages, shards=1, stop_words=None, **settings):
         """`pages` come best first, and are dealt out to the shards in turn."""
         scores = np.linspace(1.1, 1, len(pages)) / len(pages)
-        dealt = [pages[n::shards] for n in range(shards)]
-        paths = [folder / f"{shards}-{n}" for n in range(shards)]
-        for path, some, blocks in zip(paths, dealt, pool([*map(count_blocks, dealt)]), strict=True):
-            write_index(path / "index", some, stop_words, blocks)
-        indexes, tallies = {}, pool([index_tally(path / "index") for path in paths])
-        for n, path in enumerate(paths):
-            write_statistics(path / "statistics", tallies[n])
-            if model := settings.get("semantic"):
-                list(write_vectors(path / "index", [], ModelFiles(model), 1))
-            indexes[path.name] = Index(
-                path / "index", path / "statistics", scores[n::shards].copy()
-            )
-        numbers = tuple(range(max(each.domain for each in pages) + 1))
+        dealt = {
+            folder / f"{shards}-{n}": (pages[n::shards], scores[n::shards]) for n in range(shards)
+        }
+        write_indexes(dealt, stop_words)
+        for path in dealt if (model := settings.get("semantic")) else ():
+            list(write_vectors(segment_files(path), [], ModelFiles(model), 1))
+        return cls.over(dealt, max(each.domain for each in pages) + 1, stop_words, **settings)
+
+    @classmethod
+    def over(cls, folders, domains=1, stop_words=None, **settings):
+        indexes = {path.name: ShardIndex(path) for path in folders}
+        numbers = tuple(range(domains))
         domains = tuple(DomainSummary(f"d{n}", "") for n in numbers)
         corpus = Corpus(1, domains, tuple(ShardSummary(name, numbers) for name in indexes))
         manifest = Manifest(1, "", corpus, 0, 0, SimpleNamespace(), stop_words)

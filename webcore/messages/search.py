@@ -70,12 +70,16 @@ class OpenIndex(Struct, frozen=True, array_like=True, tag=5):
     """Opens the shard's index, and returns its summary."""
 
 
+class OpenUpdates(Struct, frozen=True, array_like=True, tag=8):
+    """Returns the summary of the pages that have been updated since the ranking."""
+
+
 class OpenVectors(Struct, frozen=True, array_like=True, tag=7):
     """Opens the vectors of the shard's passages, if they have been written."""
 
 
 class Hit(Struct, frozen=True, array_like=True):
-    page: int
+    page: int  # names its segment too
     url: str
     title: str
     domain: int
@@ -119,12 +123,21 @@ class Candidates(Struct, frozen=True, array_like=True, tag=2):
     lists: list[list[Candidate]]  # one for each prefix, word or group
 
 
+class UpdatesSummary(Struct, frozen=True, array_like=True, tag=7):
+    revision: int = 0  # how many updates have been applied
+    term_filter: bytes = b""  # empty if no page has been added
+    stem_filter: bytes = b""
+    languages: list[str] = []
+    pages: int = 0  # in the update segments
+
+
 class IndexSummary(Struct, frozen=True, array_like=True, tag=3):
     term_filter: bytes
     stem_filter: bytes
     languages: list[str]  # of its stems
     pages: int  # in the whole cluster
     has_auxiliary_terms: bool  # an index of format 1 has none
+    updates: UpdatesSummary = UpdatesSummary()
 
 
 class VectorsSummary(Struct, frozen=True, array_like=True, tag=6):
@@ -138,8 +151,9 @@ class PageCounts(Struct, frozen=True, array_like=True, tag=5):
 
 class ShardFailure(Struct, frozen=True, array_like=True, tag=4):
     message: str
-    gone: bool = False  # the snapshot has been deleted
+    gone: bool = False  # the snapshot, or a hit's segment, has been deleted
     refused: bool = False  # the query is past a limit
+    damaged: bool = False  # its files cannot be read
 
 
 Task: TypeAlias = (
@@ -150,6 +164,7 @@ Task: TypeAlias = (
     | CountPages
     | DistinctiveTerms
     | OpenIndex
+    | OpenUpdates
     | OpenVectors
 )
 ShardResult: TypeAlias = (
@@ -157,6 +172,7 @@ ShardResult: TypeAlias = (
     | FetchResult
     | Candidates
     | IndexSummary
+    | UpdatesSummary
     | VectorsSummary
     | PageCounts
     | ShardFailure

@@ -111,8 +111,8 @@ MAX_WORDS = 32  # of a forgiving query, so that a page's set of them is one inte
 
 
 def idf(having: int, pages: int) -> float:
-    """BM25's inverse document frequency."""
-    return math.log(1 + (pages - having + 0.5) / (having + 0.5))
+    """BM25's inverse document frequency. Pages added since the ranking are not in `pages`."""
+    return math.log(1 + (max(pages - having, 0) + 0.5) / (having + 0.5))
 
 
 def coverage(words: tuple[Word, ...], present: int = -1) -> float:

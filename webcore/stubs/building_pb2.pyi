@@ -76,7 +76,13 @@ class OpenRequest(_message.Message):
 
     JOB_FIELD_NUMBER: _builtins.int
     CRAWL_FIELD_NUMBER: _builtins.int
+    INDEX_MEGABYTES_FIELD_NUMBER: _builtins.int
+    COMPACT_FIELD_NUMBER: _builtins.int
     crawl: _builtins.int
+    index_megabytes: _builtins.int
+    """that writing one segment may take; 0 is the default"""
+    compact: _builtins.bool
+    """share no segment with the last snapshot"""
     @_builtins.property
     def job(self) -> Global___Job: ...
     def __init__(
@@ -84,10 +90,12 @@ class OpenRequest(_message.Message):
         *,
         job: Global___Job | None = ...,
         crawl: _builtins.int = ...,
+        index_megabytes: _builtins.int = ...,
+        compact: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["crawl", b"crawl", "job", b"job"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compact", b"compact", "crawl", b"crawl", "index_megabytes", b"index_megabytes", "job", b"job"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -650,11 +658,14 @@ class EmbedRequest(_message.Message):
     SHARD_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     THREADS_FIELD_NUMBER: _builtins.int
+    UPDATES_ONLY_FIELD_NUMBER: _builtins.int
     snapshot: _builtins.int
     shard: _builtins.str
     model: _builtins.str
     """a Hugging Face id, or the absolute path of a folder on the worker"""
     threads: _builtins.int
+    updates_only: _builtins.bool
+    """only the pages that have changed since the ranking"""
     def __init__(
         self,
         *,
@@ -662,10 +673,11 @@ class EmbedRequest(_message.Message):
         shard: _builtins.str = ...,
         model: _builtins.str = ...,
         threads: _builtins.int = ...,
+        updates_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "shard", b"shard", "snapshot", b"snapshot", "threads", b"threads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "shard", b"shard", "snapshot", b"snapshot", "threads", b"threads", "updates_only", b"updates_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
