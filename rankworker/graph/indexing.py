@@ -58,7 +58,8 @@ def _hashes(texts: Iterable[str]) -> Array:
 def _sums(hashes: Array, counts: Ints, starts: memoryview) -> Array:
     """A sum is the same however a text's count is spread over rows."""
     running = np.append(np.uint64(0), np.cumsum(hashes * counts.astype(np.uint64)))
-    return np.diff(running[np.asarray(starts)])
+    sums: Array = np.diff(running[np.asarray(starts)])
+    return sums
 
 
 class CrawledPages(Sequence[IndexPage]):

@@ -125,9 +125,9 @@ class IndexBuild:
                 usable.append(_OldSegment(old.path, np.where(live, old.ranks, NONE), old.is_full))
                 unindexed[usable[-1].ranks] = False
         sizes = [
-            (np.count_nonzero(old.ranks != NONE), len(old.ranks), old.is_full) for old in usable
+            (int((old.ranks != NONE).sum()), len(old.ranks), old.is_full) for old in usable
         ]
-        merged = segments_to_merge(sizes, np.count_nonzero(unindexed))
+        merged = segments_to_merge(sizes, int(unindexed.sum()))
         for number in merged:
             unindexed[usable[number].ranks] = True
         kept = [old for number, old in enumerate(usable) if number not in merged]

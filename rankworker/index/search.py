@@ -213,7 +213,7 @@ def _counts(segment: Segment, pages: Ints) -> dict[int, int]:
     return dict(zip(present.tolist(), counts[present].tolist(), strict=True))
 
 
-def _best(segment: Segment, pages: Ints, keys: Floats | None, count: int) -> Ints:
+def _best(segment: Segment, pages: Ints, keys: Array | None, count: int) -> Ints:
     """The places of the first `count` of `pages`: by the highest key, and then by rank."""
     if keys is None:
         if segment.is_in_rank_order:

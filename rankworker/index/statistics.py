@@ -54,7 +54,7 @@ def term_tally(folder: Path, ranks: Sequence[Ints]) -> KeyCounts:
             np.diff(starts) if live.all() else live_counts(starts, columns["posting_pages"], live)
         )
         terms = summed([terms, KeyCounts(columns["term_keys"], counts)])
-        totals += np.count_nonzero(live), int(columns["lengths"][live].sum())
+        totals += int(live.sum()), int(columns["lengths"][live].sum())
     return KeyCounts(np.append(terms.keys, _TOTALS), np.append(terms.counts, totals))
 
 
