@@ -29,7 +29,7 @@ _MIN_NODES = 512  # with fewer nodes than this, the cost of one more call does
 
 
 class _Slice(NamedTuple):
-    """The links into consecutive nodes: a column for each, or else a run that begins at `starts`."""
+    """The links into consecutive nodes: a column for each, or a run that begins at `starts`."""
 
     nodes: slice
     sources: Ints

@@ -1,6 +1,6 @@
 """Resolves the URLs in links to node numbers."""
 
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,9 +34,8 @@ class LinkResolver:
         urls = [self._table.url[row] for row in self._foreign_rows.tolist()]
         return Boundary(len(self.node_rows), urls, self._table.owner[self._foreign_rows])
 
-    def resolve(self, urls: list[str]) -> Destinations:
-        rows = np.array([self._row_of.get(url, -1) for url in urls], np.int64)
-        local = self._local
+    def resolve(self, urls: Sequence[str]) -> Destinations:
+        rows, local = _rows_of(urls, self._table.url if urls else ()), self._local
         return Destinations(
             local.node[rows], local.domain[rows], local.hops[rows], local.onward[rows]
         )
@@ -53,9 +52,15 @@ class LinkResolver:
         node[hops > MAX_REDIRECTS] = NONE
         return Destinations(node, domain, hops, onward)
 
-    @cached_property
-    def _row_of(self) -> dict[str, int]:
-        return {url: row for row, url in enumerate(self._table.url)}
+
+def _rows_of(urls: Sequence[str], column: Sequence[str]) -> Ints:
+    """Each URL's row, or -1. Python's 64-bit hashes are salted, so no site can make two collide."""
+    wanted, hashes = (np.fromiter(map(hash, each), np.int64, len(each)) for each in (urls, column))
+    if not len(hashes):
+        return np.full(len(wanted), -1)
+    order = hashes.argsort()
+    rows = order[hashes[order[:-1]].searchsorted(wanted)]
+    return np.where(hashes[rows] == wanted, rows, -1)
 
 
 def _positions(rows: Ints, size: int) -> Ints:

@@ -1,12 +1,17 @@
 """A shard's nodes and their distinct links."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from webcore.arrays import Array, Ints, Mask, owners_of, starts_of
+from webcore.arrays import Array, Ints, Mask, run_starts, spans, starts_of
+from webcore.cancellation import check_cancelled
 from webcore.messages.ranking import Anchors, BoundaryNodes, Destinations
 from webcore.tables import NONE, UrlTable
+
+_BATCH_LINKS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -46,40 +51,64 @@ class ShardLinks:
 
 
 def build_subgraph(table: UrlTable, resolved: Destinations, base: int, nodes: int) -> ShardLinks:
-    """A node gets the links of all its twins, without duplicates or self-links."""
-    source_rows = owners_of(table.link_starts)
-    sources, targets = resolved.node[source_rows], resolved.node[table.link_targets]
-    counted = np.flatnonzero((targets != NONE) & (targets != sources))
-    links, first, link_of = np.unique(
-        _pairs(sources[counted] - base, targets[counted]), return_index=True, return_inverse=True
-    )
-    link_sources, link_targets = _unpair(links)
-    sample = counted[first]
-    crossing = resolved.domain[source_rows[sample]] != resolved.domain[table.link_targets[sample]]
+    """A node gets the links of all its twins, without duplicates or self-links.
 
-    texts = table.link_anchors[counted]
-    has_text = np.diff(table.anchors.starts)[texts] > 0
-    link, text = _unpair(_distinct(_pairs(link_of[has_text], texts[has_text])))
-    labels, counts = np.unique(_pairs(link_targets[link], text), return_counts=True)
+    A link is one sortable key: its source within a batch, its target, and the number of its text.
+    """
+    # Targets are numbered densely, in order, so that a key's width does not grow with the cluster.
+    targets, first_rows, target_of = np.unique(resolved.node, True, True)
+    domains, has_text = resolved.domain[first_rows], np.diff(table.anchors.starts) > 0
+    text_bits, target_bits = len(has_text).bit_length(), len(targets).bit_length()
+    text_mask, target_mask = (1 << text_bits) - 1, (1 << target_bits) - 1
+    label_bits, first_own = text_bits + target_bits, np.searchsorted(targets, base)
+
+    link_targets, degrees = np.empty(len(table.link_targets), np.int32), np.zeros(nodes, np.int32)
+    labels = np.empty(len(table.link_targets), np.int64)  # a target and a text
+    links = cross_links = labelled = 0
+    for rows in _batches(table, resolved.node - base, nodes, most_nodes=1 << (63 - label_bits)):
+        check_cancelled()
+        first = int(target_of[rows[0]])
+        lengths = table.link_starts[rows + 1] - table.link_starts[rows]
+        at = spans(table.link_starts[rows], lengths)
+        source, target = np.repeat(target_of[rows], lengths), target_of[table.link_targets[at]]
+        keys = ((source - first) << target_bits | target) << text_bits | table.link_anchors[at]
+        keys = _distinct(np.sort(keys[(target != source) & (targets[target] != NONE)]))
+
+        found = keys[has_text[keys & text_mask]] & ((1 << label_bits) - 1)
+        labels[labelled : (labelled := labelled + len(found))] = found
+        keys = _distinct(keys >> text_bits)
+        source, target = (keys >> target_bits) + first, keys & target_mask
+        link_targets[links : (links := links + len(keys))] = targets[target]
+        cross_links += int(np.count_nonzero(domains[source] != domains[target]))
+        counts = np.bincount(source - first)
+        degrees[first - first_own :][: len(counts)] = counts
+
+    labels = labels[:labelled]
+    labels.sort()
+    starts = run_starts(labels)
+    labels, counts = labels[starts[:-1]], np.diff(starts).astype(np.int32)
+    del starts
     return ShardLinks(
-        Subgraph(base, starts_of(np.bincount(link_sources, minlength=nodes)), link_targets),
-        int(np.count_nonzero(crossing)),
-        *_unpair(labels),
-        counts.astype(np.int32),
+        Subgraph(base, starts_of(degrees), link_targets[:links].copy()),
+        cross_links,
+        targets.astype(np.int32)[labels >> text_bits],
+        (labels & text_mask).astype(np.int32),
+        counts,
     )
 
 
-def _pairs(high: Array, low: Array) -> Array:
-    pairs: Array = high.astype(np.int64) << 32 | low
-    return pairs
+def _batches(table: UrlTable, node: Ints, nodes: int, most_nodes: int) -> Iterator[Ints]:
+    """The rows that have links, in the order of their `node`. A node's rows share a batch."""
+    lengths = np.diff(table.link_starts)
+    rows = np.flatnonzero((lengths > 0) & (node >= 0) & (node < nodes))
+    rows = rows[np.argsort(node[rows], kind="stable")]
+    starts = run_starts(node[rows])
+    firsts = starts[:-1]
+    batch = starts_of(lengths[rows])[firsts] // _BATCH_LINKS
+    batch += node[rows[firsts]] // min(most_nodes, max(nodes, 1))
+    return (rows[begin:end] for begin, end in pairwise(starts[run_starts(batch)]))
 
 
-def _unpair(pairs: Array) -> tuple[Array, Array]:
-    return (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
-
-
-def _distinct(values: Array) -> Array:
-    """By sorting, which here is many times faster than the hashing in `np.unique`."""
-    values = np.sort(values)
-    distinct: Array = values[np.diff(values, prepend=-1) != 0]
+def _distinct(ascending: Array) -> Array:
+    distinct: Array = ascending[run_starts(ascending)[:-1]]
     return distinct
