@@ -2,9 +2,10 @@
 
 import codecs
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from crawler.extraction.sniffing import is_html, media_type
+from crawler.extraction.sniffing import MEDIA_OR_ARCHIVE, OLE, PDF, RTF, ZIP, is_html, media_type
 from webcore.documents import type_by_ending
 from webcore.records import FileType
 
@@ -12,18 +13,12 @@ SIGNATURE_BYTES = 1024
 
 Container = Literal["pdf", "zip", "ole", "rtf", "text", "unknown"]
 
-_ZIP_ENTRY = re.compile(rb"PK\x03\x04.{26}", re.DOTALL)
+_ZIP_ENTRY = re.compile(ZIP + rb".{26}", re.DOTALL)
 _OFFICE_PART = re.compile(
     rb"\[Content_Types\]\.xml|_rels/|docProps/|customXml/|word/|xl/|ppt/"
     rb"|mimetypeapplication/vnd\.oasis\.opendocument\.(?:text|spreadsheet|presentation)"
 )
-_OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _PDF = re.compile(rb"%PDF-\d\.\d\s.*? 0 obj", re.DOTALL)  # servers' warnings may come before it
-_MEDIA_OR_ARCHIVE = re.compile(
-    rb"\x89PNG|GIF8[79]a|\xff\xd8\xff|II\*\0|MM\0\*|RIFF....(?:WEBP|WAVE|AVI )|....ftyp|ID3[\2-\4]"
-    rb"|OggS\0|\x1aE\xdf\xa3|\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x7fELF|%!PS",
-    re.DOTALL,
-)
 _BINARY_BYTE = re.compile(rb"[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _DECLARED: dict[FileType, re.Pattern[str]] = {
     "pdf": re.compile(r"/(?:x-)?pdf$"),
@@ -39,23 +34,31 @@ class DocumentFormat(NamedTuple):
     claimed: FileType | None  # by the name or the declared type; it serves if the bytes are no help
 
 
+@lru_cache(16)
+def _by_header(content_type: str) -> FileType | None:
+    declared = media_type(content_type)
+    return next((kind for kind, name in _DECLARED.items() if name.search(declared)), None)
+
+
 def sniff_document(url: str, content_type: str, body: bytes) -> DocumentFormat | None:
     """None for HTML, images, archives and the like, whatever they are called."""
-    start, declared = body[:SIGNATURE_BYTES], media_type(content_type)
-    by_header = next((kind for kind, name in _DECLARED.items() if name.search(declared)), None)
-    by_name = type_by_ending(url)
+    start, by_header, by_name = (
+        body[:SIGNATURE_BYTES],
+        _by_header(content_type),
+        type_by_ending(url),
+    )
     claimed = by_name or by_header
-    is_office = bool({by_name, by_header} & {"word", "slides", "sheet"})
     if entry := _ZIP_ENTRY.match(start):
+        is_office = bool({by_name, by_header} & {"word", "slides", "sheet"})
         is_package = is_office or _OFFICE_PART.match(start, entry.end())
         return DocumentFormat("zip", claimed) if is_package else None
-    if start.startswith(_OLE):
+    if start.startswith(OLE):
         return DocumentFormat("ole", claimed)
-    if start.startswith(b"{\\rtf"):
+    if start.startswith(RTF):
         return DocumentFormat("rtf", "word")
-    if _MEDIA_OR_ARCHIVE.match(start):
+    if MEDIA_OR_ARCHIVE.match(start):
         return None
-    if start.lstrip().startswith(b"%PDF-") or (claimed == "pdf" and _PDF.search(start)):
+    if start.lstrip().startswith(PDF) or (claimed == "pdf" and _PDF.search(start)):
         return DocumentFormat("pdf", "pdf")
     if claimed is None or is_html(content_type, start):
         return None

@@ -7,7 +7,6 @@ request are told apart and left out.
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
-from itertools import islice
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
@@ -160,10 +159,12 @@ def _datelines(url: str, tree: LexborHTMLParser, text: Text) -> list[str]:
 
 
 def _body_classes(tree: LexborHTMLParser) -> set[str]:
-    return set((tree.body.attrs.get("class") or "").split()) if tree.body else set()
+    return set((body.attributes.get("class") or "").split()) if (body := tree.body) else set()
 
 
 def _dated_elements(survey: Survey) -> list[LexborNode]:
+    if not survey.dated and not survey.articles:
+        return []
     found = survey.dated[:_MAX_ELEMENTS]
     for article in survey.articles[:_MAX_ARTICLES]:
         found += article.css(_MICROFORMATS)[:_MAX_ELEMENTS]
@@ -227,7 +228,7 @@ def _marked_dates(
     days: dict[str, set[str]] = {"published": set(), "modified": set(), "bare": set()}
     owned: dict[int, bool] = {}
     for element in elements:
-        around = list(islice(ancestors(element), _MAX_ANCESTORS))
+        around = list(ancestors(element, _MAX_ANCESTORS))
         article = next(filter(_is_article, around), None)
         if article is not None and article.mem_id not in owned:
             owned[article.mem_id] = _is_own_article(url, article, title)
@@ -266,7 +267,7 @@ def _is_own_article(url: str, article: LexborNode, title: str) -> bool:
             return True
     parent = article.parent
     siblings = sum(map(_is_article, child_elements(parent))) if parent else 1
-    outer = islice(ancestors(article), _MAX_WRAPPERS)
+    outer = ancestors(article, _MAX_WRAPPERS)
     return siblings == 1 and not any(_is_article(each) or _has_foreign_name(each) for each in outer)
 
 
@@ -330,7 +331,7 @@ def _is_by(before: str) -> bool:
 
 
 def _follows_main_heading(element: LexborNode) -> bool:
-    for each in (element, *islice(ancestors(element), 1)):
+    for each in (element, *ancestors(element, 1)):
         before = each.prev
         while before is not None and not before.is_element_node:
             before = before.prev

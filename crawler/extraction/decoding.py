@@ -5,6 +5,7 @@ At one bad byte, lxml would lose the rest of the page, and UnicodeDammit garble 
 
 import codecs
 import re
+from functools import lru_cache
 
 import webencodings
 
@@ -12,7 +13,8 @@ from crawler.extraction.tags import ATTRIBUTE, ATTRIBUTES, BOGUS_COMMENT, COMMEN
 
 DECLARATION_WINDOW = 64 * 1024  # bytes searched for a meta tag
 _GUESS_WINDOW = 16 * 1024
-_EARLY_TAGS = 12  # past these, it pays to look whether a declaration follows at all
+_EARLY_BYTES = 1024  # past these, it pays to look whether a declaration follows at all
+_CACHED = 16
 
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -36,9 +38,9 @@ _GUESSES = {
     "cp1256": "windows-1256",
     "cp874": "windows-874",
 }
-_MARKUP = re.compile(
-    rb"%s|%s|<meta(?=[\s/])(%s)>|</?%s%s"
-    % (COMMENT, BOGUS_COMMENT, ATTRIBUTES, TAG_NAME, ATTRIBUTES),
+_UP_TO_A_META = re.compile(
+    rb"(?:[^<]++|%s|%s|(?!<meta[\s/])<(?:/?%s%s)?+)*+(?:<meta(%s)>|<meta%s|\Z)"
+    % (COMMENT, BOGUS_COMMENT, TAG_NAME, ATTRIBUTES, ATTRIBUTES, ATTRIBUTES),
     re.I,
 )
 _CHARSET = re.compile(rb"""charset\s*+=\s*+(?:"([^"]*)"|'([^']*)'|([^\s;,"'][^\s;,]*))""", re.I)
@@ -48,9 +50,9 @@ _HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
 
 def to_utf8(body: bytes, content_type: str, xml: bool = False) -> tuple[bytes, str]:
     """The page as valid UTF-8, and the WHATWG name of the encoding that it came in."""
-    for mark, name in _MARKS.items():
-        if body.startswith(mark):
-            return _transcode(body[len(mark) :], name), name
+    if body.startswith(tuple(_MARKS)):
+        mark = next(filter(body.startswith, _MARKS))
+        return _transcode(body[len(mark) :], _MARKS[mark]), _MARKS[mark]
     name = (
         _charset_in(content_type.encode(errors="replace"))
         or _declared(body[:DECLARATION_WINDOW], xml)
@@ -62,6 +64,8 @@ def to_utf8(body: bytes, content_type: str, xml: bool = False) -> tuple[bytes, s
 def _transcode(body: bytes, name: str) -> bytes:
     if name == "replacement":
         return "\ufffd".encode()
+    if name in ("utf-8", "windows-1252") and body.isascii():
+        return body
     if name == "utf-8" and _is_utf8(body):
         return body
     codec = (webencodings.lookup(name) or webencodings.UTF8).codec_info
@@ -83,6 +87,7 @@ def _named(label: bytes) -> str | None:
     return None if encoding is None else str(encoding.name)
 
 
+@lru_cache(_CACHED)
 def _charset_in(content_type: bytes) -> str | None:
     found = _CHARSET.search(content_type)
     return _named(found[1] or found[2] or found[3] or b"") if found else None
@@ -96,23 +101,22 @@ def _declared(start: bytes, xml: bool) -> str | None:
 
 
 def _declared_in_meta(start: bytes) -> str | None:
-    last_mention = len(start)
-    for count, tag in enumerate(_MARKUP.finditer(start)):
-        if count == _EARLY_TAGS:
-            last_mention = start.lower().rfind(b"charset")
-        if tag.start() > last_mention:
-            break
-        if tag[1] is None:
-            continue
-        pairs = reversed(ATTRIBUTE.findall(tag[1].lower()))  # the first of a name counts
-        attributes = {name: _unquoted(value) for name, value in pairs}
-        name = None
-        if b"charset" in attributes:
-            name = _named(attributes[b"charset"])
-        elif attributes.get(b"http-equiv") == b"content-type":
-            name = _charset_in(attributes.get(b"content", b""))
-        if name:
+    if b"charset" not in start[:_EARLY_BYTES] and b"charset" not in start.lower():
+        return None
+    for tag in _UP_TO_A_META.finditer(start):
+        if tag[1] and (name := _declared_by(tag[1])):
             return name
+    return None
+
+
+@lru_cache(_CACHED)
+def _declared_by(meta: bytes) -> str | None:
+    pairs = reversed(ATTRIBUTE.findall(meta.lower()))  # the first of a name counts
+    attributes = {name: _unquoted(value) for name, value in pairs}
+    if b"charset" in attributes:
+        return _named(attributes[b"charset"])
+    if attributes.get(b"http-equiv") == b"content-type":
+        return _charset_in(attributes.get(b"content", b""))
     return None
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from crawler.extraction.tags import without_block_breaks
+from crawler.extraction.tags import Attributes, without_block_breaks
 from crawler.extraction.text import collapse
 from webcore.records import Text
 
@@ -19,6 +19,7 @@ MAX_DESCRIPTION_LENGTH = 5000
 
 Item = dict[str, Any]
 
+_FEW = 5  # searches of a list, which together cost less than hashing its texts
 _META_DESCRIPTIONS = (
     "description",
     "og:description",
@@ -42,20 +43,20 @@ class Declarations(NamedTuple):
     items: list[Item]  # the top-level objects of the JSON-LD, and those of its @graph
 
 
-def read_declarations(metas: Iterable[LexborNode], scripts: Iterable[LexborNode]) -> Declarations:
+def read_declarations(metas: Iterable[Attributes], scripts: list[LexborNode]) -> Declarations:
     contents: dict[str, str] = {}
     for meta in metas:
-        get = meta.attributes.get
+        get = meta.get
         if content := get("content"):
             name = get("property") or get("name") or get("http-equiv") or ""
             contents.setdefault(name.strip().lower(), content)
-    return Declarations(contents, list(_json_ld(scripts)))
+    return Declarations(contents, list(_json_ld(scripts)) if scripts else [])
 
 
 def _json_ld(scripts: Iterable[LexborNode]) -> Iterator[Item]:
     room = MAX_JSON_LD_LENGTH
     for script in scripts:
-        if "ld+json" not in (script.attrs.get("type") or "").lower():
+        if "ld+json" not in (script.attributes.get("type") or "").lower():
             continue
         source = script.text()
         if (room := room - len(source)) < 0:
@@ -85,17 +86,19 @@ def _listed(value: object) -> list[Any]:
 
 def read_descriptions(declared: Declarations, images: list[LexborNode], text: Text) -> list[str]:
     """The distinct descriptions, less those that the page also shows as a block or its title."""
+    if not (declared.metas or declared.items or images):
+        return []
     written = chain(
         map(declared.metas.get, _META_DESCRIPTIONS),
         _json_ld_texts(declared.items),
-        (image.attrs.get("alt") for image in images),
+        (image.attributes.get("alt") for image in images),
     )
     distinct = islice(dict.fromkeys(filter(None, written)), MAX_DESCRIPTIONS)
     found = dict.fromkeys(
         collapse(without_block_breaks(each[:MAX_DESCRIPTION_LENGTH])) for each in distinct
     )
-    shown = found.keys() & chain(("", text.title), text.blocks) if found else ()
-    return [each for each in found if each not in shown]
+    shown = set(text.blocks) if len(found) > _FEW else text.blocks
+    return [each for each in found if each and each != text.title and each not in shown]
 
 
 def _json_ld_texts(items: list[Item]) -> Iterator[str]:

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from selectolax.lexbor import LexborNode
-
 from crawler.extraction.limits import MAX_KEYWORDS_LENGTH
+from crawler.extraction.tags import Attributes
 
 _DIRECTIVE = re.compile(r"[\w-]+")
 _SETTING = re.compile(r"preview\s*+:\s*+none")
@@ -16,12 +15,11 @@ _TAKE_A_VALUE = frozenset(
 )
 
 
-def robots_directives(metas: Iterable[LexborNode], headers: Iterable[str], agent: str) -> set[str]:
+def robots_directives(metas: Iterable[Attributes], headers: Iterable[str], agent: str) -> set[str]:
     """The directives addressed to all crawlers or to `agent`, in lower case."""
     us = {"robots", "*", agent.partition("/")[0].lower()}
     values = list(headers)
-    for meta in metas:
-        attributes = meta.attributes
+    for attributes in metas:
         name = (attributes.get("name") or attributes.get("http-equiv") or "").strip().lower()
         if name in us or name == "x-robots-tag":
             values.append(attributes.get("content") or "")

@@ -24,6 +24,7 @@ def has_robots_directive(headers: Headers) -> bool:
 
 def validator(headers: Headers, name: str) -> str:
     """An ETag or Last-Modified value, if it can be sent back byte for byte."""
-    value = headers.get(name, "")
+    if not (value := headers.get(name)):
+        return ""
     usable = len(value) <= MAX_VALIDATOR_LENGTH and value.isascii() and value.isprintable()
     return value if usable and not has_robots_directive(headers) else ""

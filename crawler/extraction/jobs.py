@@ -1,14 +1,17 @@
 """Extraction jobs: their messages, the loop that runs them under limits, and their failures.
 
-A job is pickled. Its result is MessagePack, since its sender parses hostile input.
+Jobs travel in batches, since waking a process costs as much as reading a small page. A batch is
+pickled. Its answer is MessagePack, since its sender parses hostile input.
 """
 
+import gc
 import pickle
 import resource
 import signal
 import socket
 import struct
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -25,35 +28,33 @@ from webcore.plaintext import printable
 from webcore.records import Outcome, Visit
 
 OUT_OF_MEMORY = 12  # an exit code
-RESULT_LENGTH = struct.Struct("<I")
+ANSWER_LENGTH = struct.Struct("<I")
 
-_JOB_LENGTHS = struct.Struct("<II")
+_HEAD_LENGTH = struct.Struct("<I")
+_READ_BUFFER = 256 << 10
+_YOUNG_OBJECTS = 50_000  # before a collection within a batch; a page makes many, and no cycles
 _WALL_CLOCK_FACTOR = 20  # limits are in CPU time; this one ends a process that is stuck without any
 _MAX_GROWTH = 128 << 20  # a process that has used more is replaced, which returns the memory
+_ATTEMPTS_TO_START = 3  # a fork server that is dying can still take the second request
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 Extracted = tuple[Visit, PackedPage | None]
 
 
-class JobResult(NamedTuple):
-    visit: Visit
-    page: PackedPage | None
+class Answer(NamedTuple):
+    results: list[Extracted]
+    cpu_seconds: float  # that the process has used so far
     is_last: bool  # the process takes no more jobs
 
 
-decode_result = msgpack.Decoder(JobResult).decode
+decode_answer = msgpack.Decoder(Answer).decode
+_decode_options = msgpack.Decoder(ExtractOptions).decode
 
 
 class Job:
     def __init__(self, content: Content, options: ExtractOptions) -> None:
         self.content, self.options = content, options
-        self.is_retry = False
-
-    def message(self) -> tuple[bytes, bytes]:
-        url, status, headers, body = self.content
-        seconds = seconds_for(self.content, self.options)
-        head = pickle.dumps((url, status, list(headers.items()), self.options, seconds))
-        return _JOB_LENGTHS.pack(len(head), len(body)) + head, body
+        self.is_retry, self._lost_servers = False, 0
 
     def after_exit(self, code: int | None, was_alone: bool = True) -> Extracted | None:
         """The result of a job whose process has ended, or None to run it again in another.
@@ -66,7 +67,8 @@ class Job:
         # Native code aborts when it cannot allocate.
         if code in (OUT_OF_MEMORY, -signal.SIGABRT) and was_alone:
             return self._failed(Outcome.REFUSED, "needed more memory than the limit allows")
-        if not self.is_retry:
+        self._lost_servers += code is None
+        if not self.is_retry or (code is None and self._lost_servers < _ATTEMPTS_TO_START):
             self.is_retry = True
             return None
         if code is None:
@@ -81,22 +83,42 @@ class Job:
         return unread(self.content, self.options, outcome, f"reading it {what}"), None
 
 
+def message(batch: Sequence[Job]) -> list[bytes]:
+    """The parts to send to an extraction process."""
+    heads, bodies = [], []
+    for job in batch:
+        url, status, headers, body = job.content
+        options, seconds = msgpack.encode(job.options), seconds_for(job.content, job.options)
+        heads.append((url, status, list(headers.items()), options, seconds, len(body)))
+        bodies.append(body)
+    head = pickle.dumps(heads)
+    return [_HEAD_LENGTH.pack(len(head)) + head, *bodies]
+
+
 def serve_jobs(connection: socket.socket) -> None:
     """An extraction process's whole life. The timers' signals kill it even inside native code."""
     _limit_this_process()
-    first_peak, spent = _peak_memory(), False
-    with connection.makefile("rb") as jobs:
-        while lengths := jobs.read(_JOB_LENGTHS.size):
-            head, body = map(jobs.read, _JOB_LENGTHS.unpack(lengths))
+    gc.set_threshold(_YOUNG_OBJECTS)
+    first_peak, spent = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, False
+    with connection.makefile("rb", _READ_BUFFER) as batches:
+        while length := batches.read(_HEAD_LENGTH.size):
+            heads = pickle.loads(batches.read(*_HEAD_LENGTH.unpack(length)))
+            bodies = [batches.read(head[-1]) for head in heads]
             if spent:
                 continue
-            url, status, headers, options, seconds = pickle.loads(head)
-            _set_timers(seconds)
-            visit, page = _run(Content(url, status, CIMultiDict(headers), body), options)
+            results = []
+            for (url, status, headers, options, seconds, _), body in zip(
+                heads, bodies, strict=True
+            ):
+                _set_timers(seconds)
+                content = Content(url, status, CIMultiDict(headers), body)
+                results.append(_run(content, _decode_options(options)))
             _set_timers(0)
-            spent = _peak_memory() - first_peak > _MAX_GROWTH
-            result = msgpack.encode(JobResult(visit, page, spent))
-            connection.sendall(RESULT_LENGTH.pack(len(result)) + result)
+            usage = resource.getrusage(resource.RUSAGE_SELF)
+            spent = (usage.ru_maxrss - first_peak) * _RSS_UNIT > _MAX_GROWTH
+            answer = msgpack.encode(Answer(results, usage.ru_utime + usage.ru_stime, spent))
+            connection.sendall(ANSWER_LENGTH.pack(len(answer)) + answer)
+            gc.collect(1)
 
 
 def _run(content: Content, options: ExtractOptions) -> Extracted:
@@ -113,10 +135,6 @@ def _run(content: Content, options: ExtractOptions) -> Extracted:
 def _set_timers(seconds: float) -> None:
     signal.setitimer(signal.ITIMER_PROF, seconds)
     signal.setitimer(signal.ITIMER_REAL, seconds * _WALL_CLOCK_FACTOR)
-
-
-def _peak_memory() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
 
 
 def _limit_this_process() -> None:

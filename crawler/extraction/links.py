@@ -16,47 +16,54 @@ from crawler.extraction.limits import (
 from crawler.extraction.tags import without_block_breaks
 from crawler.extraction.text import collapse
 from webcore.records import Links
-from webcore.urls import canonical
+from webcore.urls import canonical, origin
 
 MAX_ANCHOR_LENGTH = 200
 
-_CACHED_ANCHORS = 20_000
+_TOO_MUCH_TEXT = f"its links hold more than {MAX_LINK_CHARACTERS:,} characters"
+_CACHED_ANCHORS = 10_000
 _LONGEST_CACHED = 300
 _UNFOLLOWED = frozenset({"nofollow", "ugc", "sponsored"})
 
 _anchors: dict[str, str] = {}  # by the text as it stands in the page
 
-_CACHED_BYTES = 16_000_000
+_CACHED_BYTES = 4_000_000
 _ENTRY_BYTES = 150
 # An href without a path names the base itself, and not something in the base's folder.
 _PATHLESS = re.compile(r"[\x00-\x20]*+(?:https?:)?(?:[?#]|[\x00-\x20]*+\Z)", re.IGNORECASE)
-# A relative path that needs no escaping, and has dot segments only at its start.
-_PLAIN_PATH = re.compile(r"((?:\.\./)*+)(?:[\w-][\w.-]*+/?+)++#?", re.ASCII)
+# A path that needs no escaping, and has dot segments only at its start.
+_PLAIN_PATH = re.compile(r"(/|(?:\.\./)*+)(?:[\w-][\w.-]*+/?+)++#?", re.ASCII)
+_SAME_IN_ALL_FOLDERS = ("/", "http://", "https://")
+_NO_WEB_ADDRESS = ("mailto:", "tel:", "javascript:")
 _PROTECTED_ADDRESS = "/cdn-cgi/l/email-protection"  # Cloudflare's script makes it a mailto: link
 _IGNORED_IN_URLS = re.compile("[\t\n\r]")
 _FOREIGN_BASE = re.compile(r"\s*(?!https?:|data:|javascript:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
 class _HrefCache:
-    """Resolved hrefs by folder, emptied when full. A race between threads only loses an entry."""
+    """Resolved hrefs by origin or folder, emptied when full. A race only loses an entry."""
 
     def __init__(self) -> None:
-        self._folders: dict[tuple[str, str], dict[str, str]] = {}
+        self._scopes: dict[tuple[str, str], dict[str, str]] = {}
         self.size = 0
 
-    def of_folder(self, folder: str, encoding: str) -> dict[str, str]:
+    def within(self, scope: str, encoding: str) -> dict[str, str]:
         if self.size > _CACHED_BYTES:
-            self._folders, self.size = {}, 0
-        if (folder, encoding) not in self._folders:
-            self.size += len(folder) + 2 * _ENTRY_BYTES
-        return self._folders.setdefault((folder, encoding), {})
+            self._scopes, self.size = {}, 0
+        if (found := self._scopes.get((scope, encoding))) is None:
+            self.size += len(scope) + 2 * _ENTRY_BYTES
+            found = self._scopes[scope, encoding] = {}
+        return found
 
 
 _href_cache = _HrefCache()
 
 
 class HrefResolver:
-    """Resolves one page's hrefs to canonical URLs. `cached` is the cache of the page's folder."""
+    """Resolves one page's hrefs to canonical URLs.
+
+    `in_folder` has the results that the pages of a folder share, and `in_origin` those of a site.
+    """
 
     def __init__(self, url: str, base_href: str | None, encoding: str) -> None:
         self.base: str | None = url
@@ -65,31 +72,50 @@ class HrefResolver:
         elif base_href is not None:
             written = without_block_breaks(base_href[:MAX_HREF_LENGTH])
             self.base = canonical(written, url, encoding) or url
-        if len(self.base or "") > max(MAX_BASE_LENGTH, len(url)):
-            raise LimitExceeded(f"its base URL is longer than {MAX_BASE_LENGTH:,} characters")
+            if len(self.base) > max(MAX_BASE_LENGTH, len(url)):
+                raise LimitExceeded(f"its base URL is longer than {MAX_BASE_LENGTH:,} characters")
         self._encoding = encoding
+        self._origin = origin(self.base) if self.base else ""
         self._folder = (self.base or "").partition("?")[0].rpartition("/")[0]
-        self.cached = _href_cache.of_folder(self._folder, encoding)
+        self.in_origin = _href_cache.within(self._origin, encoding)
+        self.in_folder = _href_cache.within(self._folder, encoding)
 
     def resolve(self, href: str) -> str | None:
-        before, mark, _ = href[:MAX_HREF_LENGTH].partition("#")
-        if not before:
-            return self.base
-        href = before + mark  # the mark keeps a space before it from being trimmed
-        if url := self.cached.get(href):
+        if "#" in href or not 0 < len(href) <= MAX_HREF_LENGTH:
+            before, mark, _ = href[:MAX_HREF_LENGTH].partition("#")
+            if not before:
+                return self.base
+            href = before + mark  # the mark keeps a space before it from being trimmed
+        cached = self.in_origin if href.startswith(_SAME_IN_ALL_FOLDERS) else self.in_folder
+        if url := cached.get(href):
             return url
-        if self.base and (plain := _PLAIN_PATH.fullmatch(href)):
-            steps_up = min(plain.end(1) // len("../"), self._folder.count("/") - len("//"))
-            url = f"{self._folder.rsplit('/', steps_up)[0]}/{before[plain.end(1) :]}"
-        else:
-            url = canonical(without_block_breaks(href), self.base, self._encoding)
-            if url and url.endswith(_PROTECTED_ADDRESS):
+        url = self._plain(href) if self.base else None
+        if url is None:
+            if href.startswith(_NO_WEB_ADDRESS):
                 return None
-            if not url or _PATHLESS.match(_IGNORED_IN_URLS.sub("", href)):
+            url = canonical(without_block_breaks(href), self.base, self._encoding)
+            if not url or url.endswith(_PROTECTED_ADDRESS):
+                return None
+            if cached is self.in_folder and _PATHLESS.match(_IGNORED_IN_URLS.sub("", href)):
                 return url
-        self.cached[href] = url
+        elif url.endswith(_PROTECTED_ADDRESS):
+            return None
+        cached[href] = url
         _href_cache.size += len(href) + len(url) + _ENTRY_BYTES
         return url
+
+    def _plain(self, href: str) -> str | None:
+        """The URL, if joining strings gives it. That is ten times quicker than parsing."""
+        path = href.removeprefix(self._origin)
+        if not (plain := _PLAIN_PATH.fullmatch(path)):
+            return None
+        start = plain[1]
+        if start == "/":
+            return self._origin + path.rstrip("#")
+        if len(path) < len(href):
+            return None  # another host, whose name starts like this one's
+        steps_up = min(len(start) // len("../"), self._folder.count("/") - len("//"))
+        return f"{self._folder.rsplit('/', steps_up)[0]}/{path[len(start) :].rstrip('#')}"
 
 
 def read_links(
@@ -103,16 +129,19 @@ def read_links(
     if len(elements) > MAX_LINKS:
         raise LimitExceeded(f"more than {MAX_LINKS:,} links")
     budget = MAX_LINK_CHARACTERS - len(elements) * len(resolver.base or "")
-    _check_budget(budget)
+    if budget < 0:
+        raise LimitExceeded(_TOO_MUCH_TEXT)
+    if len(_anchors) >= _CACHED_ANCHORS:
+        _anchors.clear()
     pairs: dict[tuple[str, str], None] = {}
     unfollowed: dict[str, None] = {}
-    cached = resolver.cached
+    in_folder, in_origin = resolver.in_folder, resolver.in_origin
     for element in elements:
         attributes = element.attributes
         href = attributes.get("href")
         if href is None and (href := _other_address(element)) is None:
             continue
-        target = cached.get(href) or resolver.resolve(href)
+        target = in_folder.get(href) or in_origin.get(href) or resolver.resolve(href)
         if target is None or target == url:
             continue
         if "rel" in attributes and _is_unfollowed(attributes["rel"] or ""):
@@ -122,21 +151,21 @@ def read_links(
         anchor = _anchors.get(text)
         if anchor is None:
             budget -= len(text)  # links inside links repeat their text
-            _check_budget(budget)
-            anchor = _cache_anchor(text)
+            if budget < 0:
+                raise LimitExceeded(_TOO_MUCH_TEXT)
+            anchor = collapse(text)[:MAX_ANCHOR_LENGTH].rstrip()
+            if len(text) <= _LONGEST_CACHED:
+                _anchors[text] = anchor
         pairs[target, anchor or _label(element)] = None
-    pairs.update({(target, ""): None for target in others if target != url})
+    for target in others:
+        if target != url:
+            pairs[target, ""] = None
     urls = [target for target, _ in pairs]
     if not follow:
         return Links(unfollowed=list(dict.fromkeys([*urls, *unfollowed])))
-    followed = set(urls) if unfollowed else ()
-    only_unfollowed = [target for target in unfollowed if target not in followed]
-    return Links(urls, [anchor for _, anchor in pairs], only_unfollowed)
-
-
-def _check_budget(budget: int) -> None:
-    if budget < 0:
-        raise LimitExceeded(f"its links hold more than {MAX_LINK_CHARACTERS:,} characters")
+    for target in unfollowed.keys() & urls if unfollowed else ():
+        del unfollowed[target]
+    return Links(urls, [anchor for _, anchor in pairs], list(unfollowed))
 
 
 def _other_address(element: LexborNode) -> str | None:
@@ -151,21 +180,8 @@ def _is_unfollowed(rel: str) -> bool:
     return not _UNFOLLOWED.isdisjoint(rel[:MAX_KEYWORDS_LENGTH].lower().replace(",", " ").split())
 
 
-def _anchor(text: str) -> str:
-    return collapse(text)[:MAX_ANCHOR_LENGTH].rstrip()
-
-
-def _cache_anchor(text: str) -> str:
-    if len(_anchors) >= _CACHED_ANCHORS:
-        _anchors.clear()
-    anchor = _anchor(text)
-    if len(text) <= _LONGEST_CACHED:
-        _anchors[text] = anchor
-    return anchor
-
-
 def _label(element: LexborNode) -> str:
     """What stands in for the text of a link that has none."""
     attributes = (element.css_first('img[alt]:not([alt=""])') or element).attributes
     label = attributes.get("alt") or attributes.get("aria-label") or attributes.get("title") or ""
-    return _anchor(label[:_LONGEST_CACHED])
+    return collapse(label[:_LONGEST_CACHED])[:MAX_ANCHOR_LENGTH].rstrip()

@@ -4,13 +4,14 @@ This is evidence only. `crawler.classification` weighs it against the rest of th
 """
 
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawler.extraction.tags import BLOCK_BREAK
-from crawler.extraction.text import collapse
+from crawler.extraction.tags import BLOCK_BREAK, Tags
+from crawler.extraction.text import collapse, split_blocks, without_invisibles
+from crawler.extraction.visible import ancestors
 from webcore.records import Hint, Markup, Page, Role
 
 MAX_REGIONS = 2000  # of one role in one page; any further ones count as content
@@ -20,24 +21,52 @@ _LOGIN_FORM_WORDS = 40  # ASP.NET wraps a whole page in one form
 _CONTROL_WORDS = 120  # and a wrapper may have a class such as `has-breadcrumb`
 
 
-def _named(words: str) -> str:
-    return ",".join(f"#{word},.{word}" for word in words.split())
+def _named(words: str) -> dict[str, bytes]:
+    return {f"{sign}{word}": f" {word} ".encode() for word in words.split() for sign in "#."}
 
 
+def _elements(names: str) -> dict[str, bytes]:
+    return {name: f"<{name} ".encode() for name in names.split()}
+
+
+def _roles(roles: str) -> dict[str, bytes]:
+    return {f"[role={role}]": f" {role} ".encode() for role in roles.split()}
+
+
+# Selectors, each with its clue for `Tags.selector`.
 _REGIONS = {
-    Role.MARGIN: "header,footer,aside,[role=banner],[role=contentinfo],[role=complementary],"
-    + _named("header footer sidebar masthead site-header site-footer widget-area widget"),
-    Role.MENU: "nav,[role=navigation],[role=menubar]," + _named("nav navbar navigation menu"),
-    Role.CONTROL: "[class*=breadcrumb i],[id*=breadcrumb i],[aria-label*=breadcrumb i],"
-    + _named(
+    Role.MARGIN: _elements("header footer aside")
+    | _roles("banner contentinfo complementary")
+    | _named("header footer sidebar masthead site-header site-footer widget-area widget"),
+    Role.MENU: _elements("nav")
+    | _roles("navigation menubar")
+    | _named("nav navbar navigation menu"),
+    Role.CONTROL: {
+        f"[{name}*=breadcrumb i]": b"breadcrumb" for name in ("class", "id", "aria-label")
+    }
+    | _named(
         "respond comment-respond commentform comment-form printfooter skip-link pagination pager"
     ),
 }
-_SIDEBARS = "aside nav, .widget nav, .widget-area nav, footer nav"
-_CONTENT = "main,[role=main]"
-_PASSWORD = "input[type=password i]"
+_CONTENT = _elements("main") | _roles("main")
+_PASSWORD = {"input[type=password i]": b" password "}
+_SIDEBARS = {
+    "aside nav": b"<aside ",
+    "footer nav": b"<footer ",
+    ".widget nav": b" widget ",
+    ".widget-area nav": b" widget-area ",
+}
+_INNER = _elements("header footer") | {
+    f".{n}": f" {n} ".encode() for n in ("header", "footer", "widget")
+}
+_ARTICLES = "main,article,[role=main]"
 _MARK = "\0"  # the parser lets no NUL through, so a page cannot forge it
 _END = "/"
+_BY_DIGIT = {f"{role:d}": role for role in Role}
+# The role of a block that is the text of a link, and of any other. A dining hall has a menu too.
+_AS_ANCHOR = [Role.LINK if role is Role.CONTENT else role for role in Role]
+_AS_TEXT = [Role.MARGIN if role is Role.MENU else role for role in Role]
+_NO_HINT = Hint(0)
 
 # The classes that WordPress, Ghost and Drupal give the body.
 _ARCHIVE_CLASSES = (
@@ -59,110 +88,132 @@ _FOLDER_TITLE = re.compile(
 class MarkupReader:
     """Create it while the tree is whole, and ask for `markup` once the text has been read."""
 
-    def __init__(self, tree: LexborHTMLParser, title: str) -> None:
-        self._roles: dict[str, deque[Role]] = defaultdict(deque)
-        self._hints = Hint(0)
+    def __init__(self, tree: LexborHTMLParser, tags: Tags, title: str) -> None:
+        self._blocks: list[str] = []
+        self._roles: list[Role] = []
+        self._hints = _NO_HINT
         if (body := tree.body) is None:
             return
-        regions = _regions(body)
+        regions = _regions(body, tags)
         self._hints = _kind(body, title)
         if Hint.FOLDER in self._hints:
             files = (node for node in body.css("pre, table")[:MAX_REGIONS] if node.css_first("a"))
             regions.update((node.mem_id, (node, Role.LINK)) for node in files)
-        for field in body.css(_PASSWORD)[:MAX_REGIONS]:
-            around = list(_ancestors(field))
+        for field in _select(body, tags.selector(_PASSWORD)):
+            around = [node for node in ancestors(field, _MAX_ANCESTORS) if node.tag != "html"]
             if not any(node.mem_id in regions or "hidden" in node.attrs for node in around):
                 self._hints |= Hint.PASSWORD
                 form = next((node for node in around if node.tag == "form"), None)
                 if form is not None and _has_at_most(_LOGIN_FORM_WORDS, form):
                     regions[form.mem_id] = (form, Role.CONTROL)
                 break
-        for block, role in _blocks_with_roles(body, list(regions.values())):
-            self._roles[block].append(role)
+        if regions:
+            self._blocks, self._roles = _blocks_and_roles(_marked_text(body, regions.values()))
 
     def markup(self, page: Page, canonical: str) -> Markup:
-        anchors, found = set(page.links.anchors), bytearray()
-        for block in page.text.blocks:
-            role = waiting.popleft() if (waiting := self._roles.get(block)) else Role.CONTENT
-            if role is Role.CONTENT and block in anchors:
-                role = Role.LINK
-            elif role is Role.MENU and block not in anchors:
-                role = Role.MARGIN  # a dining hall has a menu too
-            found.append(role)
+        anchors, blocks = set(page.links.anchors), page.text.blocks
+        roles = self._roles if blocks == self._blocks else self._roles_of(blocks)
+        found = [
+            (_AS_ANCHOR if block in anchors else _AS_TEXT)[role]
+            for block, role in zip(blocks, roles, strict=True)
+        ]
         return Markup(canonical, bytes(found), self._hints.value)
 
+    def _roles_of(self, blocks: list[str]) -> list[Role]:
+        """For text that has lost or split some blocks since. Equal blocks keep their order."""
+        waiting: dict[str, list[Role]] = defaultdict(list)
+        for block, role in zip(reversed(self._blocks), reversed(self._roles), strict=True):
+            waiting[block].append(role)
+        content = Role.CONTENT
+        return [roles.pop() if (roles := waiting.get(block)) else content for block in blocks]
 
-def _regions(body: LexborNode) -> dict[int, tuple[LexborNode, Role]]:
+
+def _select(body: LexborNode, selector: str) -> list[LexborNode]:
+    return body.css(selector)[:MAX_REGIONS] if selector else []
+
+
+def _regions(body: LexborNode, tags: Tags) -> dict[int, tuple[LexborNode, Role]]:
     """The elements that are marked as template, by their identity."""
-    mains = body.css(_CONTENT)[:MAX_REGIONS]
+    marked = {role: _select(body, tags.selector(clues)) for role, clues in _REGIONS.items()}
+    if not any(marked.values()):
+        return {}
+    mains = _select(body, tags.selector(_CONTENT))
     # A wrapper around the content can bear any name, and an article has a header of its own.
-    wrappers = {node.mem_id for main in mains for node in (main, *_ancestors(main))}
-    headed = {n.mem_id for h1 in body.css("h1")[:MAX_REGIONS] for n in _ancestors(h1)}
-    inner = body.css(":is(main,article,[role=main]) :is(header,footer,.header,.footer,.widget)")
-    wrappers |= {body.mem_id, *(node.mem_id for node in inner)}
+    wrappers = {node.mem_id for main in mains for node in (main, *ancestors(main, _MAX_ANCESTORS))}
+    wrappers.add(body.mem_id)
+    if inner := (mains or "article" in tags.opened) and tags.selector(_INNER):
+        wrappers.update(node.mem_id for node in body.css(f":is({_ARTICLES}) :is({inner})"))
+    headings = _select(body, "h1")
+    headed = {node.mem_id for h1 in headings for node in ancestors(h1, _MAX_ANCESTORS)}
     regions = {
         node.mem_id: (node, role)
-        for role, selector in _REGIONS.items()
-        for node in body.css(selector)[:MAX_REGIONS]
+        for role, nodes in marked.items()
+        for node in nodes
         if node.mem_id not in wrappers and (role is Role.MARGIN or node.mem_id not in headed)
         if role is not Role.CONTROL or _has_at_most(_CONTROL_WORDS, node)
     }
-    for node in body.css(_SIDEBARS)[:MAX_REGIONS]:
+    sidebars = tags.selector(_SIDEBARS) if marked[Role.MENU] else ""
+    for node in _select(body, sidebars):
         if regions.get(node.mem_id, (None, None))[1] is Role.MENU:
             regions[node.mem_id] = (node, Role.MARGIN)
     return regions
-
-
-def _ancestors(node: LexborNode) -> Iterator[LexborNode]:
-    for _ in range(_MAX_ANCESTORS):
-        if (parent := node.parent) is None or parent.tag == "html":
-            return
-        yield (node := parent)
 
 
 def _has_at_most(words: int, node: LexborNode) -> bool:
     return len(node.text_lexbor().split(maxsplit=words)) <= words
 
 
-def _blocks_with_roles(
-    body: LexborNode, regions: list[tuple[LexborNode, Role]]
-) -> Iterator[tuple[str, Role]]:
-    """The tree is marked for one reading of its text, and then left as it was."""
+def _marked_text(body: LexborNode, regions: Iterable[tuple[LexborNode, Role]]) -> str:
+    """The text with a mark at each region's start and end. The tree is left as it was."""
     marks = []
     for node, role in regions:
-        node.insert_before(f"{_MARK}{role.value}")
+        node.insert_before(f"{_MARK}{role:d}")
         node.insert_after(_MARK + _END)
         marks += [node.prev, node.next]
     text = body.text_lexbor()
     for mark in marks:
         if mark is not None:
             mark.decompose()
+    return text
+
+
+def _blocks_and_roles(marked_text: str) -> tuple[list[str], list[Role]]:
+    """A block that runs across regions has the lowest of their roles."""
+    blocks: list[str] = []
+    roles: list[Role] = []
     open_roles = [Role.CONTENT]
-    for raw in text.split(BLOCK_BREAK):
-        if _MARK not in raw:
-            if raw and not raw.isspace():
-                yield collapse(raw), open_roles[-1]
+    unended: list[str] = []  # the pieces of the last block so far
+    unended_roles: list[Role] = []
+    for part in f"{Role.CONTENT:d}{marked_text}{BLOCK_BREAK}".split(_MARK):
+        if part[0] == _END:
+            open_roles.pop()
+        else:
+            open_roles.append(max(open_roles[-1], _BY_DIGIT[part[0]]))
+        role = open_roles[-1]
+        first, ended, rest = part[1:].partition(BLOCK_BREAK)
+        unended.append(first)
+        if first.strip():
+            unended_roles.append(role)
+        if not ended:
             continue
-        first, *marked = raw.split(_MARK)
-        parts = [(first, open_roles[-1])]
-        for part in marked:
-            if part[0] == _END:
-                open_roles.pop()
-            else:
-                open_roles.append(max(open_roles[-1], Role(int(part[0]))))
-            parts.append((part[1:], open_roles[-1]))
-        if roles := [role for words, role in parts if words.strip()]:
-            yield collapse("".join(words for words, _ in parts)), min(roles)
+        if unended_roles:
+            blocks.append(collapse("".join(unended)))
+            roles.append(min(unended_roles))
+        whole, _, last = rest.rpartition(BLOCK_BREAK)
+        blocks += split_blocks(without_invisibles(whole))
+        roles += [role] * (len(blocks) - len(roles))
+        unended, unended_roles = [last], [role] if last.strip() else []
+    return blocks, roles
 
 
 def _kind(body: LexborNode, title: str) -> Hint:
-    classes, hints = set((body.attrs.get("class") or "").split()), Hint(0)
+    classes, hints = set((body.attributes.get("class") or "").split()), _NO_HINT
     for hint, choices in (
         (Hint.ARCHIVE, _ARCHIVE_CLASSES),
         (Hint.CATEGORY, _CATEGORY_CLASSES),
         (Hint.LATER_PAGE, _LATER_CLASSES),
     ):
-        if any(needed <= classes for needed in choices):
+        if classes and any(needed <= classes for needed in choices):
             hints |= hint
     if _FOLDER_TITLE.fullmatch(title):
         hints |= Hint.FOLDER

@@ -6,6 +6,7 @@ A value that is ambiguous or implausible gives "": no date is better than a wron
 import re
 from datetime import UTC, date, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from crawler.extraction.headers import Headers
@@ -50,19 +51,25 @@ def parse_date(written: str, today: date | None = None) -> str:
     It reads ISO 8601, PDF's `D:20240305...`, HTTP dates and English month names, but not
     `03/05/2024`. A day before 1990, or after tomorrow, is no date of publication.
     """
-    text = " ".join(written[:_MAX_LENGTH].lower().split())
+    day = _day(written[:_MAX_LENGTH])
+    tomorrow = (today or datetime.now(UTC).date()) + timedelta(days=1)
+    return day.isoformat() if day and _EARLIEST <= day <= tomorrow else ""
+
+
+@lru_cache
+def _day(written: str) -> date | None:
+    text = " ".join(written.lower().split())
     found = next(filter(None, (form.match(text) for form in _FORMS)), None)
     if found is None:
-        return ""
+        return None
     month = int(found["month"]) if found["month"].isdigit() else _MONTH_NUMBERS.get(found["month"])
     try:
-        day = date(int(found["year"]), month or 0, int(found["day"]))
+        return date(int(found["year"]), month or 0, int(found["day"]))
     except ValueError:
-        return ""
-    tomorrow = (today or datetime.now(UTC).date()) + timedelta(days=1)
-    return day.isoformat() if _EARLIEST <= day <= tomorrow else ""
+        return None
 
 
+@lru_cache(16)
 def http_time(written: str) -> datetime | None:
     try:
         moment = parsedate_to_datetime(written)

@@ -1,7 +1,6 @@
 """The extraction of one HTML page: decode, parse, then read links and text."""
 
 from collections import defaultdict
-from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,7 +16,7 @@ from crawler.extraction.markup import MarkupReader
 from crawler.extraction.metadata import parse_language
 from crawler.extraction.options import DEFAULT_OPTIONS, ExtractOptions
 from crawler.extraction.redirects import client_redirects, soonest
-from crawler.extraction.relations import Relations, read_relations, with_feeds, with_relations
+from crawler.extraction.relations import NO_RELATIONS, read_relations, with_feeds, with_relations
 from crawler.extraction.sections import MAX_SECTIONS
 from crawler.extraction.shells import is_shell
 from crawler.extraction.sniffing import is_xhtml
@@ -36,6 +35,7 @@ _NOT_RENDERED = names(
 _SPACED = names("br img input button select textarea iframe embed object audio video svg text")
 _OF_INTEREST = _NOT_RENDERED | _SPACED | HEADINGS | names("meta base frame")
 _LINKING = names("a area frame iframe")
+_ANCHORS = {"a": "a:not([href])", "dt": "dt[id]"}
 _LANGUAGE_METAS = ("content-language", "dc.language", "dcterms.language", "language")
 
 
@@ -56,25 +56,24 @@ def read_page(
     xml = is_xhtml(declared, body)
     source, encoding = to_utf8(body, declared, xml)
     tags = Tags(as_html(source) if xml else source)
-    tree = _parse(tags.with_block_breaks())
+    tree = _parse(tags.with_block_breaks)
     hidden = attach_shadow_roots(tree, tags)
-    found: defaultdict[str | None, list[LexborNode]] = defaultdict(list)
-    for element in _select(tree, tags.selector(_OF_INTEREST)):
-        found[element.tag].append(element)
+    found, anchors = _find_elements(tree, tags)
+    metas = [meta.attributes for meta in found["meta"]]
 
     bases = (base.attrs.get("href") or "" for base in found["base"] if "href" in base.attrs)
     resolver = HrefResolver(url, next(bases, None), encoding)
-    directives = robots_directives(found["meta"], headers.getall("X-Robots-Tag", ()), options.agent)
-    candidates = client_redirects(url, refresh, tree, found["meta"], resolver)
-    redirect = soonest(url, candidates)
-    if redirect and tags.count([b"noscript"]):
+    directives = robots_directives(metas, headers.getall("X-Robots-Tag", ()), options.agent)
+    candidates = client_redirects(url, refresh, tree, metas, resolver)
+    redirect = soonest(url, candidates) if candidates else None
+    if redirect and "noscript" in tags.opened:
         # To a browser that runs scripts, what noscript holds is not markup.
         scripted = _parse(tree.raw_html, scripting=True)
-        with_scripts = client_redirects(url, refresh, scripted, scripted.css("meta"), resolver)
-        redirect = soonest(url, with_scripts)
+        shown = [meta.attributes for meta in scripted.tags("meta")]
+        redirect = soonest(url, client_redirects(url, refresh, scripted, shown, resolver))
 
     title = read_title(found["title"])
-    declarations = read_declarations(found["meta"], found["script"])
+    declarations = read_declarations(metas, found["script"])
     survey = survey_elements(tree, tags)
     ignored = ignored_elements(tree, options.ignore_selectors) + hidden
     ignored += correct_tree(tree, tags, survey)
@@ -84,22 +83,22 @@ def read_page(
             del frame.attrs["href"]  # only its src is a link
     links = read_links(
         url,
-        _select(tree, tags.selector(_LINKING)),
-        (each.target for each in candidates),
+        _select(tree, _LINKING & tags.opened),
+        [each.target for each in candidates],
         resolver,
         follow="nofollow" not in directives,
     )
-    relations = Relations()
+    relations = NO_RELATIONS
     if options.markup or options.pagination:
-        relations = read_relations(url, tree, headers.getall("Link", ()), resolver)
+        relations = read_relations(url, tree, tags, headers.getall("Link", ()), resolver)
     if options.pagination:
         links = with_relations(links, relations, follow="nofollow" not in directives)
-    if options.feeds and "nofollow" not in directives:
+    if options.feeds and "nofollow" not in directives and tags.mentions(b" alternate "):
         links = with_feeds(links, tree, resolver)
-    reader = MarkupReader(tree, title) if options.markup else None
+    reader = MarkupReader(tree, tags, title) if options.markup else None
     date = marked_up_date(url, headers, declarations, tree, survey, title)
-    text = read_text(tree, title, headings, survey.anchors[:MAX_SECTIONS], ignored)
-    if tags.count([b"rt"]) and (readings := collapse(ruby_readings(tree))):
+    text = read_text(tree, title, headings, anchors[:MAX_SECTIONS], ignored)
+    if "rt" in tags.opened and (readings := collapse(ruby_readings(tree))):
         ended = [*text.sections, (len(text.blocks), "")] if text.sections else []
         text = replace(text, blocks=[*text.blocks, readings], sections=ended)
     images = tree.tags("img") if ignored and found["img"] else found["img"]  # those that are left
@@ -118,37 +117,58 @@ def read_page(
 
 def _language(tree: LexborHTMLParser, declarations: Declarations, headers: Headers) -> str:
     """As in a browser, an attribute comes before a meta tag, and that before the header."""
-    elements = filter(None, (tree.body, tree.root))
-    tags = chain(
-        (element.attrs.get(name) for element in elements for name in ("lang", "xml:lang")),
-        map(declarations.metas.get, _LANGUAGE_METAS),
-        headers.getall("Content-Language", ()),
-        [declarations.metas.get("og:locale")],
-    )
-    return next(filter(None, map(parse_language, filter(None, tags))), "")
+    written: list[str | None] = []
+    for element in (tree.body, tree.root):
+        if element is not None and (attributes := element.attributes):
+            written += (attributes.get("lang"), attributes.get("xml:lang"))
+    written += map(declarations.metas.get, _LANGUAGE_METAS)
+    written += headers.getall("Content-Language", ())
+    written.append(declarations.metas.get("og:locale"))
+    return next(filter(None, map(parse_language, filter(None, written))), "")
 
 
 def _parse(source: bytes, scripting: bool = False) -> LexborHTMLParser:
     return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS, scripting=scripting)
 
 
-def _select(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:
-    if not selector:
-        return []
-    return tree.css(selector) if "," in selector else tree.tags(selector)  # the quicker walk
+def _select(tree: LexborHTMLParser, wanted: frozenset[str]) -> list[LexborNode]:
+    if len(wanted) == 1:
+        return tree.tags(*wanted)  # the quicker walk
+    return tree.css(",".join(wanted)) if wanted else []
+
+
+def _find_elements(
+    tree: LexborHTMLParser, tags: Tags
+) -> tuple[dict[str | None, list[LexborNode]], list[LexborNode]]:
+    """The elements of interest by name, and the anchors and definition terms that have a name."""
+    found: defaultdict[str | None, list[LexborNode]] = defaultdict(list)
+    selectors, anchors = list(_OF_INTEREST & tags.opened), []
+    if tags.is_small:
+        found.update(zip(selectors, map(tree.tags, selectors), strict=True))
+        selectors = []
+    if tags.mentions(b" id ") or tags.mentions(b" name "):
+        selectors += [selector for name, selector in _ANCHORS.items() if name in tags.opened]
+    for element in tree.css(",".join(selectors)) if selectors else ():
+        if (tag := element.tag) not in _ANCHORS:
+            found[tag].append(element)
+            continue
+        attributes = element.attributes
+        is_named = attributes.get("id") or (tag == "a" and attributes.get("name"))
+        if is_named and "href" not in attributes:
+            anchors.append(element)
+    return found, anchors
 
 
 def _keep_rendered_text(found: dict[str | None, list[LexborNode]]) -> list[LexborNode]:
     """Reduce the tree to the text that a browser renders. Returns the headings."""
     headings = []
     for tag, elements in found.items():
-        name = (tag or "").encode()
-        if name in HEADINGS:
+        if tag in HEADINGS:
             headings += elements
-        elif name in _NOT_RENDERED:
+        elif tag in _NOT_RENDERED:
             for element in elements:
                 element.decompose(recursive=False)
-        elif name in _SPACED:
+        elif tag in _SPACED:
             for element in elements:
                 element.insert_before(" ")
                 element.insert_after(" ")

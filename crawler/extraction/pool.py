@@ -6,139 +6,212 @@ A file that exhausts its time or memory, or crashes its process, fails alone.
 import asyncio
 import os
 import struct
+import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, suppress
+from functools import partial
+from typing import cast
 from weakref import WeakKeyDictionary
 
 from crawler.extraction.content import Content, is_quick
 from crawler.extraction.forkserver import ExtractionProcess
-from crawler.extraction.jobs import RESULT_LENGTH, Extracted, Job, JobResult, decode_result
+from crawler.extraction.jobs import ANSWER_LENGTH, Answer, Extracted, Job, decode_answer, message
 from crawler.extraction.options import ExtractOptions
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-_IDLE_SECONDS = 5.0  # after which a process ends
-_BUSY_SECONDS = 0.05  # for which all processes must be busy before another starts
-_PIPELINE = 4  # quick jobs that are sent ahead, so that a process need not wait for the loop
-_READ_BUFFER = 1 << 20
+_IDLE_SECONDS = 5.0  # for which a process must be spare before it ends
+_REVIEW_SECONDS = 0.1  # between looks at how many processes are wanted
+_HELD_UP_SECONDS = 0.5  # on one batch, after which a process is not counted on for others
+# Another process starts when the pool's use of CPU comes this near to a core for each, and one is
+# spare when the others would stay this far from it.
+_CORES_TO_GROW, _CORES_TO_SHRINK = 0.3, 0.6
+_BATCH_BYTES = 128 << 10
+_PIPELINE = 2  # batches of quick jobs, so that a process need not wait for the loop
 
 
 class _AwaitedJob(Job):
-    def __init__(self, content: Content, options: ExtractOptions) -> None:
+    def __init__(
+        self, content: Content, options: ExtractOptions, result: asyncio.Future[Extracted]
+    ) -> None:
         super().__init__(content, options)
-        self.result: asyncio.Future[Extracted] = asyncio.get_running_loop().create_future()
-        self._is_quick = is_quick(content, options)
-
-    def can_share(self) -> bool:
-        return self._is_quick and not self.is_retry
+        self.result = result
+        self.can_share = is_quick(content, options)
 
     def finish(self, extracted: Extracted) -> None:
         if not self.result.done():
             self.result.set_result(extracted)
 
 
+class _Channel(asyncio.Protocol):
+    """The connection to one process. `sent` holds the unanswered batches."""
+
+    def __init__(self, on_room: Callable[[], None]) -> None:
+        self.sent: deque[list[_AwaitedJob]] = deque()
+        self.lost = asyncio.Event()
+        self.cpu_seconds = self.reviewed_cpu_seconds = 0.0
+        self.is_spare = False  # it ends once it has answered
+        self.has_failed = True  # unless it is closed on purpose
+        self._on_room = on_room
+        self._transport: asyncio.Transport | None = None
+        self._received = bytearray()
+        self._busy_since = 0.0
+
+    def has_room(self, job: _AwaitedJob) -> bool:
+        if self._transport is None or self.is_spare:
+            return False
+        sent = self.sent
+        return not sent or (len(sent) < _PIPELINE and job.can_share and sent[-1][-1].can_share)
+
+    def is_held_up(self, now: float) -> bool:
+        return bool(self.sent) and now - self._busy_since > _HELD_UP_SECONDS
+
+    def send(self, batch: list[_AwaitedJob]) -> None:
+        if not self.sent:
+            self._busy_since = time.monotonic()
+        self.sent.append(batch)
+        if self._transport and not self._transport.is_closing():
+            self._transport.writelines(message(batch))
+
+    def retire(self) -> None:
+        self.is_spare = True
+        if not self.sent:
+            self.close()
+
+    def close(self) -> None:
+        if self._transport:
+            self._transport.abort()
+        self._transport, self.has_failed = None, False
+        self.lost.set()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._on_room()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._transport = None
+        self.lost.set()
+
+    def data_received(self, data: bytes) -> None:
+        received = self._received
+        received += data
+        while len(received) >= ANSWER_LENGTH.size:
+            end = ANSWER_LENGTH.size + ANSWER_LENGTH.unpack_from(received)[0]
+            if len(received) < end:
+                return
+            results, self.cpu_seconds, is_last = decode_answer(received[ANSWER_LENGTH.size : end])
+            del received[:end]
+            for job, extracted in zip(self.sent[0], results, strict=True):
+                job.finish(extracted)
+            self.sent.popleft()
+            self._busy_since = time.monotonic()
+            if is_last or (self.is_spare and not self.sent):
+                self.close()
+            self._on_room()
+
+
 class ExtractionPool:
-    """Processes start on demand, up to one for each core, and end when idle or with the loop."""
+    """Processes start on demand, up to one for each core, and end when spare or with the loop.
+
+    A pool grows only while each of its processes gets nearly a whole core, or is held up by one
+    file. So the pools of several workers, which know nothing of each other, share the machine.
+    """
 
     def __init__(self, size: int = CORES) -> None:
         self._size = size
         self._queue: deque[_AwaitedJob] = deque()
-        self._feeders: set[asyncio.Task[None]] = set()  # one for each process
-        self._idle: list[asyncio.Future[None]] = []
-        self._growth: asyncio.TimerHandle | None = None
+        self._channels: dict[_Channel, asyncio.Task[None]] = {}
+        self._will_dispatch = False
+        self._next_review: asyncio.TimerHandle | None = None
+        self._reviewed = self._all_needed = 0.0  # when
+        self._cores = 0.0  # that the processes use, as a moving average
 
     async def extract(self, content: Content, options: ExtractOptions) -> Extracted:
-        self._queue.append(job := _AwaitedJob(content, options))
-        self._dispatch()
+        loop = asyncio.get_running_loop()
+        self._queue.append(job := _AwaitedJob(content, options, loop.create_future()))
+        if not self._will_dispatch:
+            self._will_dispatch = True
+            loop.call_soon(self._dispatch)  # with the other jobs of this turn of the loop
         return await job.result
 
     def _dispatch(self) -> None:
-        while self._idle:
-            if not (idle := self._idle.pop()).done():  # the latest, so that spare ones end
-                idle.set_result(None)
-                return
-        if not self._feeders:
+        self._will_dispatch, queue = False, self._queue
+        if queue and not self._channels:
             self._grow()
-        elif len(self._feeders) < self._size and not self._growth:
-            self._growth = asyncio.get_running_loop().call_later(_BUSY_SECONDS, self._grow)
+        while queue and (ready := [each for each in self._channels if each.has_room(queue[0])]):
+            if batch := self._take(-(-len(queue) // len(ready))):
+                min(ready, key=lambda each: len(each.sent)).send(batch)
+
+    def _take(self, share: int) -> list[_AwaitedJob]:
+        """The next batch: the first job, and up to `share` in all if they are quick."""
+        queue = self._queue
+        batch = [queue.popleft()]
+        room = _BATCH_BYTES - len(batch[0].content.body)
+        while batch[0].can_share and len(batch) < share and queue[0].can_share:
+            if (room := room - len(queue[0].content.body)) < 0:
+                break
+            batch.append(queue.popleft())
+        return [job for job in batch if not job.result.cancelled()]
 
     def _grow(self) -> None:
-        self._cancel_growth()
-        self._feeders.add(feeder := asyncio.create_task(self._feed_a_process()))
-        feeder.add_done_callback(self._feeder_done)
-        if len(self._queue) > 1:
-            self._dispatch()
+        channel = _Channel(self._dispatch)
+        self._channels[channel] = asyncio.create_task(self._run_a_process(channel))
+        self._channels[channel].add_done_callback(partial(self._process_ended, channel))
+        self._all_needed = time.monotonic()
+        if not self._next_review:
+            self._review_later()
 
-    def _cancel_growth(self) -> None:
-        if self._growth:
-            self._growth.cancel()
-            self._growth = None
+    def _review_later(self) -> None:
+        self._reviewed = time.monotonic()
+        self._next_review = asyncio.get_running_loop().call_later(_REVIEW_SECONDS, self._review)
 
-    def _feeder_done(self, feeder: asyncio.Task[None]) -> None:
-        self._feeders.discard(feeder)
-        if feeder.cancelled():
-            self._cancel_growth()
-        elif error := feeder.exception():
-            while self._queue and not self._feeders:
+    def _review(self) -> None:
+        """Start a process if it would add speed, and end those that have long been spare."""
+        now, used = time.monotonic(), 0.0
+        for each in self._channels:
+            used += each.cpu_seconds - each.reviewed_cpu_seconds
+            each.reviewed_cpu_seconds = each.cpu_seconds
+        working = [each for each in self._channels if not each.is_held_up(now)]
+        self._cores = (self._cores + min(used / (now - self._reviewed), len(working))) / 2
+        is_behind = self._queue or any(len(each.sent) > 1 for each in working)
+        is_active = used or any(each.sent for each in working)
+        needed = int(self._cores + _CORES_TO_SHRINK) + 1 if is_active else 0
+        if is_behind and self._cores + _CORES_TO_GROW >= len(working):
+            if len(self._channels) < self._size:
+                self._grow()
+        elif needed >= len(working):
+            self._all_needed = now
+        elif now - self._all_needed > _IDLE_SECONDS:
+            for each in working[needed:]:
+                each.retire()
+        self._review_later()
+
+    async def _run_a_process(self, channel: _Channel) -> None:
+        with closing(ExtractionProcess()) as process, closing(channel):
+            loop = asyncio.get_running_loop()
+            await loop.create_unix_connection(lambda: channel, sock=process.socket.dup())
+            await channel.lost.wait()
+            if channel.has_failed and (sent := channel.sent):
+                code = await asyncio.to_thread(process.exit_code)
+                for job in sent[0]:
+                    job.can_share = False  # which of several is at fault shows when each runs alone
+                if len(sent[0]) == 1 and (failure := sent[0][0].after_exit(code, len(sent) == 1)):
+                    sent.popleft()[0].finish(failure)
+
+    def _process_ended(self, channel: _Channel, task: asyncio.Task[None]) -> None:
+        del self._channels[channel]
+        self._queue.extendleft(reversed([job for batch in channel.sent for job in batch]))
+        if self._next_review and (task.cancelled() or not self._channels):
+            self._next_review.cancel()
+            self._next_review = None
+        if task.cancelled():
+            return
+        if error := task.exception():
+            while self._queue and not self._channels:
                 if not (result := self._queue.popleft().result).done():
                     result.set_exception(error)
-        if self._queue and not feeder.cancelled():
-            self._dispatch()
-
-    async def _feed_a_process(self) -> None:
-        sent: deque[_AwaitedJob] = deque()
-        try:
-            with closing(ExtractionProcess()) as process:
-                try:
-                    await self._exchange(process, sent)
-                except (asyncio.IncompleteReadError, ConnectionError):
-                    code = await asyncio.to_thread(process.exit_code)
-                    if failure := sent[0].after_exit(code, was_alone=len(sent) == 1):
-                        sent.popleft().finish(failure)
-        finally:
-            self._queue.extendleft(reversed(sent))
-
-    async def _exchange(self, process: ExtractionProcess, sent: deque[_AwaitedJob]) -> None:
-        """Returns when the process is no longer wanted. `sent` holds the unanswered jobs."""
-        reader, writer = await asyncio.open_unix_connection(
-            sock=process.socket.dup(), limit=_READ_BUFFER
-        )
-        try:
-            while sent or self._queue or await self._wait_for_work():
-                if (jobs := self._take(sent)) and not writer.is_closing():
-                    writer.writelines([part for job in jobs for part in job.message()])
-                jobs.clear()
-                if not sent:
-                    continue
-                [length] = RESULT_LENGTH.unpack(await reader.readexactly(RESULT_LENGTH.size))
-                visit, page, is_last = decode_result(await reader.readexactly(length))
-                sent.popleft().finish((visit, page))
-                if is_last:
-                    return
-        finally:
-            writer.transport.abort()
-
-    def _take(self, sent: deque[_AwaitedJob]) -> list[_AwaitedJob]:
-        """Move to `sent` the jobs to send now: any one, or this process's share of quick ones."""
-        queue = self._queue
-        taken: list[_AwaitedJob] = []
-        share = -(-len(queue) // len(self._feeders))
-        while queue and len(sent) < _PIPELINE and len(taken) < share:
-            if sent and not (sent[-1].can_share() and queue[0].can_share()):
-                break
-            if not (job := queue.popleft()).result.cancelled():
-                sent.append(job)
-                taken.append(job)
-        return taken
-
-    async def _wait_for_work(self) -> bool:
-        self._cancel_growth()
-        self._idle.append(idle := asyncio.get_running_loop().create_future())
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_IDLE_SECONDS):
-                await idle
-                return True
-        return False
+        self._dispatch()
 
 
 _POOLS: WeakKeyDictionary[asyncio.AbstractEventLoop, ExtractionPool] = WeakKeyDictionary()
@@ -167,7 +240,7 @@ class BlockingPool(AbstractContextManager["BlockingPool"]):
         while True:
             process = self._take(fresh=job.is_retry)
             try:
-                visit, page, is_last = _call(process, job)
+                [extracted], _, is_last = _call(process, job)
             except (struct.error, EOFError, ConnectionError):
                 with closing(process):
                     if failure := job.after_exit(process.exit_code()):
@@ -177,7 +250,7 @@ class BlockingPool(AbstractContextManager["BlockingPool"]):
                 process.close()
             else:
                 self._idle.append(process)
-            return visit, page
+            return extracted
 
     def _take(self, fresh: bool) -> ExtractionProcess:
         with suppress(IndexError):
@@ -186,11 +259,11 @@ class BlockingPool(AbstractContextManager["BlockingPool"]):
         return ExtractionProcess()
 
 
-def _call(process: ExtractionProcess, job: Job) -> JobResult:
-    for part in job.message():
+def _call(process: ExtractionProcess, job: Job) -> Answer:
+    for part in message([job]):
         process.socket.sendall(part)
     with process.socket.makefile("rb") as results:
-        [length] = RESULT_LENGTH.unpack(results.read(RESULT_LENGTH.size))
+        [length] = ANSWER_LENGTH.unpack(results.read(ANSWER_LENGTH.size))
         if len(result := results.read(length)) < length:
             raise EOFError
-    return decode_result(result)
+    return decode_answer(result)

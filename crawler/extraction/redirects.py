@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import islice
 from urllib.parse import quote
 
+import stringzilla
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.extraction.links import HrefResolver
 from crawler.extraction.scripts import script_targets
-from crawler.extraction.tags import without_block_breaks
+from crawler.extraction.tags import Attributes, without_block_breaks
 from webcore.urls import canonical
 
 MAX_DELAY = 10.0  # seconds; after a longer one the target is an ordinary link
@@ -48,14 +49,17 @@ def soonest(url: str, candidates: Iterable[ClientRedirect]) -> ClientRedirect | 
 
 
 def client_redirects(
-    url: str, refresh: str, tree: LexborHTMLParser, metas: list[LexborNode], resolver: HrefResolver
+    url: str, refresh: str, tree: LexborHTMLParser, metas: list[Attributes], resolver: HrefResolver
 ) -> list[ClientRedirect]:
     """Scripts come first: they run while the page loads, and a refresh waits until it has."""
-    return [
-        *islice(_by_script(tree, resolver), MAX_CLIENT_REDIRECTS),
-        *_by_refresh(_percent_encoded(refresh), HrefResolver(url, None, "utf-8")),
-        *islice(_by_meta(metas, resolver), MAX_CLIENT_REDIRECTS),
-    ]
+    found: list[ClientRedirect] = []
+    if _may_navigate(tree.raw_html):
+        found += islice(_by_script(tree, resolver), MAX_CLIENT_REDIRECTS)
+    if refresh:
+        found += _by_refresh(_percent_encoded(refresh), HrefResolver(url, None, "utf-8"))
+    if metas:
+        found += islice(_by_meta(metas, resolver), MAX_CLIENT_REDIRECTS)
+    return found
 
 
 def _percent_encoded(header: str) -> str:
@@ -63,10 +67,10 @@ def _percent_encoded(header: str) -> str:
     return _ESCAPED_BYTES.sub(lambda found: quote(found[0], errors="surrogateescape"), header)
 
 
-def _by_meta(metas: Iterable[LexborNode], resolver: HrefResolver) -> Iterator[ClientRedirect]:
+def _by_meta(metas: Iterable[Attributes], resolver: HrefResolver) -> Iterator[ClientRedirect]:
     for meta in metas:
-        if (meta.attributes.get("http-equiv") or "").strip().lower() == "refresh":
-            yield from _by_refresh(meta.attrs.get("content") or "", resolver)
+        if (meta.get("http-equiv") or "").strip().lower() == "refresh":
+            yield from _by_refresh(meta.get("content") or "", resolver)
 
 
 def _by_refresh(content: str, resolver: HrefResolver) -> Iterator[ClientRedirect]:
@@ -80,10 +84,15 @@ def _by_refresh(content: str, resolver: HrefResolver) -> Iterator[ClientRedirect
         yield ClientRedirect(target, "refresh", float(found[1] or 0))
 
 
+def _may_navigate(source: bytes) -> bool:
+    place = -1  # looking for the word is many times quicker than the pattern's own search
+    while (place := stringzilla.find(source, b"location", place + 1)) >= 0:
+        if _MAY_NAVIGATE.match(source, place):
+            return True
+    return False
+
+
 def _by_script(tree: LexborHTMLParser, resolver: HrefResolver) -> Iterator[ClientRedirect]:
-    first_mention = tree.raw_html.find(b"location")  # quicker than the pattern's own search
-    if first_mention < 0 or not _MAY_NAVIGATE.search(tree.raw_html, first_mention):
-        return
     automatic = [script.text() for script in tree.css("script:not([src])") if runs(script)]
     on_demand = []
     for element in {node.mem_id: node for node in tree.css(_WITH_HANDLERS)}.values():
@@ -99,5 +108,6 @@ def _by_script(tree: LexborHTMLParser, resolver: HrefResolver) -> Iterator[Clien
 
 def runs(script: LexborNode) -> bool:
     """Whether a browser runs this `script` element, which may hold data instead."""
-    kind = (script.attrs.get("type") or "").partition(";")[0].strip().lower()
-    return _SCRIPT_TYPE.fullmatch(kind) is not None and "nomodule" not in script.attrs
+    attributes = script.attributes
+    kind = (attributes.get("type") or "").partition(";")[0].strip().lower()
+    return _SCRIPT_TYPE.fullmatch(kind) is not None and "nomodule" not in attributes

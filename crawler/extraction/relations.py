@@ -6,10 +6,11 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.extraction.limits import MAX_KEYWORDS_LENGTH
 from crawler.extraction.links import HrefResolver
+from crawler.extraction.tags import Tags
 from webcore.records import Links
 
 MAX_RELATIONS = 500  # of one page
@@ -17,10 +18,14 @@ MAX_FEEDS = 10
 
 _FEEDS = 'link[rel~=alternate i][href]:is([type*="rss+xml" i], [type*="atom+xml" i])'
 
-_TYPED = (
-    "link[rel~=canonical i], :is(link, a):is([rel~=next i], [hreflang]), "
-    "a.next.page-numbers, .nav-links > a.next"  # WordPress writes no `rel` on its pagers
-)
+_TYPED = {
+    "link[rel~=canonical i]": b" canonical ",
+    "[rel~=next i]:is(link, a):not([hreflang])": b" next ",
+    "[hreflang]:is(link, a)": b" hreflang ",
+    # WordPress writes no `rel` on its pagers.
+    "a.next.page-numbers": b" page-numbers ",
+    ".nav-links > a.next": b" nav-links ",
+}
 _HEADER_LINK = re.compile(r'<([^<>]*+)>((?:[^",<]++|"[^"]*+")*+)')
 _PARAMETER = re.compile(r';\s*+([\w*-]++)\s*+=\s*+(?:"([^"]*+)"|([^\s;]*+))')
 
@@ -31,6 +36,9 @@ class Relations(NamedTuple):
     translations: tuple[str, ...] = ()
 
 
+NO_RELATIONS = Relations()
+
+
 class _TypedLink(NamedTuple):
     target: str | None
     rel: list[str]
@@ -38,10 +46,15 @@ class _TypedLink(NamedTuple):
 
 
 def read_relations(
-    url: str, tree: LexborHTMLParser, link_headers: Iterable[str], resolver: HrefResolver
+    url: str,
+    tree: LexborHTMLParser,
+    tags: Tags,
+    link_headers: Iterable[str],
+    resolver: HrefResolver,
 ) -> Relations:
     """A page that names two canonical URLs has none."""
-    every = chain(_in_headers(url, link_headers), _in_markup(tree, resolver))
+    elements = tree.css(selector) if (selector := tags.selector(_TYPED)) else []
+    every = chain(_in_headers(url, link_headers), _in_markup(elements, resolver))
     found: dict[str, dict[str, None]] = {"canonical": {}, "next": {}, "hreflang": {}}
     for target, rel, has_language in islice(every, MAX_RELATIONS):
         for name in (*rel, *["hreflang"] * has_language):
@@ -53,6 +66,8 @@ def read_relations(
 
 def with_relations(links: Links, relations: Relations, follow: bool) -> Links:
     """`links` with the next pages and the translations, unless they are `nofollow`."""
+    if not relations.next and not relations.translations:
+        return links
     unfollowed = set(links.unfollowed)
     following = [url for url in relations.next if follow and url not in unfollowed]
     translations = [url for url in relations.translations if follow and url not in unfollowed]
@@ -70,8 +85,8 @@ def with_feeds(links: Links, tree: LexborHTMLParser, resolver: HrefResolver) -> 
     return replace(links, feeds=list(feeds)[:MAX_FEEDS]) if feeds else links
 
 
-def _in_markup(tree: LexborHTMLParser, resolver: HrefResolver) -> Iterator[_TypedLink]:
-    for element in tree.css(_TYPED):
+def _in_markup(elements: list[LexborNode], resolver: HrefResolver) -> Iterator[_TypedLink]:
+    for element in elements:
         attributes = element.attributes
         if href := attributes.get("href"):
             rel = _words(attributes.get("rel") or "")

@@ -1,7 +1,7 @@
 """Detection of an application shell: a page that is empty until its scripts have run."""
 
 import re
-from itertools import islice
+from itertools import accumulate, islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -31,14 +31,16 @@ def is_shell(
     tree: LexborHTMLParser, tags: Tags, scripts: list[LexborNode], blocks: list[str]
 ) -> bool:
     """Ask once the tree holds just what is shown. `blocks` are its text."""
+    if not scripts or any(length > _MAX_TEMPLATE for length in accumulate(map(len, blocks))):
+        return False
     body = tree.body
-    if body is None or sum(map(len, blocks)) > _MAX_TEMPLATE or not any(map(runs, scripts)):
+    if body is None or not any(map(runs, scripts)):
         return False
     if not blocks and body.css_first(_NON_TEXT) is None:
         return True
     if sum(map(len, blocks)) <= 2 * _MAX_NOTICE and any(map(_is_placeholder, blocks)):
         return sum(len(each) for each in blocks if not _is_placeholder(each)) <= _MAX_NOTICE
-    selector = ",".join(filter(None, ("div[id]", tags.selector(_MOUNT_ELEMENTS))))
+    selector = ",".join(["div[id]", *_MOUNT_ELEMENTS & tags.opened])
     mounts = (each for each in body.css(selector) if each.tag != "div" or each.id in _MOUNT_IDS)
     return any(
         _is_placeholder(collapse(mount.text())) and mount.css_first(_NON_TEXT) is None

@@ -2,13 +2,20 @@
 
 import codecs
 import re
+from functools import lru_cache
 
 _XHTML = "application/xhtml+xml"
 _UNDECLARED = frozenset({"", "unknown/unknown", "application/unknown", "*/*"})
 _SNIFFED_BYTES = 4096
-_OTHER_FORMAT = re.compile(
-    rb"\s*%PDF-|%!PS|\{\\rtf|PK\x03\x04|\x89PNG|GIF8[79]a|\xff\xd8\xff|\x1f\x8b|\xd0\xcf\x11\xe0"
+
+# The signatures of formats other than HTML.
+PDF, RTF, ZIP, OLE = b"%PDF-", b"{\\rtf", b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+MEDIA_OR_ARCHIVE = re.compile(
+    rb"\x89PNG|GIF8[79]a|\xff\xd8\xff|II\*\0|MM\0\*|RIFF....(?:WEBP|WAVE|AVI )|\0...ftyp|ID3[\2-\4]"
+    rb"|OggS\0|\x1aE\xdf\xa3|\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x7fELF|%!PS",
+    re.DOTALL,
 )
+
 _BINARY_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _PROLOG = rb"(?:\s++|<\?[^>]*+>|<!--(?s:.*?)-->)*+"
 _DOCUMENT_START = re.compile(_PROLOG + rb"<(?:!doctype\s+html|(?:\w+:)?html|head|body)[\s>]", re.I)
@@ -23,7 +30,9 @@ _OTHER_XML = re.compile(_PROLOG + rb"<(?:!doctype\s+)?(?:svg|rss|feed|urlset|rdf
 def is_html(content_type: str, first_bytes: bytes) -> bool:
     """Trust the declared type, unless the bytes plainly say otherwise. 1 KiB of them is enough."""
     declared, start = media_type(content_type), _as_ascii(first_bytes)
-    if _OTHER_FORMAT.match(start):
+    if start.lstrip().startswith(PDF) or start.startswith((RTF, ZIP, OLE)):
+        return False
+    if MEDIA_OR_ARCHIVE.match(start):
         return False
     if _DOCUMENT_START.match(start):
         return True
@@ -44,6 +53,7 @@ def is_xhtml(content_type: str, body: bytes) -> bool:
     return declared.endswith(("+xml", "/xml")) or _as_ascii(body).startswith(b"<?xml")
 
 
+@lru_cache(16)
 def media_type(content_type: str) -> str:
     """Of a header that was sent twice, and so joined with a comma, the last value counts."""
     declared = content_type.partition(";")[0].rpartition(",")[2].strip(" \t\"'").lower()

@@ -9,10 +9,15 @@ from crawler.extraction.tags import Tags, names
 ICON_FONTS = ("material-icons", "material-symbols")
 ICON_ELEMENTS = ("mat-icon", "md-icon")
 
-_SELECTOR = (
-    '[hidden], [data-cfemail], a:not([href]), [itemprop^="date"], .hentry, .h-entry, '
-    '[class*="material-"], [aria-hidden="true"][class*="icon"]:not(:empty)'
-)
+_CLUES = {
+    "[hidden]": b" hidden ",
+    "[data-cfemail]": b"data-cfemail",
+    '[itemprop^="date"]': b"itemprop",
+    ".hentry": b"hentry",
+    ".h-entry": b"h-entry",
+    '[class*="material-"]': b"material-",
+    '[aria-hidden="true"][class*="icon"]:not(:empty)': b"aria-hidden",
+}
 _BY_NAME = names("article time mat-icon md-icon")
 
 
@@ -23,15 +28,14 @@ class Survey:
     hidden: list[LexborNode] = field(default_factory=list)
     addresses: list[LexborNode] = field(default_factory=list)  # obfuscated by Cloudflare
     icons: list[LexborNode] = field(default_factory=list)  # that may hold the name of a ligature
-    anchors: list[LexborNode] = field(default_factory=list)  # and definition terms with an id
     dated: list[LexborNode] = field(default_factory=list)  # `time` elements and microdata
     articles: list[LexborNode] = field(default_factory=list)
 
 
 def survey_elements(tree: LexborHTMLParser, tags: Tags) -> Survey:
     found, last = Survey(), 0
-    selectors = (_SELECTOR, tags.selector(_BY_NAME), "dt[id]" if tags.count([b"dt"]) else "")
-    for element in tree.css(",".join(filter(None, selectors))):
+    selector = ",".join(filter(None, (tags.selector(_CLUES), *_BY_NAME & tags.opened)))
+    for element in tree.css(selector) if selector else ():
         if element.mem_id == last:
             continue  # it matched several selectors
         last, tag, attributes = element.mem_id, element.tag, element.attributes
@@ -42,9 +46,6 @@ def survey_elements(tree: LexborHTMLParser, tags: Tags) -> Survey:
             found.addresses.append(element)
         if "icon" in classes or "material-symbols" in classes or tag in ICON_ELEMENTS:
             found.icons.append(element)
-        is_named = attributes.get("id") or (tag == "a" and attributes.get("name"))
-        if is_named and tag in ("a", "dt") and "href" not in attributes:
-            found.anchors.append(element)
         if tag == "time" or (attributes.get("itemprop") or "").startswith("date"):
             found.dated.append(element)
         if tag == "article" or "hentry" in classes or "h-entry" in classes:

@@ -1,9 +1,11 @@
 """HTML before it is parsed: the syntax of tags, classes of elements, and a linear-time tag scan."""
 
 import re
-from collections.abc import Iterable
+import string
+from collections.abc import Mapping
 
 import numpy as np
+import stringzilla
 from numpy.typing import NDArray
 
 from crawler.extraction.limits import MAX_TAGS, LimitExceeded
@@ -20,15 +22,17 @@ COMMENT = rb"<!--(?:-?>|(?s:.*?)(?:--!?>|\Z))"
 BOGUS_COMMENT = rb"<(?:[!?]|/(?![A-Za-z]))[^>]*+"
 
 
-def names(listing: str) -> frozenset[bytes]:
-    return frozenset(listing.encode().split())
+Attributes = dict[str, str | None]  # of a parsed element
+
+
+def names(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
 
 
 VOID = names(
     "area base basefont bgsound br col embed frame hr image img input keygen link meta param "
     "source track wbr"
 )
-FORMATTING = names("a b big code em font i nobr s small strike strong tt u")
 HEADINGS = names("h1 h2 h3 h4 h5 h6")
 BLOCKS = HEADINGS | names(
     "address article aside blockquote caption center dd details dialog dir div dl dt fieldset "
@@ -41,33 +45,56 @@ BLOCKS = HEADINGS | names(
 BLOCK_BREAK = "\f"
 _PLACEHOLDER = b"\xff"  # occurs in no UTF-8
 
-_WIDTH = 8  # a name is known by its first eight bytes, read as one integer
+SMALL_PAGE = 6000  # bytes; below it, setting a fast method up costs more than it saves
+
+_SOUGHT = HEADINGS | names(
+    "a annotation annotation-xml app-root area article audio base br button datalist desc dt embed "
+    "frame iframe img input main mat-icon md-icon meta metadata noembed noframes noscript object "
+    "rp rt script select style svg template text textarea time title video"
+)
+
+_WIDTH = 8  # a name is known by its first eight bytes
 _ENDS_OF_NAME = b" \t\n\f\r/>"
+_TAG_START = re.compile(rb"<(?=(/?[^%s]{0,%d}))" % (_ENDS_OF_NAME, _WIDTH))
+_BLOCK_STARTS = {slash + name.encode()[:_WIDTH] for name in BLOCKS for slash in (b"", b"/")}
+_SOUGHT_BY_START = {
+    name.encode()[:_WIDTH]: [other for other in _SOUGHT if other[:_WIDTH] == name[:_WIDTH]]
+    for name in _SOUGHT
+}
+_BREAK_AND_BRACKET = f"{BLOCK_BREAK}<".encode()
+
+# For NumPy, those bytes are one integer, in which each byte of the name has its high bit set.
 _FOLD = bytes(
     0 if byte in _ENDS_OF_NAME else 0x80 | bytes([byte]).lower()[0] for byte in range(256)
 )
 _HIGH_BITS = np.uint64(0x8080808080808080)
-
-_SOUGHT = names(
-    "annotation annotation-xml app-root audio body button datalist desc head html iframe mat-icon "
-    "md-icon metadata noembed noframes noscript object rp rt script select style svg template "
-    "text textarea time title video"
+_KEYS = {
+    name: int.from_bytes(name.encode()[:_WIDTH].translate(_FOLD), "little")
+    for name in BLOCKS | _SOUGHT
+}
+_SOUGHT_BY_KEY = {_KEYS[name]: _SOUGHT_BY_START[name.encode()[:_WIDTH]] for name in _SOUGHT}
+# Multiplicative hashing, with the first multiplier under which no two keys collide.
+_SLOT_BITS = 11
+_SHIFT = np.uint64(64 - _SLOT_BITS)
+_DISTINCT_KEYS = np.array(list(set(_KEYS.values())), np.uint64)
+_MULTIPLIER = next(
+    each
+    for each in np.arange(1, 1000, 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    if len(set((_DISTINCT_KEYS * each >> _SHIFT).tolist())) == len(_DISTINCT_KEYS)
 )
 
 
-def _key(name: bytes) -> int:
-    return int.from_bytes(name[:_WIDTH].translate(_FOLD), "little")
+def _hash_table(members: frozenset[str]) -> NDArray[np.uint64]:
+    keys = np.array([_KEYS[name] for name in members], np.uint64)
+    table = np.ones(1 << _SLOT_BITS, np.uint64)  # 1 is no key
+    table[keys * _MULTIPLIER >> _SHIFT] = keys
+    return table
 
 
-_KNOWN = sorted({_key(name) for name in BLOCKS | FORMATTING | HEADINGS | VOID | _SOUGHT})
-_KINDS = {name: _KNOWN.index(_key(name)) for name in BLOCKS | FORMATTING | VOID | _SOUGHT}
-_UNKNOWN = len(_KNOWN)
-# The smallest table in which the known names do not collide.
-_SLOTS = next(n for n in range(_UNKNOWN, 1 << 16) if len({key % n for key in _KNOWN}) == _UNKNOWN)
-_KIND_IN_SLOT = np.full(_SLOTS, _UNKNOWN)
-_KIND_IN_SLOT[[key % _SLOTS for key in _KNOWN]] = range(_UNKNOWN)
-_KEY_OF_KIND = np.array([*_KNOWN, 0], np.uint64)
-_IS_BLOCK = np.isin(np.arange(_UNKNOWN + 1), [_KINDS[name] for name in BLOCKS])
+_BLOCK_TABLE, _SOUGHT_TABLE = _hash_table(BLOCKS), _hash_table(_SOUGHT)
+
+_IN_WORDS = (string.ascii_letters + string.digits + "-_<").encode()
+_AS_WORDS = bytes(byte if byte in _IN_WORDS else ord(" ") for byte in range(256)).lower()
 
 
 def check_tag_count(source: bytes) -> None:
@@ -76,44 +103,65 @@ def check_tag_count(source: bytes) -> None:
 
 
 class Tags:
-    """Every "<" of a UTF-8 page and the tag name after it, found with NumPy.
+    """What a scan of a UTF-8 page's bytes tells, so that its tree is searched only with reason.
 
-    Comments, scripts and attribute values are not told apart from markup: counts are upper bounds.
+    Comments, scripts and attribute values are not told apart from markup, so the tree may lack
+    what the scan has seen.
+
+    `opened` has the sought elements that have a start tag. `with_block_breaks` is the source with
+    `BLOCK_BREAK` before each start and end tag of a block element.
     """
 
     def __init__(self, source: bytes) -> None:
         check_tag_count(source)
-        self.source = source
-        self._padded = bytearray(source)
-        self._padded += b" " * (_WIDTH + 2)
-        self._bytes = np.frombuffer(self._padded, np.uint8)
-        self._places = (self._bytes == ord("<")).nonzero()[0]
-        closing = self._bytes[1:][self._places] == ord("/")
-        self._kinds = self._kinds_at(self._places + closing + 1)
-        self._opened: list[int] = np.bincount(self._kinds[~closing], minlength=_UNKNOWN).tolist()
+        self.is_small = len(source) < SMALL_PAGE
+        self.opened, self.with_block_breaks = (_scan if self.is_small else _scan_in_bulk)(source)
+        self._words = stringzilla.Str(stringzilla.translate(source, _AS_WORDS))
 
-    def _kinds_at(self, starts: NDArray[np.intp]) -> NDArray[np.intp]:
-        windows = np.ndarray((len(self._padded) - _WIDTH,), "<u8", self._padded, strides=(1,))
-        keys = np.frombuffer(windows[starts].tobytes().translate(_FOLD), "<u8")
-        ends = ~keys & _HIGH_BITS
-        keys = keys & (ends ^ (ends - 1))  # clears all that follows the first end of a name
-        kinds: NDArray[np.intp] = _KIND_IN_SLOT.take((keys % _SLOTS).astype(np.intp))
-        kinds[_KEY_OF_KIND.take(kinds) != keys] = _UNKNOWN
-        return kinds
+    def mentions(self, clue: bytes) -> bool:
+        """Whether `clue` is in the source, read in lower case and with spaces for punctuation.
 
-    def count(self, wanted: Iterable[bytes]) -> int:
-        """The start tags with these names."""
-        return sum([self._opened[_KINDS[name]] for name in wanted])
+        Only `-`, `_` and `<` are kept. So ` menu ` is a whole word, and `<menu ` a start tag.
+        """
+        return clue in self._words
 
-    def selector(self, wanted: Iterable[bytes]) -> str:
-        """A CSS selector for those of these elements that the page may have; empty for none."""
-        return b",".join([name for name in wanted if self._opened[_KINDS[name]]]).decode()
+    def selector(self, clues: Mapping[str, bytes]) -> str:
+        """Those of these CSS selectors whose clue the page `mentions`; empty for none.
 
-    def with_block_breaks(self) -> bytes:
-        """The source with `BLOCK_BREAK` before each start and end tag of a block element."""
-        self._bytes[self._places[_IS_BLOCK.take(self._kinds)]] = _PLACEHOLDER[0]
-        marked = self._bytes[: len(self.source)].tobytes()
-        return marked.replace(_PLACEHOLDER, f"{BLOCK_BREAK}<".encode())
+        Looking for a clue takes a fifth of the time of trying a selector on every element.
+        """
+        words = self._words
+        return ",".join([selector for selector, clue in clues.items() if clue in words])
+
+
+def _scan(source: bytes) -> tuple[set[str], bytes]:
+    parts = _TAG_START.split(source)
+    starts = parts[1::2]
+    opened: set[str] = set()
+    brackets = {}
+    for start in set(starts):
+        folded = start.lower()
+        opened.update(_SOUGHT_BY_START.get(folded, ()))
+        brackets[start] = _BREAK_AND_BRACKET if folded in _BLOCK_STARTS else b"<"
+    parts[1::2] = map(brackets.__getitem__, starts)
+    return opened, b"".join(parts)
+
+
+def _scan_in_bulk(source: bytes) -> tuple[set[str], bytes]:
+    """The same as `_scan`, with no Python object for each tag."""
+    padded = bytearray(b" ").join((source, b" " * (_WIDTH + 1)))
+    array = np.frombuffer(padded, np.uint8)
+    places = (array == ord("<")).nonzero()[0]
+    closing = array[1:].take(places) == ord("/")
+    windows = np.ndarray((len(source) + 1,), f"V{_WIDTH}", padded, offset=1, strides=(1,))
+    keys = np.frombuffer(stringzilla.translate(windows[places + closing].tobytes(), _FOLD), "<u8")
+    ends = ~keys & _HIGH_BITS
+    keys = keys & (ends ^ (ends - 1))  # clears all that follows the first end of a name
+    slots = (keys * _MULTIPLIER >> _SHIFT).view(np.int64)
+    sought = keys.compress((_SOUGHT_TABLE.take(slots) == keys) & ~closing)
+    opened = {name for key in set(sought.tolist()) for name in _SOUGHT_BY_KEY[key]}
+    array[places.compress(_BLOCK_TABLE.take(slots) == keys)] = _PLACEHOLDER[0]
+    return opened, array[: len(source)].tobytes().replace(_PLACEHOLDER, _BREAK_AND_BRACKET)
 
 
 def without_block_breaks(value: str) -> str:

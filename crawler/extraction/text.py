@@ -16,6 +16,7 @@ from webcore.records import Text
 MAX_TITLE_LENGTH = 1000
 
 _TITLES_TRIED = 100
+_INVISIBLES = "\xad\u2060\ufeff"
 _SPLIT_AT_ONCE = 200_000  # characters; as a list of words, text takes twenty times the memory
 _PIECE = re.compile(rf".{{1,{_SPLIT_AT_ONCE}}}\S*", re.DOTALL)
 # A mark is a NUL, a kind, the number of an element, and ";". The parser lets no NUL through, so a
@@ -26,7 +27,9 @@ _HEADING_START, _HEADING_END, _ANCHOR = "+-#"
 
 def collapse(text: str) -> str:
     """`text` with single spaces, and without the invisible characters that stand inside words."""
-    return _single_spaced(_without_invisibles(text))
+    if not text.isascii():
+        text = without_invisibles(text)
+    return " ".join(text.split()) if len(text) <= _SPLIT_AT_ONCE else _single_spaced(text)
 
 
 def _single_spaced(text: str) -> str:
@@ -36,15 +39,23 @@ def _single_spaced(text: str) -> str:
     return " ".join(filter(None, pieces))
 
 
-def _blocks(text: str) -> Iterable[str]:
-    raw = text.split(BLOCK_BREAK)
+def split_blocks(text: str) -> list[str]:
+    """The blocks that hold text, with single spaces."""
+    stripped = filter(None, map(str.strip, text.split(BLOCK_BREAK)))
     if len(text) > _SPLIT_AT_ONCE:
-        return filter(None, map(_single_spaced, raw))
-    return map(" ".join, filter(None, map(str.split, raw)))  # no Python step for each
+        return list(map(_single_spaced, stripped))
+    # Most need no change: the space is the only white space that is printable.
+    return [
+        block if block.isprintable() and "  " not in block else " ".join(block.split())
+        for block in stripped
+    ]
 
 
-def _without_invisibles(text: str) -> str:
-    return text.replace("\xad", "").replace("\u2060", "").replace("\ufeff", "")
+def without_invisibles(text: str) -> str:
+    for character in _INVISIBLES:
+        if character in text:  # quicker than the search in `replace`
+            text = text.replace(character, "")
+    return text
 
 
 def check_selector(selector: str) -> None:
@@ -94,7 +105,7 @@ def read_text(
         anchor.insert_before(f"{_MARK}{_ANCHOR}{number};")
     for node in ignored:
         node.decompose(recursive=False)
-    text = _without_invisibles(f"=;{body.text_lexbor()}")
+    text = without_invisibles(f"=;{body.text_lexbor()}")
     if len(text) > MAX_BLOCKS and text.count(BLOCK_BREAK) > MAX_BLOCKS:
         raise LimitExceeded(f"more than {MAX_BLOCKS:,} blocks of text")
     blocks: list[str] = []
@@ -108,7 +119,7 @@ def read_text(
         if may_be_long and len(mark) > 1 and not open_headings:
             landmarks.append(Landmark(elements[int(mark[1:])], first))
         open_headings += (mark[0] == _HEADING_START) - (mark[0] == _HEADING_END)
-        blocks += _blocks(run)
+        blocks += split_blocks(run)
         if open_headings:
             positions += range(first, len(blocks))
     return Text(title, blocks, positions, sections=read_sections(title, blocks, landmarks))

@@ -5,6 +5,7 @@ fonts, ruby, and the addresses that Cloudflare obfuscates.
 """
 
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ def attach_shadow_roots(tree: LexborHTMLParser, tags: Tags) -> list[LexborNode]:
 
     Returns the nodes that this hides: children without a slot, and the fallback of a filled slot.
     """
-    waiting = tree.css(_SHADOW_ROOT) if tags.count([b"template"]) else []
+    waiting = tree.css(_SHADOW_ROOT) if "template" in tags.opened else []
     hosts: set[int] = set()
     hidden: list[LexborNode] = []
     for template in waiting:
@@ -70,7 +71,7 @@ def attach_shadow_roots(tree: LexborHTMLParser, tags: Tags) -> list[LexborNode]:
 
 def _can_host(element: LexborNode) -> bool:
     tag = element.tag or ""
-    return "-" in tag or tag.encode() in _SHADOW_HOSTS
+    return "-" in tag or tag in _SHADOW_HOSTS
 
 
 def _children(node: LexborNode) -> Iterator[LexborNode]:
@@ -88,12 +89,12 @@ def _attribute(node: LexborNode, name: str) -> str:
     return node.attrs.get(name) or "" if node.is_element_node else ""
 
 
-def ancestors(node: LexborNode) -> Iterator[LexborNode]:
+def ancestors(node: LexborNode, limit: int = sys.maxsize) -> Iterator[LexborNode]:
     """The elements around `node`, the nearest first."""
-    parent = node.parent
-    while parent is not None and parent.is_element_node:
-        yield parent
-        parent = parent.parent
+    for _ in range(limit):
+        if (parent := node.parent) is None or not parent.is_element_node:
+            return
+        yield (node := parent)
 
 
 def correct_tree(tree: LexborHTMLParser, tags: Tags, survey: Survey) -> list[LexborNode]:
@@ -102,7 +103,7 @@ def correct_tree(tree: LexborHTMLParser, tags: Tags, survey: Survey) -> list[Lex
         _decode_address(element)
     for icon in survey.icons:
         _blank_icon(icon)
-    if tags.count([b"rt"]):
+    if "rt" in tags.opened:
         _set_readings_aside(tree)
     return _still_hidden(tree, survey.hidden) if survey.hidden else []
 

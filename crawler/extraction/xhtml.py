@@ -36,7 +36,7 @@ def as_html(source: bytes) -> bytes:
         if found["name"] is None:
             return b""
         name, attributes = found["name"].removeprefix(prefix), found["attributes"]
-        if attributes.endswith(b"/") and name.lower() not in VOID:
+        if attributes.endswith(b"/") and name.lower().decode() not in VOID:
             return b"<%s%s></%s>" % (name, attributes[:-1], name)
         return b"<%s%s%s>" % (found["slash"], name, attributes)
 

@@ -157,7 +157,7 @@ forkserver.fork_server_now()
 process = forkserver.ExtractionProcess()
 content = jobs.Content("http://a.test/", 200, {}, sys.stdin.buffer.read())
 job = jobs.Job(content, jobs.ExtractOptions())
-process.socket.sendall(b"".join(job.message()))
+process.socket.sendall(b"".join(jobs.message([job])))
 print(process.socket.recv(1), process.exit_code() == jobs.OUT_OF_MEMORY)
 """
 
