@@ -78,7 +78,7 @@ class HrefResolver:
         self._origin = origin(self.base) if self.base else ""
         self._folder = (self.base or "").partition("?")[0].rpartition("/")[0]
         self.in_origin = _href_cache.within(self._origin, encoding)
-        self.in_folder = _href_cache.within(self._folder, encoding)
+        self.in_folder = _href_cache.within(f"{self._folder}/", encoding)
 
     def resolve(self, href: str) -> str | None:
         if "#" in href or not 0 < len(href) <= MAX_HREF_LENGTH:
