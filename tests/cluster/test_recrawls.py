@@ -42,6 +42,23 @@ def test_unchanged_pages_are_not_sent_again(quadrank, crawled):
     assert quadrank.json("search", "basalt")["total"] == 6
 
 
+def test_compact_leaves_no_replaced_record_even_of_a_domain_that_is_left_out(quadrank, crawled):
+    amber, basalt = crawled
+
+    def records_of(path):
+        files = quadrank.data.glob("shards/*/crawls/*/*.[0-9]*")
+        return sum(
+            each.read_bytes().count(amber.url(path).encode() + b"\xa7outcome") for each in files
+        )
+
+    amber.pages["/2"] = "freshly written"
+    quadrank("crawl")
+    assert (records_of("/2"), records_of("/3")) == (2, 1)
+    quadrank("run", "--compact", "--only", basalt.url())
+    assert (records_of("/2"), records_of("/3")) == (1, 1)
+    assert quadrank.json("search", "freshly OR amber")["total"] == 6
+
+
 @pytest.mark.parametrize("failure", [status(500), hang_up()], ids=["500", "hang-up"])
 def test_a_gone_page_goes_and_a_failing_one_stays_with_its_links(quadrank, crawled, failure):
     amber, _ = crawled
