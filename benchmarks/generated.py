@@ -6,7 +6,8 @@ Usage: python -m benchmarks.generated DOMAINS PAGES_EACH
 import asyncio
 import random
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import numpy as np
 import uvloop
@@ -39,6 +40,7 @@ class Pages:
 
     def __init__(self, size):
         self.size, self.roots = size, []
+        self.added = {}  # words, by domain and page
         ranks = (500_000 ** np.random.default_rng(0).random(3_000_000)).astype(int)
         vocabulary = [word(rank) for rank in range(500_000)]
         self._prose = [vocabulary[rank] for rank in ranks.tolist()]
@@ -61,7 +63,7 @@ class Pages:
         for _ in range(LINKS):
             root = self.roots[int(draw() * len(self.roots))] if draw() < ACROSS else "/"
             parts.append(link(int(self.size * draw() ** 3), root))
-        return "".join(parts).encode()
+        return "".join(parts).encode() + self.added.get((domain, number), b"")
 
 
 class _Connection(asyncio.Protocol):
@@ -75,6 +77,9 @@ class _Connection(asyncio.Protocol):
         *requests, self._unread = (self._unread + data).split(b"\r\n\r\n")
         for request in requests:
             path = request.split(b" ", 2)[1]
+            if path.startswith(b"/add/"):
+                _, _, number, added = path.split(b"/")
+                self._pages.added[self._domain, int(number)] = b"<p>" + added
             is_page = path == b"/" or path.startswith(b"/p/")
             body = self._pages.html(self._domain, int(path[3:-5] or 0)) if is_page else b""
             head = b"HTTP/1.1 %b\r\nContent-Type: text/html\r\nContent-Length: %d\r\n\r\n"
@@ -90,6 +95,14 @@ async def _serve(domains, size):
     pages.roots = [f"http://127.0.0.1:{each.sockets[0].getsockname()[1]}/" for each in servers]
     print("roots:", *pages.roots, flush=True)
     await asyncio.Event().wait()
+
+
+def add_word(url, added):
+    """Change the page at `url`, which is not a root."""
+    root, _, name = url.partition("/p/")
+    with closing(HTTPConnection(root.removeprefix("http://"))) as connection:
+        connection.request("GET", f"/add/{name.removesuffix('.html')}/{added}")
+        connection.getresponse()
 
 
 @contextmanager

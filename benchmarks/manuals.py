@@ -9,7 +9,7 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from benchmarks.measuring import running
 
@@ -90,6 +90,15 @@ def served(scratch):
     (scratch / "nginx.conf").write_text("\n".join(lines))
     with running("nginx", "-e", "stderr", "-c", scratch / "nginx.conf", ready="getrlimit"):
         yield ROOTS
+
+
+def append_to(scratch, url, html):
+    """Change one served page for good. The package's file stays as it is."""
+    root = next(root for root in ROOTS if url.startswith(root))
+    page = scratch / "sites" / MANUALS[ROOTS.index(root)][1] / unquote(url.removeprefix(root))
+    content = page.read_bytes()
+    page.unlink()
+    page.write_bytes(content + html.encode())
 
 
 @contextmanager

@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import statistics
 
 from benchmarks import generated, load
 from benchmarks.measuring import QUADRANK, disk_use, measure, show
+from benchmarks.refresh import TIMED, times_to_search
 from benchmarks.search import paths_of, serving
 
 DOMAINS = 8
@@ -29,6 +31,10 @@ def one_run(data, roots, pages):
             paths = paths_of("/search", generated.queries(), order=order)
             load.apply(port, paths, 3)
             figures[f"median query, {order} order", "ms"] = load.apply(port, paths, 5, 1).median
+        urls = [f"{roots[n % DOMAINS]}p/{n + 1}.html" for n in range(TIMED + 1)]
+        first, *later = times_to_search(data, port, urls, generated.add_word)
+        figures["from a refresh to a search, the first time", "s"] = first
+        figures["  the median of the next", "s"] = statistics.median(later)
     shutil.rmtree(data)
     return figures
 

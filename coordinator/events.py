@@ -9,7 +9,10 @@ from webcore.plaintext import counted
 
 PROGRESS_SECONDS = 5.0  # between lines of progress
 _SITES_SHOWN = 10
-_HOW_TO_UPDATE_PART = "To fetch one site and keep the others: quadrank run --only NAME-OR-URL"
+_HOW_TO_UPDATE_PART = (
+    "To fetch one site and keep the others: quadrank run --only NAME-OR-URL. "
+    "To fetch single pages: quadrank refresh URL..."
+)
 
 
 class Event(Struct, frozen=True):

@@ -16,11 +16,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 from webcore.errors import QuadrankError
 from webcore.files import make_folder, naming_failures
 from webcore.logs import timestamp
+
+Role = Literal["serving", "running"]
 
 DEFAULT_WORKERS = 8  # past this many shards, local workers hold several each
 
@@ -41,26 +43,30 @@ class LocalWorkers(NamedTuple):
 
 @contextmanager
 def local_workers(
-    data: Path, count: int, writing: bool, borrow: bool = False
+    data: Path, count: int, writing: bool, borrow: bool = False, refreshing: bool = False
 ) -> Iterator[LocalWorkers]:
-    """`count` new workers, which end with this block. With `borrow`, those of a running `serve`."""
+    """`count` new workers, which end with this block. With `borrow`, those of a running `serve`.
+
+    With `refreshing`, they load the crawler at the start, so that the first refresh is quick.
+    """
     if borrow and (running := advertised(data)):
         yield running[0]
         return
-    with closing(_Supervisor(data, count, writing)) as supervisor:
+    with closing(_Supervisor(data, count, writing, refreshing)) as supervisor:
         yield supervisor.start()
 
 
 class _Supervisor:
     """The process that forks and restarts the workers. It is itself replaced if it dies."""
 
-    def __init__(self, data: Path, count: int, writing: bool) -> None:
+    def __init__(self, data: Path, count: int, writing: bool, refreshing: bool) -> None:
         self._ports, self._secret = [0] * count, secrets.token_hex(16)
         self._request = {
             "data": str(data.absolute()),
             "secret": self._secret,
             "folder_id": secrets.token_hex(8),
             "writing": writing,
+            "refreshing": refreshing,
         }
         self._closed, self._replacing = threading.Event(), threading.Lock()
         self._keeper = threading.Thread(target=self._keep, name=__name__, daemon=True)
@@ -126,10 +132,10 @@ def _kill(supervisor: "subprocess.Popen[bytes]") -> None:
 
 
 @contextmanager
-def advertising(data: Path, workers: LocalWorkers) -> Iterator[None]:
+def advertising(data: Path, workers: LocalWorkers, role: Role = "serving") -> Iterator[None]:
     """Let other commands find these workers. Each `serve` of a folder takes a file of its own."""
     for number in itertools.count():
-        with _open_private(data / (f"serving.{number}" if number else "serving")) as file:
+        with _open_private(data / (f"{role}.{number}" if number else role)) as file:
             if _lock_exclusively(file):
                 _rewrite(file, json.dumps(workers))
                 yield
@@ -157,10 +163,10 @@ def lock_holder(data: Path) -> str:
     return _holder_note(data / "lock")
 
 
-def advertised(data: Path) -> list[LocalWorkers]:
-    """The workers of each running `serve`."""
+def advertised(data: Path, role: Role = "serving") -> list[LocalWorkers]:
+    """The workers of each running `serve`, or of the command that holds the folder's lock."""
     found = []
-    for path in sorted(data.glob("serving*")):
+    for path in sorted(data.glob(f"{role}*")):
         with suppress(ValueError):
             found.append(LocalWorkers(*json.loads(_holder_note(path))))
     return found

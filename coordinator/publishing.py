@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from coordinator.refreshing import catch_up
 from coordinator.session import ClusterSession
 from webcore.catalog import Catalog, Manifest
 from webcore.config.sites import root_key
@@ -85,7 +86,9 @@ class Rollback:
             )
         for problem in (await session.cluster.verify(target)).values():
             raise StorageError(f"snapshot {target.number} cannot be published: {problem}")
+        await catch_up(session.cluster, target)
         await session.update(published=target.number)
+        await catch_up(session.cluster, target)  # a refresh may have come between
         return target
 
 

@@ -15,6 +15,7 @@ from webcore.tables import NONE
 from webcore.urls import typed_url
 
 NEVER_LINKED = "never-linked"
+_PROVISIONAL = "added by a refresh, so its score is provisional until the next ranking"
 _IN_LINKS_SHOWN = 5
 _MAX_PAGINATION = 200  # pages that are looked at to trace a path through `rel=next` links
 _PAGINATION_LINKS = 20
@@ -42,6 +43,8 @@ class Explanation(Struct, frozen=True):
     path: list[str] = []  # the clicks from a root
     in_degree: int = 0
     in_links: list[InLink] = []
+    refreshed: str | None = None  # when a refresh found this, if it was after the crawl
+    provisional: bool = False  # the score is a stand-in until the next ranking
 
 
 async def explain_typed(reader: SnapshotReader, settings: Settings, typed: str) -> Explanation:
@@ -56,6 +59,7 @@ async def explain(reader: SnapshotReader, settings: Settings, url: str) -> Expla
         return await _unseen(reader, settings, url)
     depth = None if record.depth == NONE else record.depth
     found = Explanation(url, reader.manifest.number, record.outcome, record.reason, depth=depth)
+    found = replace(found, refreshed=record.refreshed or None, provisional=record.is_unranked)
     if record.target:
         end = await _end_of(reader, record)
         leads_to = await explain(reader, settings, end) if end else None
@@ -66,16 +70,20 @@ async def explain(reader: SnapshotReader, settings: Settings, url: str) -> Expla
         problem = _why_unsearchable(node, settings, reads_documents)
         kept = f"its last good version stands in: {record.reason}" if record.kept else record.reason
         kept = "" if node.document and not (record.kept or reads_documents) else kept
+        is_indexed = not (problem or node.not_content)
+        unranked = _PROVISIONAL if record.is_unranked and is_indexed else ""
         found = replace(
             found,
-            reason="; ".join(filter(None, (problem, kept))),
-            indexed=not (problem or node.not_content),
+            reason="; ".join(filter(None, (problem, kept, unranked))),
+            indexed=is_indexed,
             title=node.title,
             domain=domain,
-            score=node.score,
-            rank=await reader.rank_of(node),
+            score=None if record.is_unranked and not node.score else node.score,
+            rank=None if record.is_unranked else await reader.rank_of(node),
         )
-    sources = await reader.sources(record.node or url, _IN_LINKS_SHOWN)
+    sources = await reader.sources(
+        url if record.is_unranked else record.node or url, _IN_LINKS_SHOWN
+    )
     return replace(
         found,
         path=[*await _clicks_to(reader, depth, sources.shallowest), url],

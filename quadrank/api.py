@@ -11,19 +11,20 @@ from typing import Any, NamedTuple, ParamSpec, Self, TypeVar, cast
 from scipy.sparse import csr_array
 
 from coordinator import events
+from coordinator.refreshing import RefreshReport
 from coordinator.why import Explanation
 from quadrank.exports.pages import LinkRow, NodeRow, link_table, node_table
-from quadrank.jobs import crawling, searching
+from quadrank.jobs import crawling, refreshing, searching
 from quadrank.jobs.loading import load_graph
 from quadrank.jobs.loop import in_calling_thread, shared_loop, wait
-from quadrank.jobs.options import DEFAULT_DATA, FilePath, Location, RunOptions
+from quadrank.jobs.options import DEFAULT_DATA, FilePath, Location, RefreshOptions, RunOptions
 from quadrank.jobs.reading import open_snapshot
 from quadrank.jobs.results import Report
 from quadrank.jobs.workspace import Workspace
 from searchapi.schema import SearchResponse
 from webcore.errors import QuadrankError, UsageError, describe_os_error
 
-__all__ = ["Report", "SearchIndex", "events", "open", "run"]
+__all__ = ["Report", "SearchIndex", "events", "open", "refresh", "run"]
 
 Fields = ParamSpec("Fields")
 Result = TypeVar("Result")
@@ -80,6 +81,27 @@ def run(*roots, **keywords) -> Report:  # type: ignore[no-untyped-def]
         report = crawling.run(options, in_calling_thread(options.on_event))
     if report.failed:
         message = f"the crawl failed for {', '.join(report.failed)}; see the report's domains"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return report
+
+
+def refresh(
+    urls: Sequence[str],
+    *,
+    data: FilePath = DEFAULT_DATA,
+    config: FilePath | None = None,
+    on_event: events.Listener | None = None,
+) -> RefreshReport:
+    """Fetch just these URLs, as `quadrank refresh` does, and return once searches show them.
+
+    If some are refused or fail, the report names them in `failed` and a RuntimeWarning is issued.
+    """
+    options = RefreshOptions(urls, data=data, config=config)
+    with _api_call():
+        report = refreshing.refresh(options, in_calling_thread(on_event))
+    if failed := report.failed:
+        more = f", and {len(failed) - 1:,} more" * (len(failed) > 1)
+        message = f"not refreshed: {failed[0].url} ({failed[0].reason}){more}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return report
 

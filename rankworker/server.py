@@ -24,6 +24,7 @@ from rankworker.services.crawling import CrawlingService
 from rankworker.services.importing import ImportingService
 from rankworker.services.interceptor import AuthInterceptor
 from rankworker.services.reading import ReadingService
+from rankworker.services.refreshing import RefreshingService
 from rankworker.services.searching import SearchingService
 from webcore.errors import QuadrankError, UsageError
 from webcore.files import allow_many_open_files
@@ -34,6 +35,7 @@ from webcore.stubs.crawling_pb2_grpc import add_CrawlingServicer_to_server
 from webcore.stubs.custody_pb2_grpc import add_CustodyServicer_to_server
 from webcore.stubs.importing_pb2_grpc import add_ImportingServicer_to_server
 from webcore.stubs.reading_pb2_grpc import add_ReadingServicer_to_server
+from webcore.stubs.refreshing_pb2_grpc import add_RefreshingServicer_to_server
 from webcore.stubs.searching_pb2_grpc import add_SearchingServicer_to_server
 from webcore.wire import local_health
 from webcore.wire.protocol import SERVER_OPTIONS, read_credential
@@ -104,6 +106,7 @@ def _add_services(server: grpc.aio.Server, data: DataFolder, folder_id: str) -> 
     add_CustodyServicer_to_server(AdminService(data, folder_id, lease, readers), server)
     visitors = Visitors()
     add_CrawlingServicer_to_server(CrawlingService(data, lease, visitors), server)
+    add_RefreshingServicer_to_server(RefreshingService(data, visitors), server)
     add_ImportingServicer_to_server(ImportingService(data, lease), server)
     add_BuildingServicer_to_server(BuildingService(data, lease), server)
     add_ReadingServicer_to_server(ReadingService(readers), server)

@@ -33,9 +33,11 @@ def main() -> None:
     request = json.loads(sys.stdin.readline() or sys.exit())
     for module in _ONLY_FOR_WRITING if request["writing"] else ():
         importlib.import_module(module)
+    if fetches := request["writing"] or request["refreshing"]:
+        importlib.import_module("rankworker.edits.refreshing")
     start_logging(logging.ERROR)
     gc.freeze()
-    with _fork_server() if request["writing"] else nullcontext():
+    with _fork_server() if fetches else nullcontext():
         _run_workers(request)
     os._exit(0)
 

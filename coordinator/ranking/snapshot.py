@@ -40,6 +40,10 @@ class Rank:
     _manifest: Manifest | None = None
     _replaced: Manifest | None = None
 
+    @property
+    def is_built(self) -> bool:
+        return self._manifest is not None
+
     async def __call__(self, session: ClusterSession) -> Manifest:
         """May be called again after a worker was lost."""
         if self._manifest is None:

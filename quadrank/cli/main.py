@@ -24,6 +24,10 @@ COMMANDS = {
     "run": ("running:run", "Crawl, rank and report. A later run fetches only what has changed."),
     "crawl": ("running:crawl", "Crawl the sites, or resume an interrupted crawl."),
     "rank": ("running:rank", "Rank the latest crawl, and publish it as a snapshot."),
+    "refresh": (
+        "refreshing:refresh",
+        "Fetch just these URLs, new ones too, and show them in search.",
+    ),
     "report": (
         "reading:report",
         "Show the pages per domain, how the ranking ended, and the best scores.",

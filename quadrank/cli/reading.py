@@ -83,15 +83,18 @@ def evaluate(
 def _print_explanation(found: Explanation) -> None:
     print_line(found.url)
     print_line(f"  {_verdict(found)}{f': {found.reason}' if found.reason else ''}")
+    rank = "provisional" if found.rank is None else f"rank {found.rank:,}"
     facts = {
         "Title": found.title,
         "Domain": found.domain,
-        "Score": None if found.score is None else f"{found.score:.11g}, rank {found.rank:,}",
+        "Score": None if found.score is None else f"{found.score:.11g}, {rank}",
         "Depth": found.depth,
     }
     for name, value in facts.items():
         if value not in (None, ""):
             print_line(f"  {name:<7}{value}")
+    if found.refreshed:
+        print_line(f"  Refreshed at {found.refreshed}")
     if len(found.path) > 1:
         print_line("  Clicks from the start:")
         for step, url in enumerate(found.path):

@@ -1,11 +1,13 @@
 """`quadrank worker`."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from coordinator.local import folder_lock, holder_name
+from crawler.extraction.forkserver import fork_server_now
 from quadrank.cli.options import DEFAULT_HOST
 from quadrank.jobs.options import DEFAULT_DATA, Data
 from quadrank.jobs.saved_options import overridden
@@ -52,6 +54,8 @@ def worker(
         raise UsageError("--tls-ca, --tls-cert and --tls-key go together; give all or none")
     options = WorkerOptions(folder, host, port, read_secret(files.secret_file), files)
     start_logging()
+    import_module("rankworker.edits.refreshing")  # so that the first refresh is as quick as any
+    fork_server_now()
     with folder_lock(folder, holder_name("worker"), "give each worker a --data folder of its own"):
         run_worker(options, lambda port: None)
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from coordinator.crawling.crawl import Crawl, NothingCrawledError
+from coordinator.crawling.replay import replay_edits
 from coordinator.crawling.schedule import Schedule
 from coordinator.events import Listener, Notice, SitesDropped
 from coordinator.publishing import dropped_sites
@@ -59,6 +60,8 @@ def rank(options: RankOptions, emit: Listener) -> SnapshotSummary:
 
     async def work(session: ClusterSession) -> Manifest:
         ranking.settings = with_rank_options(workspace.settings_with(session.catalog), options)
+        if not ranking.is_built:
+            await replay_edits(session, emit)
         return await ranking(session)
 
     with workspace.connect(options.workers, writing=True) as endpoints:

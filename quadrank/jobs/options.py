@@ -11,6 +11,7 @@ DEFAULT_DATA = "quadrank-data"
 DEFAULT_TOP = 250
 MAX_INT = 2**31 - 1
 MAX_WORKERS = 256
+MAX_REFRESHED = 1000  # URLs in one call
 
 FilePath = str | PathLike[str]
 
@@ -97,6 +98,13 @@ class CrawlOptions(SiteOptions):
         bool, About(None, "Accept a domain that is down, or has lost half its pages.")
     ] = False
     workers: Workers = None
+
+
+@dataclass(kw_only=True)
+class RefreshOptions(Location):
+    urls: Annotated[
+        Sequence[str], About("URL...", f"Up to {MAX_REFRESHED:,} pages.", positional=True)
+    ] = field(kw_only=False)
 
 
 @dataclass(kw_only=True)

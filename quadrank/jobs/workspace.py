@@ -4,7 +4,7 @@ It imports gRPC only once the local workers are starting, so that the two delays
 """
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 from coordinator.events import Listener, Notice
 from coordinator.local import (
     DEFAULT_WORKERS,
+    LocalWorkers,
     advertised,
     advertising,
     folder_lock,
@@ -146,7 +147,8 @@ class Workspace:
             if self.is_local:
                 count = workers or self.default_workers()
                 borrow = not (writing or advertise or lasting)
-                local = stack.enter_context(local_workers(self.data, count, writing, borrow))
+                starting = local_workers(self.data, count, writing, borrow, refreshing=advertise)
+                local = stack.enter_context(starting)
                 if advertise:
                     stack.enter_context(advertising(self.data, local))
             from webcore.wire.cluster import Endpoints
@@ -171,7 +173,11 @@ class Workspace:
         from coordinator.session import Coordinator
 
         holder, patience = holder_name(command), self.settings.cluster.patience
-        with folder_lock(self.data, holder) if self.is_local else nullcontext():
+        with ExitStack() as stack:
+            if self.is_local:
+                stack.enter_context(folder_lock(self.data, holder))
+                workers = LocalWorkers(list(endpoints.addresses), endpoints.secret)
+                stack.enter_context(advertising(self.data, workers, "running"))  # for a refresh
             result = await Coordinator(endpoints, holder, patience, self.emit).run(work)
         await self.until_served(endpoints)
         return result

@@ -21,6 +21,7 @@ from rankworker.crawling.journal import JournalRecord
 from webcore.columns import Columns, write_columns
 from webcore.errors import StorageError
 from webcore.files import make_folder, naming_failures
+from webcore.logs import timestamp
 from webcore.records import Outcome, Text, Visit
 
 _FILE_NAME = re.compile(r"(\d+)-(\d+)")
@@ -64,6 +65,10 @@ class Batch(NamedTuple):
     sequence: int  # nanoseconds since the epoch, unless the clock has gone back
     crawl: int
     path: Path
+
+    @property
+    def time(self) -> str:
+        return timestamp(self.sequence / 1e9)
 
 
 class LoggedEdit(NamedTuple):

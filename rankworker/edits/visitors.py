@@ -75,11 +75,13 @@ class Visitors:
                 visitor.fetcher.host(host).pacer.restore(*self._paces[host])
             visitor.grant(leases.get(host) or HostLease(host))
 
+        def request(host: str) -> None:
+            asyncio.get_running_loop().call_soon(grant, host)
+
         plan, number = router.plan, router.domain_of[shard]
         unmoved = Router(Plan(plan.domains, plan.crawl))  # credentials do not follow a root
         owns = partial(unmoved.scopes.owns, number)
-        on_request = partial(asyncio.get_running_loop().call_soon, grant)
-        visitor = Visitor(plan.crawl, plan.domains[number], plan.chosen_roots, owns, on_request)  # type: ignore[arg-type]
+        visitor = Visitor(plan.crawl, plan.domains[number], plan.chosen_roots, owns, request)
         async with visitor:
             try:
                 result = await work(visitor)

@@ -1,12 +1,16 @@
 """Queries on a shard's stored graph: top nodes, URL look-ups and in-links."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
+from rankworker.edits.applying import applied_edits
+from rankworker.edits.log import Edit
+from rankworker.index.updates import StoredUpdates
 from webcore.arrays import Ints
 from webcore.messages.graph import Node, Sources, UrlRecord
 from webcore.patterns import HiddenPatterns
@@ -27,7 +31,7 @@ class StoredGraph:
     def __init__(self, folder: Path) -> None:
         self.urls = UrlTable.open(folder)
         self.graph = GraphTable.open(folder)
-        self._base = int(self.graph.base[0])
+        self._base, self._folder = int(self.graph.base[0]), folder
 
     def top(
         self, limit: int, domains: Sequence[int] = (), hidden: Sequence[str] = ()
@@ -36,9 +40,38 @@ class StoredGraph:
         if domains:
             order = order[np.isin(self.urls.domain[rows[order]], list(domains))]
         shown = (n for n in order.data if not (patterns and patterns.match(self.urls.url[rows[n]])))
-        return [self._node(position) for position in islice(shown, limit)]
+        return list(islice(self._as_refreshed(map(self._node, shown)), limit))
+
+    def _as_refreshed(self, nodes: Iterable[Node]) -> Iterator[Node]:
+        """Without the pages that a refresh has taken out, and with the titles that it found."""
+        edits = applied_edits(self._folder, self.urls)
+        for node in nodes:
+            if (logged := edits.get(node.url)) is None:
+                yield node
+            elif logged.edit.is_node and logged.edit.version.noindex <= node.noindex:
+                yield _edited(node, logged.edit)
 
     def lookup(self, url: str) -> UrlRecord:
+        """What the crawl found, or what a refresh has found since."""
+        found, logged = self._crawled(url), applied_edits(self._folder, self.urls).get(url)
+        if logged is None or (updated := StoredUpdates(self._folder).find(url)) is None:
+            return found
+        edit, node = logged.edit, found.node
+        if edit.is_node and node is None:
+            node = Node(0, url, "", False, updated.domain, NONE, updated.score, 0, 0, False, True)
+        return UrlRecord(
+            seen=True,
+            outcome=edit.outcome.value,
+            reason="" if edit.version.noindex and edit.is_node else edit.reason,
+            depth=found.depth,
+            target=edit.target,
+            node=_edited(node, edit) if node and edit.is_node else None,
+            in_sitemap=found.in_sitemap,
+            refreshed=logged.batch.time,
+            is_unranked=edit.is_node and found.node is None,
+        )
+
+    def _crawled(self, url: str) -> UrlRecord:
         urls, row = self.urls, self._row(url)
         if row is None or urls.outcome[row] == ELSEWHERE:
             return UrlRecord(seen=row is not None)
@@ -111,3 +144,15 @@ class StoredGraph:
             has_text=bool(is_searched if document else urls.record[row] != NONE),
             not_content=bool(urls.flags[row] & Flag.NOT_CONTENT.value),
         )
+
+
+def _edited(node: Node, edit: Edit) -> Node:
+    is_document, noindex = edit.outcome is Outcome.DOCUMENT, edit.version.noindex
+    return replace(
+        node,
+        title=edit.title,
+        document=is_document,
+        noindex=noindex,
+        has_text=not is_document or edit.is_result or noindex,
+        not_content=not (is_document or edit.is_result or noindex),
+    )

@@ -124,9 +124,7 @@ class IndexBuild:
                 )
                 usable.append(_OldSegment(old.path, np.where(live, old.ranks, NONE), old.is_full))
                 unindexed[usable[-1].ranks] = False
-        sizes = [
-            (int((old.ranks != NONE).sum()), len(old.ranks), old.is_full) for old in usable
-        ]
+        sizes = [(int((old.ranks != NONE).sum()), len(old.ranks), old.is_full) for old in usable]
         merged = segments_to_merge(sizes, int(unindexed.sum()))
         for number in merged:
             unindexed[usable[number].ranks] = True

@@ -88,7 +88,7 @@ def apply_updates(
             else:
                 state.gone.pop(url, None)
                 source = json.encode(text).decode()
-                entries.append(_Entry(url, domain, score, source, _ranked_anchors(index, url)))
+                entries.append(_Entry(url, domain, score, source, ranked_anchors(index, url)))
         state.segments += _UpdateWriter(index, stop_words).write(entries)
         state.revision, state.cursor = state.revision + len(updates), cursor
         state.write(folder)
@@ -153,7 +153,8 @@ def _live_entries(segment: Segment) -> Iterator[_Entry]:
         yield _Entry(segment.urls[page], domain, score, sources[page], _anchors(segment, page))
 
 
-def _ranked_anchors(index: ShardIndex, url: str) -> list[tuple[str, int]]:
+def ranked_anchors(index: ShardIndex, url: str) -> list[tuple[str, int]]:
+    """The texts of the links to a page, as of the ranking."""
     for segment in index.ranked:
         if (page := segment.page_of(url, segment.ranks >= 0)) is not None:
             return _anchors(segment, page)

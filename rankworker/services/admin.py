@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from rankworker.catalog_file import CatalogFile
+from rankworker.edits.applying import prune_edits
 from rankworker.index.reader import verify_segments
 from rankworker.layout import SNAPSHOT_FILES, DataFolder
 from rankworker.lease import Lease
@@ -93,6 +94,7 @@ class AdminService(CustodyServicer):
             await self._lease.run(self._data.prune, {*crawls, *request.spared}, snapshots)
             if catalog.crawl:
                 await self._lease.run(self._data.prune_crawl, catalog.crawl.number)
+            await self._lease.run(prune_edits, self._data)
             self._listed_until = 0.0
         return pb.Empty()
 

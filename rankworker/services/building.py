@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from rankworker.catalog_file import CatalogFile
+from rankworker.edits.applying import catch_up
 from rankworker.index.build import DEFAULT_BUDGET
 from rankworker.index.reader import segment_files
 from rankworker.index.vectors import write_vectors
@@ -92,6 +94,8 @@ class BuildingService(BuildingServicer):
         job = request.job
         await self._lease.run(self._build(job).finish, from_message(request.totals, KeyCounts))
         self._builds.pop((job.snapshot, job.shard), None)
+        catalog = CatalogFile(self._data.catalogs).read()
+        await self._lease.run(catch_up, catalog, self._data, job.shard, job.snapshot)
         fields = {"shard": job.shard, "snapshot": job.snapshot}
         _log.info("snapshot written", extra={"fields": fields})
         return Empty()

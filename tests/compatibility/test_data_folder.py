@@ -99,3 +99,27 @@ def test_the_next_crawl_fills_in_what_the_release_did_not_read(quadrank, recorde
     assert crawl() == [200]
     assert crawl() == [304]
     assert in_welsh() == [science.url("/g0/p0")]
+
+
+@pytest.mark.slow
+def test_its_pages_can_be_refreshed(quadrank, recorded, sites):
+    def found(query, *options):
+        answer = quadrank.json("search", query, "--limit", 100, *options)
+        return {each["url"]: each["score"] for each in answer["results"]}
+
+    science = sites[1]
+    changed, gone, added = urls = [science.url(p) for p in ("/g0/p0", "/g1/p5", "/notice")]
+    science.pages["/g0/p0"] += "<p>Closed for the zeppelin"
+    science.pages["/g1/p5"] = None
+    science.pages["/notice"] = "<title>Notice</title><p>The zeppelin has landed here"
+    quadrank("rollback", "first")
+    for options in ((), SAVED):
+        before = found("campus", *options)
+        pages = quadrank.json("refresh", *urls, *options)["pages"]
+        assert [each["outcome"] for each in pages] == ["updated", "gone", "added"]
+        del before[gone]
+        assert found("campus", *options) == before
+    assert list(found("zeppelin here")) == [added]  # that snapshot has stop words of its own
+    quadrank("rank", *SAVED)
+    assert set(found("zeppelin", *SAVED)) == {changed, added}
+    assert gone not in {row["url"] for row in quadrank.table("nodes", *SAVED)}

@@ -33,6 +33,8 @@ class UrlRecord(Struct, frozen=True):
     node: Node | None = None
     in_sitemap: bool = False
     kept: bool = False
+    refreshed: str = ""  # when a refresh found this, if it was after the crawl
+    is_unranked: bool = False  # the node is new since the ranking, and its score provisional
 
 
 class Sources(Struct, frozen=True):

@@ -185,6 +185,8 @@ class UrlRecord(_message.Message):
     NODE_FIELD_NUMBER: _builtins.int
     IN_SITEMAP_FIELD_NUMBER: _builtins.int
     KEPT_FIELD_NUMBER: _builtins.int
+    REFRESHED_FIELD_NUMBER: _builtins.int
+    IS_UNRANKED_FIELD_NUMBER: _builtins.int
     seen: _builtins.bool
     outcome: _builtins.str
     """empty if another shard owns the URL"""
@@ -195,6 +197,10 @@ class UrlRecord(_message.Message):
     in_sitemap: _builtins.bool
     kept: _builtins.bool
     """its last good version stands in"""
+    refreshed: _builtins.str
+    """when a refresh found this, if it was after the crawl"""
+    is_unranked: _builtins.bool
+    """the node is new since the ranking, and its score provisional"""
     @_builtins.property
     def node(self) -> Global___Node:
         """if the URL names one"""
@@ -210,10 +216,12 @@ class UrlRecord(_message.Message):
         node: Global___Node | None = ...,
         in_sitemap: _builtins.bool = ...,
         kept: _builtins.bool = ...,
+        refreshed: _builtins.str = ...,
+        is_unranked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["node", b"node"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "in_sitemap", b"in_sitemap", "kept", b"kept", "node", b"node", "outcome", b"outcome", "reason", b"reason", "seen", b"seen", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "in_sitemap", b"in_sitemap", "is_unranked", b"is_unranked", "kept", b"kept", "node", b"node", "outcome", b"outcome", "reason", b"reason", "refreshed", b"refreshed", "seen", b"seen", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,281 @@
+"""Refreshing single URLs: each goes to its shard's worker, and redirects and twins are followed.
+
+It needs no lease, and only the workers of those shards.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from coordinator.events import Listener, Notice
+from webcore.catalog import Catalog, Manifest
+from webcore.errors import NoSnapshotError, QuadrankError, WorkerLostError
+from webcore.messages.refresh import Change, Refreshed, router_of
+from webcore.plan import NOBODY, Router
+from webcore.records import MAX_REDIRECTS
+from webcore.stubs import refreshing_pb2 as pb
+from webcore.stubs.building_pb2 import EmbedRequest
+from webcore.stubs.building_pb2_grpc import BuildingStub
+from webcore.stubs.crawling_pb2 import Baton
+from webcore.stubs.custody_pb2 import Empty
+from webcore.stubs.reading_pb2 import LookupRequest, ShardRef
+from webcore.stubs.reading_pb2_grpc import ReadingStub
+from webcore.stubs.refreshing_pb2_grpc import RefreshingStub
+from webcore.urls import host_key, path_of
+from webcore.wire.client import SLOW, Worker
+from webcore.wire.cluster import Cluster, together
+from webcore.wire.convert import from_message
+
+BATCH_SIZE = 20  # URLs that become searchable together
+
+_CHANGES = (Change.UPDATED, Change.ADDED, Change.GONE)
+
+
+class RefreshedPage(Struct, frozen=True):
+    url: str
+    outcome: str  # a `Change`
+    reason: str = ""
+    target: str | None = None  # the page that it finally leads to, or that stands for it
+
+
+class RefreshReport(Struct, frozen=True):
+    snapshot: int
+    pages: list[RefreshedPage]  # the URLs that were given, then other pages that have changed
+
+    @property
+    def failed(self) -> list[RefreshedPage]:
+        return [each for each in self.pages if each.outcome in (Change.REFUSED, Change.FAILED)]
+
+
+class Refreshing:
+    """One call's URLs. If workers are lost, `attempt` may be repeated with others."""
+
+    def __init__(self, urls: Sequence[str]) -> None:
+        self.catalog = Catalog()
+        self._urls = list(dict.fromkeys(urls))
+        self._results: dict[str, Refreshed] = {}
+        self._lost: dict[str, Refreshed] = {}
+        self._hops = dict.fromkeys(self._urls, 0)  # of every URL that is wanted
+        self._edited: set[str] = set()  # shards
+        self._workers: dict[str, Worker] = {}
+
+    @property
+    def is_done(self) -> bool:
+        return self._hops.keys() <= self._results.keys()
+
+    @property
+    def edited_shards(self) -> list[str]:
+        return sorted(self._edited)
+
+    async def attempt(self, cluster: Cluster, only_during_crawl: bool = False) -> None:
+        """Raises if no worker answers."""
+        self._lost.clear()
+        await cluster.survey()
+        self.catalog = catalog = cluster.catalog
+        manifest = catalog.snapshot()
+        if manifest.corpus.source != "crawl":
+            raise QuadrankError(
+                f"snapshot {manifest.number} is an import, which has no site to fetch from; "
+                "import its files again, or publish a crawl"
+            )
+        crawling = await _crawling(cluster)
+        if only_during_crawl and not crawling:
+            return
+        self._workers = _workers_of(cluster, manifest) | crawling
+        router = router_of(catalog)
+        while urls := [u for u in self._hops if u not in self._results and u not in self._lost]:
+            by_host = defaultdict(list)
+            for url in urls:
+                by_host[host_key(url)].append(url)
+            await together(self._on_host(cluster, router, each) for each in by_host.values())
+
+    async def merge(self, cluster: Cluster, in_background: bool) -> None:
+        """It changes no answer, so a worker that is lost by now is no failure."""
+        workers = _workers_of(cluster, self.catalog.snapshot())
+        for shard in self._edited & workers.keys():
+            worker, number = workers[shard], self.catalog.published
+            request = pb.EditsRequest(snapshot=number, shards=[shard], in_background=in_background)
+            with suppress(WorkerLostError):
+                await worker.call(RefreshingStub(worker.channel).Merge, request, SLOW)
+
+    async def embed(self, cluster: Cluster, model: str, emit: Listener) -> None:
+        await embed_updates(cluster, self.catalog.snapshot(), model, emit, self._edited)
+
+    def report(self) -> RefreshReport:
+        results = {url: _unanswered(url) for url in self._hops} | self._lost | self._results
+        pages: dict[str, RefreshedPage] = {}
+        shown = set(self._urls)
+        for url in self._urls:
+            chain = list(_chain(results, url))
+            pages[url] = _summary(chain)
+            end = chain[-1]
+            if chain[0].outcome is not Change.GONE:
+                shown.add(end.url)
+            elif end.outcome is Change.FAILED and end.url not in shown:
+                pages[end.url] = _summary([end])
+        for url, result in results.items():
+            if url not in shown and result.outcome in _CHANGES:
+                pages[url] = _summary(list(_chain(results, url)))
+        return RefreshReport(self.catalog.published, list(pages.values()))
+
+    async def _on_host(self, cluster: Cluster, router: Router, urls: list[str]) -> None:
+        """Shards that share a host take turns, and pass its pace along."""
+        by_shard, manifest = defaultdict(list), self.catalog.snapshot()
+        published = {shard.name for shard in manifest.corpus.shards}
+        for url in urls:
+            if (shard := router.shard(url)) == NOBODY:
+                self._note(Refreshed(url, Change.REFUSED, "it is outside every domain's scope"))
+            elif (name := router.shard_names[shard]) not in published:
+                reason = f"snapshot {manifest.number} lacks its domain as last crawled; rank first"
+                self._note(Refreshed(url, Change.REFUSED, reason))
+            elif other := await self._on_other_shard(router, url):
+                self._note(Refreshed(url, Change.UNCHANGED, f"another spelling of {other}", other))
+            else:
+                by_shard[name].append(url)
+        hosts: Sequence[Baton] = ()
+        for name, own in by_shard.items():
+            while own := [url for url in own if url not in self._results and url not in self._lost]:
+                request = pb.RefreshRequest(shard=name, urls=own[:BATCH_SIZE], hosts=hosts)
+                try:
+                    hosts = await self._ask(cluster, request)
+                except (WorkerLostError, NoSnapshotError) as error:
+                    self._lost |= {url: Refreshed(url, Change.FAILED, str(error)) for url in own}
+                except QuadrankError as error:
+                    for url in own:
+                        self._note(Refreshed(url, Change.FAILED, str(error)))
+
+    async def _ask(self, cluster: Cluster, request: pb.RefreshRequest) -> Sequence[Baton]:
+        if (worker := self._workers.get(request.shard)) is None:
+            causes = "".join(f"; {error}" for error in cluster.down.values())
+            raise WorkerLostError(f"no worker has shard {request.shard}{causes}")
+        self._edited.add(request.shard)
+        reply = await worker.call(RefreshingStub(worker.channel).Refresh, request, SLOW)
+        for each in reply.results:
+            self._note(from_message(each, Refreshed))
+        if not all(url in self._results for url in request.urls):
+            raise WorkerLostError(f"worker {worker.address} has the settings of another crawl")
+        return reply.hosts
+
+    async def _on_other_shard(self, router: Router, url: str) -> str | None:
+        """In a split domain, a closing slash may put a page on another shard."""
+        if "?" in url or path_of(url) == "/" or self._hops[url]:
+            return None
+        other = url[:-1] if url.endswith("/") else f"{url}/"
+        own, theirs = router.shard(url), router.shard(other)
+        if theirs not in router.shards_of(router.domain_of[own]) or theirs == own:
+            return None
+
+        async def is_page(address: str, shard: int) -> bool:
+            name = router.shard_names[shard]
+            ref = ShardRef(snapshot=self.catalog.published, shard=name)
+            worker, request = self._workers[name], LookupRequest(ref=ref, url=address)
+            return (
+                await worker.call(ReadingStub(worker.channel).Lookup, request)
+            ).outcome == "page"
+
+        with suppress(KeyError, QuadrankError):
+            if await is_page(other, theirs) and not await is_page(url, own):
+                return other
+        return None
+
+    def _note(self, result: Refreshed) -> None:
+        """A page may be fetched twice, as the target of two URLs. The first change counts."""
+        url, known = result.url, self._results.get(result.url)
+        if known is None or known.outcome not in _CHANGES:
+            self._results[url] = result
+        hops = self._hops.setdefault(url, 1)
+        if result.target and hops < MAX_REDIRECTS:
+            self._hops.setdefault(result.target, hops + 1)
+
+
+def _unanswered(url: str) -> Refreshed:
+    return Refreshed(url, Change.FAILED, "the workers were lost")
+
+
+def _chain(results: dict[str, Refreshed], url: str) -> Iterator[Refreshed]:
+    seen = set()
+    while url in results and url not in seen:
+        seen.add(url)
+        yield results[url]
+        url = results[url].target
+
+
+def _summary(chain: Sequence[Refreshed]) -> RefreshedPage:
+    """A URL that only leads to another page has that page's outcome, unless it was one itself."""
+    first, end = chain[0], chain[-1]
+    target = end.url if end is not first else None
+    if first.outcome is Change.GONE or not first.target:
+        return RefreshedPage(first.url, first.outcome.value, first.reason, target)
+    if end.target:
+        reason = f"its redirects go in a loop, or are more than {MAX_REDIRECTS}"
+        return RefreshedPage(first.url, Change.REFUSED.value, reason)
+    reason = "; ".join(each.reason for each in chain if each.reason)
+    return RefreshedPage(first.url, end.outcome.value, reason, target)
+
+
+def _workers_of(cluster: Cluster, manifest: Manifest) -> dict[str, Worker]:
+    placed = zip(manifest.corpus.shards, cluster.hosts(manifest), strict=True)
+    return {shard.name: worker for shard, worker in placed if worker and worker not in cluster.down}
+
+
+async def _crawling(cluster: Cluster) -> dict[str, Worker]:
+    """The workers that are crawling a shard, and have it in the published snapshot."""
+
+    async def ask(worker: Worker) -> dict[str, Worker]:
+        holdings, number = cluster.descriptions[worker].holdings, cluster.catalog.published
+        held = {each.shard for each in holdings if number in each.snapshots}
+        with suppress(WorkerLostError):
+            reply = await worker.call(RefreshingStub(worker.channel).Crawls, Empty())
+            return {shard: worker for shard in reply.shards if shard in held}
+        return {}
+
+    busy = (w for w, d in cluster.descriptions.items() if d.holder and w not in cluster.down)
+    return {s: w for each in await asyncio.gather(*map(ask, busy)) for s, w in each.items()}
+
+
+async def catch_up(cluster: Cluster, manifest: Manifest) -> None:
+    """Apply to a kept snapshot the refreshes that it lacks."""
+    await together(
+        worker.call(
+            RefreshingStub(worker.channel).CatchUp,
+            pb.EditsRequest(snapshot=manifest.number, shards=[shard]),
+            SLOW,
+        )
+        for shard, worker in _workers_of(cluster, manifest).items()
+    )
+
+
+async def embed_updates(
+    cluster: Cluster, manifest: Manifest, model: str, emit: Listener, shards: Container[str]
+) -> None:
+    """A failure is only a notice, since the pages are found by their words already."""
+    for shard, worker in _workers_of(cluster, manifest).items():
+        request = EmbedRequest(
+            snapshot=manifest.number, shard=shard, model=model, threads=1, updates_only=True
+        )
+        if shard in shards:
+            try:
+                with worker.translating_errors():
+                    async for _ in BuildingStub(worker.channel).Embed(
+                        request, metadata=worker.metadata
+                    ):
+                        pass
+            except QuadrankError as error:
+                emit(Notice(f"Refreshed pages are found by their words, not by meaning: {error}"))
+                return
+
+
+async def has_unranked_edits(cluster: Cluster) -> bool:
+    """Whether refreshes have found anything that the latest crawl lacks."""
+    crawl, asked = cluster.catalog.crawl, {}
+    for worker, description in cluster.descriptions.items():
+        held = (h.shard for h in description.holdings if crawl and crawl.number in h.crawls)
+        asked[description.folder_id] = worker, pb.ShardNames(shards=held)
+    replies = await together(
+        worker.call(RefreshingStub(worker.channel).Unranked, request, SLOW)
+        for worker, request in asked.values()
+    )
+    return any(reply.shards for reply in replies)

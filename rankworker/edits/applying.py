@@ -1,0 +1,138 @@
+"""Brings a snapshot up to date with its shard's edit log. Every step can be repeated."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rankworker.edits.log import Edit, LoggedEdit, log_of
+from rankworker.edits.pages import Pages
+from rankworker.index.reader import ShardIndex, UpdateState
+from rankworker.index.updates import StoredUpdates, Update, apply_updates, ranked_anchors
+from rankworker.layout import STATISTICS, DataFolder
+from webcore.catalog import Catalog
+from webcore.documents import with_names
+from webcore.errors import StorageError
+from webcore.records import Outcome, Text
+from webcore.tables import GraphTable, UrlTable
+
+
+def open_table(folder: Path) -> UrlTable | None:
+    return UrlTable.open(folder) if (folder / UrlTable.FILE).exists() else None
+
+
+def fetched_by(table: UrlTable | None) -> int:
+    return table.last_live_crawl if table else 0
+
+
+def applied_edits(folder: Path, table: UrlTable | None) -> dict[str, LoggedEdit]:
+    """The edits that this snapshot shows. Its table may have some of those versions itself."""
+    cursor = UpdateState.read(folder).cursor
+    return log_of(folder).pending(fetched_by(table), int(cursor)) if cursor else {}
+
+
+def served_pages(folder: Path) -> Pages:
+    table = open_table(folder)
+    return Pages(table, {url: each.edit for url, each in applied_edits(folder, table).items()})
+
+
+def catch_up(catalog: Catalog, data: DataFolder, shard: str, snapshot: int) -> None:
+    """Apply the edits after the snapshot's cursor. One that is not listed yet ranks the crawl."""
+    folder = data.snapshot(shard, snapshot)
+    listed = next((each for each in catalog.snapshots if each.number == snapshot), None)
+    corpus, log = listed.corpus if listed else catalog.crawl, log_of(folder)
+    if corpus is None or corpus.source != "crawl" or not log.batches():
+        return
+    domains = next((each.domains for each in corpus.shards if each.name == shard), None)
+    if not domains:
+        return
+    with log.applying():
+        table, index = open_table(folder), ShardIndex(folder)
+        stored = StoredUpdates(folder, index)
+        edits, cursor = log.pending(fetched_by(table)), int(stored.cursor or 0)
+        pages = Pages(table, {url: each.edit for url, each in edits.items()})
+        scores = _Scores(folder, pages, sum(domain.pages for domain in corpus.domains))
+        new = [each for each in edits.values() if each.batch.sequence > cursor]
+        updates = [
+            Update(url, domains[0], _text(each, url, index), scores.of(url))
+            for each in new
+            for url in _urls_to_update(each.edit, pages, stored)
+        ]
+        if updates:
+            cursor = max(each.batch.sequence for each in new)
+            apply_updates(folder, updates, str(cursor), listed.stop_words if listed else None)
+
+
+def catch_up_served(catalog: Catalog, data: DataFolder, shard: str) -> None:
+    """The published snapshot, and any finished one that is about to be published."""
+    last = max((each.number for each in catalog.snapshots), default=0)
+    for number in data.snapshots(shard):
+        if number == catalog.published:
+            catch_up(catalog, data, shard, number)
+        elif number > last and (marker := data.snapshot(shard, number) / STATISTICS).exists():
+            try:
+                catch_up(catalog, data, shard, number)
+            except StorageError:
+                if marker.exists():  # else a failed build's files have just been pruned
+                    raise
+
+
+def has_unranked_edits(crawl_folder: Path) -> bool:
+    table = open_table(crawl_folder)
+    crawled, edits = Pages(table, {}), log_of(crawl_folder).pending(fetched_by(table))
+    return not all(crawled.has_crawled(each.edit) for each in edits.values())
+
+
+def prune_edits(data: DataFolder) -> None:
+    """Delete the edits that all of a shard's crawls and snapshots supersede."""
+    for shard in data.shards():
+        folders = [data.crawl(shard, number) for number in data.crawls(shard)]
+        folders += [data.snapshot(shard, number) for number in data.snapshots(shard)]
+        if folders and (log := log_of(folders[0])).batches():
+            try:
+                oldest = min(fetched_by(open_table(folder)) for folder in folders)
+            except StorageError:
+                continue
+            log.prune(oldest)
+
+
+def _urls_to_update(edit: Edit, pages: Pages, stored: StoredUpdates) -> Iterator[str]:
+    """None if the snapshot has this version. Its crawl may know the page by another spelling."""
+    if stored.find(edit.url):
+        yield edit.url
+        return
+    crawled = Pages(pages.table, {})
+    other = crawled.other_spelling(edit.url) if edit.is_node else None
+    if other and pages.is_node(other):
+        is_same = crawled.has_crawled(replace(edit, url=other)) and not stored.find(other)
+        if other not in pages.edits and not is_same:
+            yield other
+    elif not pages.has_crawled(edit):
+        yield edit.url
+
+
+def _text(logged: LoggedEdit, url: str, index: ShardIndex) -> Text | None:
+    if not logged.edit.is_result:
+        return None
+    edit, record, own_text = logged.page()
+    if edit.outcome is Outcome.PAGE:
+        return own_text or record.text()
+    text = record.text() if record.packed_text else Text(type=record.visit.file_type or "text")
+    return with_names(text, url, ranked_anchors(index, url))
+
+
+class _Scores:
+    def __init__(self, folder: Path, pages: Pages, ranked: int) -> None:
+        self._graph = GraphTable.open(folder) if pages.table else None
+        self._pages, self._uniform = pages, 1 / max(ranked, 1)
+
+    def of(self, url: str) -> float:
+        """The node's score. A new page's is provisional: the median of its shard."""
+        graph, row = self._graph, self._pages.row(url)
+        if graph is None or not len(graph.row):
+            return self._uniform
+        position = bisect_left(graph.row.data, row) if row is not None else len(graph.row)
+        if position == len(graph.row) or graph.row[position] != row:
+            position = graph.order[len(graph.order) // 2]
+        return float(graph.score[position])

@@ -1,0 +1,233 @@
+"""`quadrank refresh`, through real workers."""
+
+import base64
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+import quadrank as api
+from tests.support.cli import PATIENCE, eventually
+from tests.support.planted_web import planted_site
+from tests.support.webserver import Response, Site, plain, redirect, status
+from tests.support.workers import running_workers
+
+pytestmark = pytest.mark.filterwarnings("ignore:not refreshed")
+
+
+def page(title, text="", *links):
+    return f"<title>{title}</title><p>common {text}" + "".join(f"<a href={u}></a>" for u in links)
+
+
+def small_site(*paths):
+    return {"/": page("Home", "", *paths)} | {path: page(path, "dated") for path in paths}
+
+
+class Served:
+    """A search server, and refreshes through its workers. URLs are given as paths of one site."""
+
+    def __init__(self, quadrank, server, site):
+        self._quadrank, self.server, self._site = quadrank, server, site
+
+    def refresh(self, *paths):
+        urls = [self._site.url(path) if path[0] == "/" else path for path in paths]
+        self.report = api.refresh(urls, data=self._quadrank.data)
+        return {self._path(each.url): each.outcome for each in self.report.pages}
+
+    def found(self, query):
+        answer = self.server.json("/search", q=query, limit=100, match="exact")
+        return sorted(self._path(each["url"]) for each in answer["results"])
+
+    def _path(self, url):
+        return url.removeprefix(self._site.url(""))
+
+
+@contextmanager
+def served(quadrank, site, config="", domain=""):
+    settings = f"{config}\n[search]\ndeadline = 60\n[[domain]]\nname = 'one'\n"
+    quadrank.configure(f"{settings}root = '{site.url()}'\n{domain}")
+    quadrank("run")
+    with quadrank.serving() as server:
+        yield Served(quadrank, server, site)
+
+
+def test_each_url_has_its_outcome(quadrank):
+    paths = ("/same", "/edit", "/gone", "/hide", "/block", "/down", "/move", "/dir/", "/cookie")
+    login = "Basic " + base64.b64encode(b"user:secret").decode()
+    domain = "username = 'user'\npassword = 'secret'\nexclude = ['/private']"
+    with (
+        Site(small_site(*paths)) as site,
+        Site() as foreign,
+        served(quadrank, site, "[crawl]\nretries = 0", domain) as index,
+    ):
+        site.pages |= {
+            "/robots.txt": plain("User-agent: *\nDisallow: /block"),
+            "/edit": page("Edited", "novel"),
+            "/gone": status(410),
+            "/hide": Response(site.pages["/hide"], headers={"X-Robots-Tag": "noindex"}),
+            "/down": status(503),
+            "/move": redirect("/moved", 301),
+            "/moved": page("Moved", "novel"),
+            "/dir/": page("Folder", "novel"),
+            "/dir": page("Folder", "novel"),
+            "/edit?from=mail": page("Edited", "novel"),
+            "/edit?id=2": page("Another", "novel"),
+            "/cookie": lambda r: (
+                page("Cookie", "novel")
+                if "cookie" in r.headers
+                else redirect("/cookie", headers={"Set-Cookie": "a=b"})
+            ),
+            "/new": lambda r: r.headers["authorization"] == login and page("New", "novel"),
+            "/loop": redirect("/loop"),
+            "/away": redirect(foreign.url()),
+        }
+        expected = {
+            "/same": "unchanged",
+            "/edit": "updated",
+            "/new": "added",
+            "/down": "failed",
+            **dict.fromkeys(("/gone", "/hide", "/block", "/move", "/never"), "gone"),
+            **dict.fromkeys(("/dir/index.html", "/dir", "/edit?from=mail"), "updated"),
+            "/edit?id=2": "added",
+            "/cookie": "updated",
+            **dict.fromkeys(("/private", "/blocked", "/a.pdf", "/loop", "/away"), "refused"),
+            foreign.url(): "refused",
+        }
+        site.log.clear()
+        assert index.refresh(*expected) == expected | {"/moved": "added"}
+        assert all(each.reason for each in index.report.failed)
+        assert not foreign.log
+        assert not {"/private", "/block", "/blocked", "/a.pdf"} & set(site.paths)
+        new = ["/cookie", "/dir/", "/edit", "/edit?id=2", "/moved", "/new"]
+        assert (index.found("novel"), index.found("dated")) == (new, ["/down", "/same"])
+        top = [each["title"] for each in index.server.json("/top")["top"]]
+        assert sorted(top) == ["/down", "/same", "Cookie", "Edited", "Folder", "Home"]
+
+        with api.open(quadrank.data) as opened:
+            added, edited, gone = (opened.why(site.url(p)) for p in ("/new", "/edit", "/gone"))
+        assert added.indexed and added.provisional and added.score and added.rank is None
+        assert (edited.title, edited.provisional, edited.depth) == ("Edited", False, 1)
+        assert (gone.outcome, gone.indexed, gone.in_degree) == ("broken", False, 1)
+        assert added.refreshed and edited.refreshed and gone.refreshed
+        assert "provisional" in quadrank("why", site.url("/new")).stdout
+        printed = quadrank("refresh", site.url("/new"), site.url("/down"), status=3).stdout
+        assert [line.split()[0] for line in printed.splitlines()] == ["unchanged", "failed"]
+
+
+def test_a_wrong_call_is_refused_before_any_work(tmp_path):
+    for urls, message in (
+        ([], "give 1 to 1,000 URLs"),
+        ([f"http://127.0.0.1/{n}" for n in range(1001)], "run --only"),
+        (["/relative"], "is not a web address"),
+        (["http://127.0.0.1/"], "nothing has been ranked"),
+    ):
+        with pytest.raises(api.Error, match=message):
+            api.refresh(urls, data=tmp_path / "data")
+    assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.slow
+def test_an_import_cannot_be_refreshed(quadrank):
+    (quadrank.folder / "edges.tsv").write_text("http://127.0.0.1/a\thttp://127.0.0.1/b\n")
+    quadrank("import", "edges.tsv")
+    assert "is an import" in quadrank("refresh", "http://127.0.0.1/a", status=1).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [2, 3])
+def test_new_pages_are_classified_as_a_crawl_would(quadrank, seed):
+    planted = planted_site(seed)
+    extras = [*planted.originals, *planted.errors, *planted.not_content]
+    late = dict.fromkeys([*extras, "/a/story7"], status(404))
+    with Site(planted.pages | late) as site, served(quadrank, site, "preset = 'site'") as index:
+        site.pages = planted.pages | {"/fees.txt": plain("Fees\n\nTuition is due in August.")}
+        assert index.refresh("/a/story7", "/fees.txt") == dict.fromkeys(
+            ("/a/story7", "/fees.txt"), "added"
+        )
+        before = index.found("college")
+        outcomes = index.refresh(*extras)
+        assert index.found("college") == before
+        assert {outcomes[path] for path in planted.errors} == {"gone"}
+        targets = {each.url: each.target for each in index.report.pages}
+        assert {path: targets[site.url(path)] for path in planted.originals} == {
+            path: site.url(original) for path, original in planted.originals.items()
+        }
+        assert index.found("tuition august") == ["/fees.txt"]
+
+        site.pages["/renamed"], site.pages["/a/story7"] = site.pages["/a/story7"], site.pages["*"]
+        assert index.refresh("/renamed") == {"/renamed": "added", "/a/story7": "gone"}
+
+
+@pytest.mark.slow
+def test_a_replay_keeps_twins_together_and_a_site_whole(quadrank):
+    pages = small_site("/a/", "/a/index.html", "/b/", "/b/index.html", "/c", "/d", "/e")
+    pages["/a/index.html"], pages["/b/index.html"] = pages["/a/"], pages["/b/"]
+    with (
+        Site(pages) as site,
+        Site({"/": "Other"}) as other,
+        served(quadrank, site, domain=f"[[domain]]\nroot = '{other.url()}'") as index,
+    ):
+        pages |= {"/a/": page("A", "novel", "/new"), "/b/": status(404), "/new": page("N", "novel")}
+        index.refresh("/a/", "/b/", "/new")
+        quadrank("rank")
+        assert (index.found("novel"), index.found("dated")) == (["/a/", "/new"], ["/c", "/d", "/e"])
+        assert not quadrank.json("why", site.url("/new"))["provisional"]
+
+        pages["/"] = page("Closed", "maintenance")
+        assert index.refresh("/") == {"/": "updated"}
+        assert quadrank.json("run", status=3)["failed"] == ["one"]
+        assert index.found("maintenance") == ["/"]
+        assert (index.found("novel"), index.found("dated")) == (["/a/", "/new"], ["/c", "/d", "/e"])
+
+
+@pytest.mark.slow
+def test_refreshes_and_a_crawl_share_the_rate_and_the_refresh_goes_first(quadrank):
+    paths = [f"/p{n}" for n in range(30)]
+    with Site(small_site("/p0")) as site, served(quadrank, site, "[crawl]\nrate = 4") as index:
+        site.log.clear()
+        for _ in range(4):
+            index.refresh("/p0")
+        assert site.peak_rate() <= 4
+
+        site.pages = small_site(*paths) | {"/new": page("New", "novel")}
+        site.log.clear()
+        arrived, release = threading.Event(), threading.Event()
+        site.pages["/slow"] = lambda _: (
+            arrived.set() or (release.wait(PATIENCE) and page("S", "novel"))
+        )
+        with quadrank.start("run") as run, ThreadPoolExecutor() as pool:
+            eventually(lambda: "/p1" in site.paths)
+            assert index.refresh("/new") == {"/new": "added"}
+            assert site.paths.count("/robots.txt") == 1 and site.peak_rate() <= 4
+            assert site.paths.index("/new") < len(paths)
+            outlasting = pool.submit(index.refresh, "/slow")
+            assert arrived.wait(PATIENCE) and run.wait(PATIENCE) == 0
+            release.set()
+            assert outlasting.result() == {"/slow": "added"}
+        assert index.found("novel") == ["/new", "/slow"]
+
+        for _ in range(4):  # every kept snapshot is then from a later crawl
+            site.pages = small_site("/p0")
+            quadrank("run", "--force", "--rate", 0)
+        assert index.found("novel") == []
+        assert not list(quadrank.data.glob("shards/*/edits/*-*"))
+
+
+@pytest.mark.slow
+def test_only_the_urls_own_worker_is_needed(quadrank):
+    with (
+        Site(small_site("/a")) as a,
+        Site(small_site("/a")) as b,
+        running_workers(quadrank) as workers,
+    ):
+        quadrank.configure(workers.config([a.url(), b.url()]))
+        domains = quadrank.json("run")["domains"]
+        a.pages["/a"] = b.pages["/a"] = page("A", "novel")
+        workers.kill(lost := workers.addresses.index(domains[1]["worker"]))
+        pages = quadrank.json("refresh", a.url("/a"), b.url("/a"), status=3)["pages"]
+        assert [each["outcome"] for each in pages] == ["updated", "failed"]
+        assert domains[1]["worker"] in pages[1]["reason"]
+        workers.kill(1 - lost)
+        workers.start(0, 1)
+        assert [r["url"] for r in quadrank.json("search", "novel")["results"]] == [a.url("/a")]
