@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from coordinator.refreshing import catch_up
 from coordinator.session import ClusterSession
 from webcore.catalog import Catalog, Manifest
@@ -17,7 +19,8 @@ async def enter_snapshot(
     session: ClusterSession, snapshot: Manifest, publish: bool, keep: int
 ) -> None:
     """Add `snapshot` to the catalog. Every shard must have written and synced it."""
-    catalog = session.catalog
+    await session.cluster.survey()
+    catalog, snapshot = session.catalog, replace(snapshot, changes=len(session.cluster.changes))
     others = [each for each in catalog.snapshots if each.number != snapshot.number]
     await session.update(
         snapshots=retained([*others, snapshot], keep, spared={catalog.published}),

@@ -61,6 +61,7 @@ class SnapshotReader:
 
     def __init__(self, cluster: Cluster, manifest: Manifest) -> None:
         self.manifest = manifest
+        self.changes = cluster.changes.values()
         self.shards = []
         for shard, worker in zip(manifest.corpus.shards, cluster.hosts(manifest), strict=True):
             if worker is None:

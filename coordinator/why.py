@@ -6,8 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from coordinator.reading import SnapshotReader
+from webcore.changes import Removal, removals_in
 from webcore.messages.graph import Node, UrlRecord
-from webcore.patterns import HiddenPatterns
+from webcore.patterns import HiddenPatterns, spelling_key
 from webcore.records import MAX_REDIRECTS, Outcome
 from webcore.scope import Scopes
 from webcore.settings import Settings
@@ -45,12 +46,23 @@ class Explanation(Struct, frozen=True):
     in_links: list[InLink] = []
     refreshed: str | None = None  # when a refresh found this, if it was after the crawl
     provisional: bool = False  # the score is a stand-in until the next ranking
+    removed: Removal | None = None
 
 
 async def explain_typed(reader: SnapshotReader, settings: Settings, typed: str) -> Explanation:
     """An edge list's names are kept as they are, so `typed` need not be a URL."""
     is_name = reader.manifest.corpus.source == "import" and (await reader.lookup(typed)).outcome
-    return await explain(reader, settings, typed if is_name else typed_url(typed))
+    found = await explain(reader, settings, typed if is_name else typed_url(typed))
+    return _with_removals(found, removals_in(reader.changes))
+
+
+def _with_removals(found: Explanation, removals: dict[int, Removal]) -> Explanation:
+    found = replace(found, leads_to=found.leads_to and _with_removals(found.leads_to, removals))
+    if removal := removals.get(spelling_key(found.url)):
+        said = f"removed by {removal.by} at {removal.time}"
+        reason = "; ".join(filter(None, (said, found.reason)))
+        return replace(found, reason=reason, indexed=False, removed=removal)
+    return found
 
 
 async def explain(reader: SnapshotReader, settings: Settings, url: str) -> Explanation:

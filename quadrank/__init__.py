@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from webcore.errors import QuadrankError as Error
 
-__all__ = ["Error", "Report", "SearchIndex", "events", "open", "refresh", "run"]
+__all__ = ["Error", "Report", "SearchIndex", "events", "open", "refresh", "remove", "run"]
 
 if TYPE_CHECKING:
-    from quadrank.api import Report, SearchIndex, events, open, refresh, run
+    from quadrank.api import Report, SearchIndex, events, open, refresh, remove, run
 else:
 
     def __getattr__(name):

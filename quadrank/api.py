@@ -14,17 +14,24 @@ from coordinator import events
 from coordinator.refreshing import RefreshReport
 from coordinator.why import Explanation
 from quadrank.exports.pages import LinkRow, NodeRow, link_table, node_table
-from quadrank.jobs import crawling, refreshing, searching
+from quadrank.jobs import crawling, refreshing, removing, searching
 from quadrank.jobs.loading import load_graph
 from quadrank.jobs.loop import in_calling_thread, shared_loop, wait
-from quadrank.jobs.options import DEFAULT_DATA, FilePath, Location, RefreshOptions, RunOptions
+from quadrank.jobs.options import (
+    DEFAULT_DATA,
+    FilePath,
+    Location,
+    RefreshOptions,
+    RunOptions,
+    as_list,
+)
 from quadrank.jobs.reading import open_snapshot
 from quadrank.jobs.results import Report
 from quadrank.jobs.workspace import Workspace
 from searchapi.schema import SearchResponse
 from webcore.errors import QuadrankError, UsageError, describe_os_error
 
-__all__ = ["Report", "SearchIndex", "events", "open", "refresh", "run"]
+__all__ = ["Report", "SearchIndex", "events", "open", "refresh", "remove", "run"]
 
 Fields = ParamSpec("Fields")
 Result = TypeVar("Result")
@@ -116,6 +123,21 @@ def open(
     """Open the snapshot with this number or label, or else the published one."""
     wanted = f"#{snapshot}" if isinstance(snapshot, int) else snapshot
     return SearchIndex(Location(data=data, config=config), wanted, in_calling_thread(on_event))
+
+
+def remove(
+    urls: str | Sequence[str] = (),
+    *,
+    undo: bool = False,
+    list: bool = False,
+    data: FilePath = DEFAULT_DATA,
+    config: FilePath | None = None,
+    on_event: events.Listener | None = None,
+) -> removing.RemovalReport:
+    """Take URLs out of every answer, as `quadrank remove` does. Returns once searches show it."""
+    location, emit = Location(data=data, config=config), in_calling_thread(on_event)
+    with _api_call():
+        return removing.remove(location, emit, as_list(urls), undo, list)
 
 
 class LinkGraph(NamedTuple):

@@ -45,6 +45,7 @@ class DataFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.catalogs = (root / "catalog", root / "catalog-copy")
+        self.changes = root / "changes"
 
     def shards(self) -> list[str]:
         names = (folder.name for folder in self.root.glob("shards/*/"))

@@ -31,7 +31,10 @@ class ReaderCache:
         return self._open(self._indexes, snapshot, shard, ShardIndex)
 
     def follow_updates(self) -> bool:
-        """Loads the updates of the open indexes. True if there were new ones."""
+        """Loads the updates of the open indexes. True if there were new ones.
+
+        Only the admin service may call it, since it tells the search servers.
+        """
         changed = False
         for key, (index, _) in self._indexes.copy().items():
             try:

@@ -14,6 +14,7 @@ import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from rankworker.change_store import ChangeStore
 from rankworker.edits.visitors import Visitors
 from rankworker.layout import DataFolder
 from rankworker.lease import Lease
@@ -102,15 +103,15 @@ async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> Non
 
 
 def _add_services(server: grpc.aio.Server, data: DataFolder, folder_id: str) -> None:
-    lease, readers = Lease(), ReaderCache(data)
-    add_CustodyServicer_to_server(AdminService(data, folder_id, lease, readers), server)
+    lease, readers, changes = Lease(), ReaderCache(data), ChangeStore(data.changes)
+    add_CustodyServicer_to_server(AdminService(data, folder_id, lease, readers, changes), server)
     visitors = Visitors()
     add_CrawlingServicer_to_server(CrawlingService(data, lease, visitors), server)
     add_RefreshingServicer_to_server(RefreshingService(data, visitors), server)
     add_ImportingServicer_to_server(ImportingService(data, lease), server)
     add_BuildingServicer_to_server(BuildingService(data, lease), server)
-    add_ReadingServicer_to_server(ReadingService(readers), server)
-    add_SearchingServicer_to_server(SearchingService(readers.index), server)
+    add_ReadingServicer_to_server(ReadingService(readers, changes.removed), server)
+    add_SearchingServicer_to_server(SearchingService(readers.index, changes.removed), server)
 
 
 def _local_health_server(

@@ -156,6 +156,7 @@ class SearchResponse(Struct, frozen=True):
     offset: Annotated[int, doc("How many results were skipped.")]
     limit: Annotated[int, doc("How many results were asked for.")]
     snapshot: SnapshotNumber
+    revision: Annotated[int, doc("How many refreshes and removals it has had since its ranking.")]
     partial: Partial
     missing: Missing
     ignored: Annotated[list[str], doc("Stop words, which a page need not have.")]

@@ -111,6 +111,7 @@ async def search(
         offset=request.offset,
         limit=request.limit,
         snapshot=served.number,
+        revision=served.revision,
         partial=bool(scatter.lost),
         missing=scatter.missing,
         ignored=found.ignored,

@@ -22,6 +22,7 @@ class ServedShard:
     summary: IndexSummary | None = None  # None until its index has been opened
     broken_since: float | None = None  # when its index last failed to open
     problem: str = ""  # and why
+    version: int = 0  # its worker's, when the updates in `summary` were asked for
     vectors: VectorsSummary = field(default_factory=VectorsSummary)
 
     @property
@@ -38,7 +39,8 @@ class ServedSnapshot:
         self.shards = [ServedShard(shard.name, shard.domains) for shard in manifest.corpus.shards]
         self.domain_names = DomainNames(self.domains)
         self.vocabulary = ClusterVocabulary(manifest.stop_words, {})
-        self.revision = 0  # the updates since the ranking
+        self.revision = 0  # the updates and the operator's changes since the ranking
+        self._changes = 0
 
     def set_summary(self, shard: ServedShard, summary: IndexSummary) -> None:
         shard.summary, shard.broken_since = summary, None
@@ -48,11 +50,17 @@ class ServedSnapshot:
         if shard.summary and shard.summary.updates != updates:
             self.set_summary(shard, replace(shard.summary, updates=updates))
 
+    def set_changes(self, total: int) -> None:
+        """`total` counts all changes that the operator has ever made, such as removals."""
+        self._changes = max(total - self.manifest.changes, 0)
+        self.forget_counts()
+
     def forget_counts(self) -> None:
         """Call it when pages have come or gone."""
         summaries = {each.name: each.summary for each in self.shards if each.summary}
         self.vocabulary = ClusterVocabulary(self.manifest.stop_words, summaries)
         self.revision = sum(each.updates.revision for each in summaries.values())
+        self.revision += self._changes
 
     def numbers_of(self, names: Iterable[str]) -> tuple[int, ...]:
         return tuple(dict.fromkeys(map(self.domain_names.number, names)))

@@ -14,9 +14,11 @@ from webcore.errors import QuadrankError
 from webcore.messages.search import (
     IndexSummary,
     OpenIndex,
+    OpenUpdates,
     OpenVectors,
     ShardFailure,
     ShardRequest,
+    UpdatesSummary,
     VectorsSummary,
 )
 from webcore.settings import Preset, SearchSettings
@@ -185,17 +187,22 @@ class ClusterWatcher:
         for shard, worker in zip(served.shards, self._cluster.hosts(manifest), strict=True):
             shard.stream = self.streams[worker] if worker else None
         now = time.monotonic()
-        await asyncio.gather(
-            *(
-                self._open(served, shard, shard.stream)
-                for shard in served.shards
-                if shard.stream and shard.stream.up and not shard.summary
-                if shard.broken_since is None or now - shard.broken_since > _RETRY_SECONDS
-            )
-        )
+        reachable = [(s, s.stream) for s in served.shards if s.stream and s.stream.up]
+        outdated = [
+            (shard, stream)
+            for shard, stream in reachable
+            if not shard.summary or shard.version != self._version_of(stream)
+            if shard.broken_since is None or now - shard.broken_since > _RETRY_SECONDS
+        ]
+        await asyncio.gather(*(self._open(served, *each) for each in outdated))
+        if outdated:
+            served.set_changes(len(self._cluster.changes))
         if self._settings().semantic:
             await asyncio.gather(*(self._open_vectors(served, shard) for shard in served.shards))
         return snapshots.setdefault(manifest.number, served)
+
+    def _version_of(self, stream: SearchStream) -> int:
+        return self._cluster.descriptions[stream.worker].version
 
     async def _open_vectors(self, served: ServedSnapshot, shard: ServedShard) -> None:
         """They come after the snapshot is published, so each poll asks until they are there."""
@@ -209,15 +216,21 @@ class ClusterWatcher:
                 shard.vectors = outcome if isinstance(outcome, VectorsSummary) else shard.vectors
 
     async def _open(self, served: ServedSnapshot, shard: ServedShard, stream: SearchStream) -> None:
-        call = ShardRequest(served.number, [shard.name], self._settings().hidden, OpenIndex())
+        """Gets the summary of the shard's index or, if that is known, of its updates."""
+        version, task = self._version_of(stream), OpenUpdates() if shard.summary else OpenIndex()
+        call = ShardRequest(served.number, [shard.name], self._settings().hidden, task)
         try:
             (outcome,) = await stream.ask_slow(call, _OPENING_SECONDS)
         except QuadrankError as error:
             stream.set_failure(error)
             return
+        shard.version = version
         if isinstance(outcome, IndexSummary):
             served.set_summary(shard, outcome)
+        elif isinstance(outcome, UpdatesSummary):
+            served.set_updates(shard, outcome)
         elif isinstance(outcome, ShardFailure) and not outcome.gone:
             if shard.broken_since is None:
                 log.warning("an index does not open", extra={"fields": {"cause": outcome.message}})
             shard.broken_since, shard.problem = time.monotonic(), outcome.message
+            shard.summary = None

@@ -98,6 +98,7 @@ class Manifest(Struct, frozen=True):
     ranking: Ranking
     stop_words: tuple[str, ...] | None = None  # None is the SMART list
     label: str = ""
+    changes: int = 0  # how many the operator had made by then, such as removals
 
     @property
     def pages(self) -> int:

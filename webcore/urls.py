@@ -149,6 +149,14 @@ def twin_key(url: str) -> str:
     return folder + "/" if name.lower() in INDEX_FILES else key
 
 
+def spellings(url: str) -> tuple[list[str], list[str]]:
+    """Beginnings and endings that spell `url` with any scheme, `www.` and closing index file."""
+    stem, query = twin_key(url).rstrip("/"), "".join(url.partition("?")[1:])
+    starts = [start + stem for start in ("https://", "https://www.", "http://", "http://www.")]
+    names = (f"/{each}" for name in INDEX_FILES for each in (name, name.capitalize()))
+    return starts, [ending + query for ending in ("", "/", *names)]
+
+
 def is_document(url: str, unless_about_file: bool = False) -> bool:
     """Whether the path has an ending that is known not to be HTML.
 

@@ -39,6 +39,7 @@ COMMANDS = {
         "Score each order on a list of queries and their right answers.",
     ),
     "why": ("reading:why", "Explain why a URL is, or is not, in the results."),
+    "remove": ("removing:remove", "Take URLs out of every answer, until that is undone."),
     "audit": ("analysis.audit:audit", "List what the owner of each domain should fix."),
     "compare": ("analysis.compare:compare", "Show what changed between snapshots."),
     "import": ("importing:import_", "Rank web archives or a graph file as a snapshot."),

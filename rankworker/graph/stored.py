@@ -13,7 +13,7 @@ from rankworker.edits.log import Edit
 from rankworker.index.updates import StoredUpdates
 from webcore.arrays import Ints
 from webcore.messages.graph import Node, Sources, UrlRecord
-from webcore.patterns import HiddenPatterns
+from webcore.patterns import HiddenPatterns, Removed
 from webcore.records import Outcome
 from webcore.tables import (
     CODE,
@@ -25,6 +25,7 @@ from webcore.tables import (
     UrlTable,
     redirect_problem,
 )
+from webcore.urls import spellings
 
 
 class StoredGraph:
@@ -34,12 +35,17 @@ class StoredGraph:
         self._base, self._folder = int(self.graph.base[0]), folder
 
     def top(
-        self, limit: int, domains: Sequence[int] = (), hidden: Sequence[str] = ()
+        self,
+        limit: int,
+        domains: Sequence[int] = (),
+        hidden: Sequence[str] = (),
+        removed: Removed | None = None,
     ) -> list[Node]:
         order, rows, patterns = self.graph.order, self.graph.row, HiddenPatterns(hidden)
         if domains:
             order = order[np.isin(self.urls.domain[rows[order]], list(domains))]
-        shown = (n for n in order.data if not (patterns and patterns.match(self.urls.url[rows[n]])))
+        named = ((n, self.urls.url[rows[n]]) for n in order.data)
+        shown = (n for n, url in named if not ((removed and url in removed) or patterns.match(url)))
         return list(islice(self._as_refreshed(map(self._node, shown)), limit))
 
     def _as_refreshed(self, nodes: Iterable[Node]) -> Iterator[Node]:
@@ -87,6 +93,15 @@ class StoredGraph:
             in_sitemap=bool(urls.flags[row] & Flag.IN_SITEMAP.value),
             kept=bool(urls.flags[row] & Flag.KEPT.value),
         )
+
+    def spellings_of(self, url: str) -> list[str]:
+        """`url`, and those of its other spellings that the table has."""
+        urls, found, (starts, endings) = self.urls.url, {url}, spellings(url)
+        for start in starts:
+            row = bisect_left(urls, start)
+            if row < len(urls) and urls[row].startswith(start):
+                found.update(start + e for e in endings if self._row(start + e) is not None)
+        return sorted(found)
 
     def sources_of_node(self, node: int, limit: int) -> Sources:
         links = np.flatnonzero(self.graph.link_targets == node)

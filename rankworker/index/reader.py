@@ -1,5 +1,6 @@
 """A shard's open index: the segments of its ranking, and those of the updates since."""
 
+import threading
 from pathlib import Path
 from typing import Self
 
@@ -53,6 +54,7 @@ class ShardIndex:
         ]
         self.segments, self.state, self._removed = self.ranked, UpdateState(), Removed()
         self._stamp: object = None
+        self._changing = threading.Lock()  # removals and updates come from different threads
         self.follow_updates()
 
     @property
@@ -65,8 +67,9 @@ class ShardIndex:
 
     @removed.setter
     def removed(self, removed: Removed) -> None:
-        self._removed = removed
-        self._exclude(self.segments, self.state)
+        with self._changing:
+            self._exclude(self.segments, self.state, removed)
+            self._removed = removed
 
     def follow_updates(self) -> bool:
         """Loads the updates if they have changed, and says whether they had."""
@@ -78,8 +81,9 @@ class ShardIndex:
                 if stamp_of(self.folder / UPDATES) == stamp:
                     raise
                 continue  # a merge has deleted the segment meanwhile
-            self._exclude(segments := self.ranked + updated, state)
-            self.segments, self.state, self._stamp = segments, state, stamp
+            with self._changing:
+                self._exclude(segments := self.ranked + updated, state, self._removed)
+                self.segments, self.state, self._stamp = segments, state, stamp
             return True
         return False
 
@@ -135,9 +139,9 @@ class ShardIndex:
         ranks = np.arange(len(scores), dtype=np.int32)
         return Segment(number, columns, SegmentStatistics(scores, ranks, pages_with.data, *totals))
 
-    def _exclude(self, segments: list[Segment], state: UpdateState) -> None:
+    def _exclude(self, segments: list[Segment], state: UpdateState, removed: Removed) -> None:
         for segment in segments:
-            segment.exclude(state.tombstones.get(segment.number, []), self._removed)
+            segment.exclude(state.tombstones.get(segment.number, []), removed)
 
 
 def _languages(segments: list[Segment]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The admin service, `Custody` on the wire: the lease, the catalog, verifying and pruning."""
+"""The admin service, `Custody` on the wire: the lease, the catalog, changes, verifying, pruning."""
 
 import asyncio
 import hashlib
@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from rankworker.catalog_file import CatalogFile
+from rankworker.change_store import ChangeStore
 from rankworker.edits.applying import prune_edits
 from rankworker.index.reader import verify_segments
 from rankworker.layout import SNAPSHOT_FILES, DataFolder
@@ -21,8 +22,9 @@ from rankworker.lease import Lease
 from rankworker.reader_cache import ReaderCache
 from rankworker.search_servers import SearchServers
 from webcore.catalog import Catalog
+from webcore.changes import decode_changes
 from webcore.columns import Columns
-from webcore.errors import StorageError
+from webcore.errors import StorageError, UsageError
 from webcore.memory import release_memory
 from webcore.stubs import custody_pb2 as pb
 from webcore.stubs.custody_pb2_grpc import CustodyServicer
@@ -34,10 +36,15 @@ _LISTING_SECONDS = 5.0  # a listing of the shards' folders is reused for so long
 
 class AdminService(CustodyServicer):
     def __init__(
-        self, data: DataFolder, folder_id: str, lease: Lease, readers: ReaderCache
+        self,
+        data: DataFolder,
+        folder_id: str,
+        lease: Lease,
+        readers: ReaderCache,
+        store: ChangeStore,
     ) -> None:
         self._data, self._folder_id, self._lease, self._readers = data, folder_id, lease, readers
-        self._file = CatalogFile(data.catalogs)
+        self._file, self._store = CatalogFile(data.catalogs), store
         self._catalog = Catalog()  # as last described
         self._holdings: list[pb.Holding] = []
         self._listed_until = 0.0
@@ -47,6 +54,8 @@ class AdminService(CustodyServicer):
         lease.on_end.append(_collect_garbage)
 
     async def Describe(self, request: pb.DescribeRequest, context: object) -> pb.Description:
+        if self._store.unsaved and self._file.read().epoch:  # a deleted data folder stays deleted
+            await self._save_changes()
         catalog, now = self._follow_files(), time.monotonic()
         if not request.known_epoch == catalog.epoch != 0 or now > self._listed_until:
             self._holdings = [self._holding(shard) for shard in self._data.shards()]
@@ -60,12 +69,13 @@ class AdminService(CustodyServicer):
             holdings=self._holdings,
             holder=self._lease.holder,
             folder_id=self._folder_id,
-            problem=self._file.problem or self._lost_catalog(catalog),
+            problem=self._file.problem or self._lost_catalog(catalog) or self._store.damage,
             cluster=catalog.cluster,
             cores=os.cpu_count() or 1,
             machine=self._machine,
             generation=self._generation,
             version=self._servers.version,
+            changes=self._store.digest,
         )
 
     async def Hold(self, request: pb.HoldRequest, context: object) -> AsyncIterator[pb.Empty]:
@@ -100,17 +110,40 @@ class AdminService(CustodyServicer):
 
     async def Verify(self, request: pb.VerifyRequest, context: object) -> pb.Verified:
         folders = [self._data.snapshot(shard, request.snapshot) for shard in request.shards]
-        return pb.Verified(problems=[await asyncio.to_thread(_problem_in, f) for f in folders])
+        problems = [await asyncio.to_thread(_problem_in, folder) for folder in folders]
+        return pb.Verified(problems=[each or self._store.damage for each in problems])
 
     async def Watch(self, request: pb.WatchRequest, context: object) -> AsyncIterator[pb.Empty]:
         if task := asyncio.current_task():
-            task.add_done_callback(lambda _: self._servers.forget(request.server))
+            self._servers.stream_opened(request.server)
+            task.add_done_callback(lambda _: self._servers.stream_ended(request.server))
         async for _ in self._servers.versions():
             yield pb.Empty()
 
     async def UntilServed(self, request: pb.Empty, context: object) -> pb.Served:
         self._follow_files()
         return pb.Served(by_all=await self._servers.until_followed())
+
+    async def ListChanges(self, request: pb.Empty, context: object) -> pb.Changes:
+        return pb.Changes(json=msgspec.json.encode(list(self._store.changes.values())))
+
+    async def AddChanges(self, request: pb.Changes, context: object) -> pb.ChangesAdded:
+        try:
+            changes = decode_changes(request.json)
+        except msgspec.DecodeError as error:
+            raise UsageError(f"the changes are malformed: {error}") from None
+        if self._store.add(changes):
+            self._servers.note_change()
+            _log.info("changes applied", extra={"fields": {"total": len(self._store.changes)}})
+        return pb.ChangesAdded(problem=await self._save_changes())
+
+    async def _save_changes(self) -> str:
+        """Why it failed, if so. Each poll tries again."""
+        try:
+            await asyncio.to_thread(self._store.save)
+        except StorageError as error:
+            return str(error)
+        return ""
 
     def _follow_files(self) -> Catalog:
         """Closes what is outdated. Files that were restored or deleted begin a new generation."""
@@ -125,6 +158,8 @@ class AdminService(CustodyServicer):
             self._generation, self._listed_until = secrets.token_hex(8), 0.0
             self._servers.note_change()
             _collect_garbage()
+        if self._store.follow() | self._readers.follow_updates():
+            self._servers.note_change()
         return catalog
 
     def _lost_catalog(self, catalog: Catalog) -> str:

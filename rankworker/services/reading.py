@@ -1,11 +1,12 @@
 """The Reading service."""
 
 from asyncio import to_thread
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from rankworker.graph.stored import StoredGraph
 from rankworker.reader_cache import ReaderCache
 from webcore.errors import UsageError
+from webcore.patterns import Removed
 from webcore.stubs import reading_pb2 as pb
 from webcore.stubs.reading_pb2_grpc import ReadingServicer
 from webcore.tables import GraphTable
@@ -15,18 +16,30 @@ _PIECE_BYTES = 2**21
 
 
 class ReadingService(ReadingServicer):
-    def __init__(self, readers: ReaderCache) -> None:
-        self._readers = readers
+    def __init__(self, readers: ReaderCache, removed: Callable[[], Removed]) -> None:
+        self._readers, self._removed = readers, removed
 
     async def Top(self, request: pb.TopRequest, context: object) -> pb.Nodes:
         top = self._graph(request.ref).top
-        nodes = await to_thread(top, request.limit, request.domains, request.hidden)
+        nodes = await to_thread(
+            top, request.limit, request.domains, request.hidden, self._removed()
+        )
         return pb.Nodes(nodes=to_fields(nodes))
 
     async def Lookup(self, request: pb.LookupRequest, context: object) -> pb.UrlRecord:
         return pb.UrlRecord(
             **to_fields(await to_thread(self._graph(request.ref).lookup, request.url))
         )
+
+    async def Locate(self, request: pb.LocateRequest, context: object) -> pb.Spellings:
+        graph = self._graph(request.ref)
+        found = (
+            pb.Spelling(asked=asked, url=url, target=record.target)
+            for asked in request.urls
+            for url in graph.spellings_of(asked)
+            if (record := graph.lookup(url)).node or record.target
+        )
+        return await to_thread(pb.Spellings, spellings=found)
 
     async def Sources(self, request: pb.SourcesRequest, context: object) -> pb.SourcesReply:
         graph = self._graph(request.ref)

@@ -10,6 +10,7 @@ from rankworker.index import ShardIndex
 from rankworker.index.search import execute
 from webcore.errors import NoSnapshotError, QuadrankError, StorageError, UsageError
 from webcore.messages.search import ShardFailure, ShardRequest, ShardResult, decode_calls, encode
+from webcore.patterns import Removed
 from webcore.stubs import searching_pb2_grpc
 from webcore.stubs.searching_pb2 import Calls, Outcomes
 
@@ -25,8 +26,10 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
     Opening an index and applying new hidden patterns take longer, and do not.
     """
 
-    def __init__(self, open_index: Callable[[int, str], ShardIndex]) -> None:
-        self._open_index = open_index
+    def __init__(
+        self, open_index: Callable[[int, str], ShardIndex], removed: Callable[[], Removed]
+    ) -> None:
+        self._open_index, self._removed = open_index, removed
         self._opened: WeakValueDictionary[tuple[int, str], ShardIndex] = WeakValueDictionary()
 
     async def Ask(self, requests: AsyncIterator[Calls], _: object) -> AsyncIterator[Outcomes]:
@@ -73,7 +76,10 @@ class SearchingService(searching_pb2_grpc.SearchingServicer):
             return _failure(shard, error)
 
     def _index(self, call: ShardRequest, shard: str) -> ShardIndex:
+        """Every request gets its index here, with the removed pages left out."""
         index = self._opened[call.snapshot, shard] = self._open_index(call.snapshot, shard)
+        while index.removed is not (removed := self._removed()):
+            index.removed = removed
         return index
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import eventually
 from tests.support.random_web import random_web
 from tests.support.webserver import Site
 
@@ -111,3 +112,16 @@ def test_a_later_format_is_refused_by_name(quadrank):
     quadrank.data.mkdir()
     (quadrank.data / "catalog").write_text('{"format": 99, "checksum": 0, "value": {}}')
     assert "format 99" in quadrank("report", status=1).stderr
+
+
+def test_a_removal_on_a_full_disk_fails_and_is_stored_once_there_is_room(quadrank, small_disk):
+    quadrank.environment["QUADRANK_DATA"] = str(small_disk)
+    with Site({"/": "amber"}) as site:
+        quadrank("run", site.url())
+    with quadrank.serving() as server:
+        (filler := small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free))
+        assert "No space left" in quadrank("remove", site.url(), status=1).stderr
+        assert server.json("/search", q="amber")["total"] == 0
+        filler.unlink()
+        eventually(lambda: len(list(small_disk.glob("changes/2*"))) == 2)
+    assert quadrank.json("search", "amber")["total"] == 0

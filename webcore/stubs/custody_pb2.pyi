@@ -84,6 +84,7 @@ class Description(_message.Message):
     MACHINE_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
     epoch: _builtins.int
     catalog: _builtins.bytes
     """JSON"""
@@ -92,7 +93,7 @@ class Description(_message.Message):
     folder_id: _builtins.str
     """equal for workers that share a data folder"""
     problem: _builtins.str
-    """why a copy of its catalog cannot be read"""
+    """why a copy of its catalog, or a change, cannot be read"""
     cluster: _builtins.str
     """from its catalog; empty on a new worker"""
     cores: _builtins.int
@@ -102,6 +103,8 @@ class Description(_message.Message):
     """changes when it restarts, or finds its files replaced or deleted"""
     version: _builtins.int
     """rises when it notices a new catalog, updated pages or a removal"""
+    changes: _builtins.str
+    """a digest of the operator's changes that it has; empty for none"""
     @_builtins.property
     def holdings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Holding]: ...
     def __init__(
@@ -118,10 +121,11 @@ class Description(_message.Message):
         machine: _builtins.str = ...,
         generation: _builtins.str = ...,
         version: _builtins.int = ...,
+        changes: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "cluster", b"cluster", "cores", b"cores", "epoch", b"epoch", "folder_id", b"folder_id", "generation", b"generation", "holder", b"holder", "holdings", b"holdings", "machine", b"machine", "problem", b"problem", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "changes", b"changes", "cluster", b"cluster", "cores", b"cores", "epoch", b"epoch", "folder_id", b"folder_id", "generation", b"generation", "holder", b"holder", "holdings", b"holdings", "machine", b"machine", "problem", b"problem", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -166,6 +170,46 @@ class Served(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Served: _TypeAlias = Served  # noqa: Y015
+
+@_typing.final
+class Changes(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JSON_FIELD_NUMBER: _builtins.int
+    json: _builtins.bytes
+    """a list of webcore.changes.Change"""
+    def __init__(
+        self,
+        *,
+        json: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["json", b"json"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Changes: _TypeAlias = Changes  # noqa: Y015
+
+@_typing.final
+class ChangesAdded(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    problem: _builtins.str
+    """why they are not on its disk; they apply all the same"""
+    def __init__(
+        self,
+        *,
+        problem: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["problem", b"problem"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChangesAdded: _TypeAlias = ChangesAdded  # noqa: Y015
 
 @_typing.final
 class Holding(_message.Message):

@@ -69,6 +69,16 @@ class CustodyStub:
                 request_serializer=webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
                 response_deserializer=webcore_dot_stubs_dot_custody__pb2.Served.FromString,
                 _registered_method=True)
+        self.ListChanges = channel.unary_unary(
+                '/quadrank.v1.Custody/ListChanges',
+                request_serializer=webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_custody__pb2.Changes.FromString,
+                _registered_method=True)
+        self.AddChanges = channel.unary_unary(
+                '/quadrank.v1.Custody/AddChanges',
+                request_serializer=webcore_dot_stubs_dot_custody__pb2.Changes.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_custody__pb2.ChangesAdded.FromString,
+                _registered_method=True)
 
 
 class CustodyServicer:
@@ -122,6 +132,19 @@ class CustodyServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListChanges(self, request, context):
+        """The operator's changes, such as removals. They are only ever added to, so no lease is needed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddChanges(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CustodyServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -159,6 +182,16 @@ def add_CustodyServicer_to_server(servicer, server):
                     servicer.UntilServed,
                     request_deserializer=webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
                     response_serializer=webcore_dot_stubs_dot_custody__pb2.Served.SerializeToString,
+            ),
+            'ListChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListChanges,
+                    request_deserializer=webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
+                    response_serializer=webcore_dot_stubs_dot_custody__pb2.Changes.SerializeToString,
+            ),
+            'AddChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddChanges,
+                    request_deserializer=webcore_dot_stubs_dot_custody__pb2.Changes.FromString,
+                    response_serializer=webcore_dot_stubs_dot_custody__pb2.ChangesAdded.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -350,6 +383,60 @@ class Custody:
             '/quadrank.v1.Custody/UntilServed',
             webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
             webcore_dot_stubs_dot_custody__pb2.Served.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/quadrank.v1.Custody/ListChanges',
+            webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
+            webcore_dot_stubs_dot_custody__pb2.Changes.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/quadrank.v1.Custody/AddChanges',
+            webcore_dot_stubs_dot_custody__pb2.Changes.SerializeToString,
+            webcore_dot_stubs_dot_custody__pb2.ChangesAdded.FromString,
             options,
             channel_credentials,
             insecure,

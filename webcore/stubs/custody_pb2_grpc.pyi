@@ -48,6 +48,9 @@ class CustodyStub:
     """Replies at once and after each change, so that a search server need not wait for its next poll."""
     UntilServed: _grpc.UnaryUnaryMultiCallable[_custody_pb2.Empty, _custody_pb2.Served]
     """Looks for changes, and replies once the worker's search servers show them."""
+    ListChanges: _grpc.UnaryUnaryMultiCallable[_custody_pb2.Empty, _custody_pb2.Changes]
+    """The operator's changes, such as removals. They are only ever added to, so no lease is needed."""
+    AddChanges: _grpc.UnaryUnaryMultiCallable[_custody_pb2.Changes, _custody_pb2.ChangesAdded]
 
 @_typing.type_check_only
 class CustodyAsyncStub(CustodyStub):
@@ -65,6 +68,9 @@ class CustodyAsyncStub(CustodyStub):
     """Replies at once and after each change, so that a search server need not wait for its next poll."""
     UntilServed: _aio.UnaryUnaryMultiCallable[_custody_pb2.Empty, _custody_pb2.Served]  # type: ignore[assignment]
     """Looks for changes, and replies once the worker's search servers show them."""
+    ListChanges: _aio.UnaryUnaryMultiCallable[_custody_pb2.Empty, _custody_pb2.Changes]  # type: ignore[assignment]
+    """The operator's changes, such as removals. They are only ever added to, so no lease is needed."""
+    AddChanges: _aio.UnaryUnaryMultiCallable[_custody_pb2.Changes, _custody_pb2.ChangesAdded]  # type: ignore[assignment]
 
 class CustodyServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -121,5 +127,20 @@ class CustodyServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_custody_pb2.Served, _abc.Awaitable[_custody_pb2.Served]]:
         """Looks for changes, and replies once the worker's search servers show them."""
+
+    @_abc_1.abstractmethod
+    def ListChanges(
+        self,
+        request: _custody_pb2.Empty,
+        context: _ServicerContext,
+    ) -> _typing.Union[_custody_pb2.Changes, _abc.Awaitable[_custody_pb2.Changes]]:
+        """The operator's changes, such as removals. They are only ever added to, so no lease is needed."""
+
+    @_abc_1.abstractmethod
+    def AddChanges(
+        self,
+        request: _custody_pb2.Changes,
+        context: _ServicerContext,
+    ) -> _typing.Union[_custody_pb2.ChangesAdded, _abc.Awaitable[_custody_pb2.ChangesAdded]]: ...
 
 def add_CustodyServicer_to_server(servicer: CustodyServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

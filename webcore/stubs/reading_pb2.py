@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwebcore/stubs/reading.proto\x12\x0bquadrank.v1\"+\n\x08ShardRef\x12\x10\n\x08snapshot\x18\x01 \x01(\x04\x12\r\n\x05shard\x18\x02 \x01(\t\"\xd1\x01\n\x04Node\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x10\n\x08\x64ocument\x18\x04 \x01(\x08\x12\x0e\n\x06\x64omain\x18\x05 \x01(\r\x12\r\n\x05\x64\x65pth\x18\x06 \x01(\x05\x12\r\n\x05score\x18\x07 \x01(\x01\x12\x11\n\tin_degree\x18\x08 \x01(\r\x12\x12\n\nout_degree\x18\t \x01(\r\x12\x0f\n\x07noindex\x18\n \x01(\x08\x12\x10\n\x08has_text\x18\x0b \x01(\x08\x12\x13\n\x0bnot_content\x18\x0f \x01(\x08\")\n\x05Nodes\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.quadrank.v1.Node\"`\n\nTopRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x0f\n\x07\x64omains\x18\x03 \x03(\r\x12\x0e\n\x06hidden\x18\x04 \x03(\t\"@\n\rLookupRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\x0b\n\x03url\x18\x02 \x01(\t\"\xc4\x01\n\tUrlRecord\x12\x0c\n\x04seen\x18\x01 \x01(\x08\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\r\n\x05\x64\x65pth\x18\x04 \x01(\x05\x12\x0e\n\x06target\x18\x05 \x01(\t\x12\x1f\n\x04node\x18\x06 \x01(\x0b\x32\x11.quadrank.v1.Node\x12\x12\n\nin_sitemap\x18\x07 \x01(\x08\x12\x0c\n\x04kept\x18\x08 \x01(\x08\x12\x11\n\trefreshed\x18\t \x01(\t\x12\x13\n\x0bis_unranked\x18\n \x01(\x08\"l\n\x0eSourcesRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\x0e\n\x04node\x18\x02 \x01(\x04H\x00\x12\r\n\x03url\x18\x03 \x01(\tH\x00\x12\r\n\x05limit\x18\x04 \x01(\rB\x08\n\x06target\"j\n\x0cSourcesReply\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12$\n\tstrongest\x18\x02 \x03(\x0b\x32\x11.quadrank.v1.Node\x12%\n\nshallowest\x18\x03 \x01(\x0b\x32\x11.quadrank.v1.Node\"N\n\x0c\x41headRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0b\n\x03url\x18\x03 \x01(\t\"\x1b\n\nAheadReply\x12\r\n\x05nodes\x18\x01 \x01(\x04\"Q\n\rColumnRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\x12\x0e\n\x06\x63olumn\x18\x03 \x01(\t\"*\n\x0b\x43olumnPiece\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x32\xbd\x02\n\x07Reading\x12\x32\n\x03Top\x12\x17.quadrank.v1.TopRequest\x1a\x12.quadrank.v1.Nodes\x12<\n\x06Lookup\x12\x1a.quadrank.v1.LookupRequest\x1a\x16.quadrank.v1.UrlRecord\x12\x41\n\x07Sources\x12\x1b.quadrank.v1.SourcesRequest\x1a\x19.quadrank.v1.SourcesReply\x12;\n\x05\x41head\x12\x19.quadrank.v1.AheadRequest\x1a\x17.quadrank.v1.AheadReply\x12@\n\x06\x43olumn\x12\x1a.quadrank.v1.ColumnRequest\x1a\x18.quadrank.v1.ColumnPiece0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwebcore/stubs/reading.proto\x12\x0bquadrank.v1\"+\n\x08ShardRef\x12\x10\n\x08snapshot\x18\x01 \x01(\x04\x12\r\n\x05shard\x18\x02 \x01(\t\"\xd1\x01\n\x04Node\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x10\n\x08\x64ocument\x18\x04 \x01(\x08\x12\x0e\n\x06\x64omain\x18\x05 \x01(\r\x12\r\n\x05\x64\x65pth\x18\x06 \x01(\x05\x12\r\n\x05score\x18\x07 \x01(\x01\x12\x11\n\tin_degree\x18\x08 \x01(\r\x12\x12\n\nout_degree\x18\t \x01(\r\x12\x0f\n\x07noindex\x18\n \x01(\x08\x12\x10\n\x08has_text\x18\x0b \x01(\x08\x12\x13\n\x0bnot_content\x18\x0f \x01(\x08\")\n\x05Nodes\x12 \n\x05nodes\x18\x01 \x03(\x0b\x32\x11.quadrank.v1.Node\"`\n\nTopRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x0f\n\x07\x64omains\x18\x03 \x03(\r\x12\x0e\n\x06hidden\x18\x04 \x03(\t\"@\n\rLookupRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\x0b\n\x03url\x18\x02 \x01(\t\"\xc4\x01\n\tUrlRecord\x12\x0c\n\x04seen\x18\x01 \x01(\x08\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\r\n\x05\x64\x65pth\x18\x04 \x01(\x05\x12\x0e\n\x06target\x18\x05 \x01(\t\x12\x1f\n\x04node\x18\x06 \x01(\x0b\x32\x11.quadrank.v1.Node\x12\x12\n\nin_sitemap\x18\x07 \x01(\x08\x12\x0c\n\x04kept\x18\x08 \x01(\x08\x12\x11\n\trefreshed\x18\t \x01(\t\x12\x13\n\x0bis_unranked\x18\n \x01(\x08\"A\n\rLocateRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\x0c\n\x04urls\x18\x02 \x03(\t\"6\n\x08Spelling\x12\r\n\x05\x61sked\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\"5\n\tSpellings\x12(\n\tspellings\x18\x01 \x03(\x0b\x32\x15.quadrank.v1.Spelling\"l\n\x0eSourcesRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\x0e\n\x04node\x18\x02 \x01(\x04H\x00\x12\r\n\x03url\x18\x03 \x01(\tH\x00\x12\r\n\x05limit\x18\x04 \x01(\rB\x08\n\x06target\"j\n\x0cSourcesReply\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12$\n\tstrongest\x18\x02 \x03(\x0b\x32\x11.quadrank.v1.Node\x12%\n\nshallowest\x18\x03 \x01(\x0b\x32\x11.quadrank.v1.Node\"N\n\x0c\x41headRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0b\n\x03url\x18\x03 \x01(\t\"\x1b\n\nAheadReply\x12\r\n\x05nodes\x18\x01 \x01(\x04\"Q\n\rColumnRequest\x12\"\n\x03ref\x18\x01 \x01(\x0b\x32\x15.quadrank.v1.ShardRef\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\x12\x0e\n\x06\x63olumn\x18\x03 \x01(\t\"*\n\x0b\x43olumnPiece\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x32\xfb\x02\n\x07Reading\x12\x32\n\x03Top\x12\x17.quadrank.v1.TopRequest\x1a\x12.quadrank.v1.Nodes\x12<\n\x06Lookup\x12\x1a.quadrank.v1.LookupRequest\x1a\x16.quadrank.v1.UrlRecord\x12<\n\x06Locate\x12\x1a.quadrank.v1.LocateRequest\x1a\x16.quadrank.v1.Spellings\x12\x41\n\x07Sources\x12\x1b.quadrank.v1.SourcesRequest\x1a\x19.quadrank.v1.SourcesReply\x12;\n\x05\x41head\x12\x19.quadrank.v1.AheadRequest\x1a\x17.quadrank.v1.AheadReply\x12@\n\x06\x43olumn\x12\x1a.quadrank.v1.ColumnRequest\x1a\x18.quadrank.v1.ColumnPiece0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,18 +43,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LOOKUPREQUEST']._serialized_end=506
   _globals['_URLRECORD']._serialized_start=509
   _globals['_URLRECORD']._serialized_end=705
-  _globals['_SOURCESREQUEST']._serialized_start=707
-  _globals['_SOURCESREQUEST']._serialized_end=815
-  _globals['_SOURCESREPLY']._serialized_start=817
-  _globals['_SOURCESREPLY']._serialized_end=923
-  _globals['_AHEADREQUEST']._serialized_start=925
-  _globals['_AHEADREQUEST']._serialized_end=1003
-  _globals['_AHEADREPLY']._serialized_start=1005
-  _globals['_AHEADREPLY']._serialized_end=1032
-  _globals['_COLUMNREQUEST']._serialized_start=1034
-  _globals['_COLUMNREQUEST']._serialized_end=1115
-  _globals['_COLUMNPIECE']._serialized_start=1117
-  _globals['_COLUMNPIECE']._serialized_end=1159
-  _globals['_READING']._serialized_start=1162
-  _globals['_READING']._serialized_end=1479
+  _globals['_LOCATEREQUEST']._serialized_start=707
+  _globals['_LOCATEREQUEST']._serialized_end=772
+  _globals['_SPELLING']._serialized_start=774
+  _globals['_SPELLING']._serialized_end=828
+  _globals['_SPELLINGS']._serialized_start=830
+  _globals['_SPELLINGS']._serialized_end=883
+  _globals['_SOURCESREQUEST']._serialized_start=885
+  _globals['_SOURCESREQUEST']._serialized_end=993
+  _globals['_SOURCESREPLY']._serialized_start=995
+  _globals['_SOURCESREPLY']._serialized_end=1101
+  _globals['_AHEADREQUEST']._serialized_start=1103
+  _globals['_AHEADREQUEST']._serialized_end=1181
+  _globals['_AHEADREPLY']._serialized_start=1183
+  _globals['_AHEADREPLY']._serialized_end=1210
+  _globals['_COLUMNREQUEST']._serialized_start=1212
+  _globals['_COLUMNREQUEST']._serialized_end=1293
+  _globals['_COLUMNPIECE']._serialized_start=1295
+  _globals['_COLUMNPIECE']._serialized_end=1337
+  _globals['_READING']._serialized_start=1340
+  _globals['_READING']._serialized_end=1719
 # @@protoc_insertion_point(module_scope)

@@ -44,6 +44,11 @@ class ReadingStub:
                 request_serializer=webcore_dot_stubs_dot_reading__pb2.LookupRequest.SerializeToString,
                 response_deserializer=webcore_dot_stubs_dot_reading__pb2.UrlRecord.FromString,
                 _registered_method=True)
+        self.Locate = channel.unary_unary(
+                '/quadrank.v1.Reading/Locate',
+                request_serializer=webcore_dot_stubs_dot_reading__pb2.LocateRequest.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_reading__pb2.Spellings.FromString,
+                _registered_method=True)
         self.Sources = channel.unary_unary(
                 '/quadrank.v1.Reading/Sources',
                 request_serializer=webcore_dot_stubs_dot_reading__pb2.SourcesRequest.SerializeToString,
@@ -73,6 +78,13 @@ class ReadingServicer:
 
     def Lookup(self, request, context):
         """What the shard knows of a URL.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Locate(self, request, context):
+        """The spellings under which the shard has each URL as a node, a twin or a redirect.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -111,6 +123,11 @@ def add_ReadingServicer_to_server(servicer, server):
                     servicer.Lookup,
                     request_deserializer=webcore_dot_stubs_dot_reading__pb2.LookupRequest.FromString,
                     response_serializer=webcore_dot_stubs_dot_reading__pb2.UrlRecord.SerializeToString,
+            ),
+            'Locate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Locate,
+                    request_deserializer=webcore_dot_stubs_dot_reading__pb2.LocateRequest.FromString,
+                    response_serializer=webcore_dot_stubs_dot_reading__pb2.Spellings.SerializeToString,
             ),
             'Sources': grpc.unary_unary_rpc_method_handler(
                     servicer.Sources,
@@ -182,6 +199,33 @@ class Reading:
             '/quadrank.v1.Reading/Lookup',
             webcore_dot_stubs_dot_reading__pb2.LookupRequest.SerializeToString,
             webcore_dot_stubs_dot_reading__pb2.UrlRecord.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Locate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/quadrank.v1.Reading/Locate',
+            webcore_dot_stubs_dot_reading__pb2.LocateRequest.SerializeToString,
+            webcore_dot_stubs_dot_reading__pb2.Spellings.FromString,
             options,
             channel_credentials,
             insecure,

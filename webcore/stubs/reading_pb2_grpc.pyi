@@ -35,6 +35,8 @@ class ReadingStub:
     """The shard's best nodes, in order."""
     Lookup: _grpc.UnaryUnaryMultiCallable[_reading_pb2.LookupRequest, _reading_pb2.UrlRecord]
     """What the shard knows of a URL."""
+    Locate: _grpc.UnaryUnaryMultiCallable[_reading_pb2.LocateRequest, _reading_pb2.Spellings]
+    """The spellings under which the shard has each URL as a node, a twin or a redirect."""
     Sources: _grpc.UnaryUnaryMultiCallable[_reading_pb2.SourcesRequest, _reading_pb2.SourcesReply]
     """The shard's pages that link to a node, or to a URL that is not one."""
     Ahead: _grpc.UnaryUnaryMultiCallable[_reading_pb2.AheadRequest, _reading_pb2.AheadReply]
@@ -49,6 +51,8 @@ class ReadingAsyncStub(ReadingStub):
     """The shard's best nodes, in order."""
     Lookup: _aio.UnaryUnaryMultiCallable[_reading_pb2.LookupRequest, _reading_pb2.UrlRecord]  # type: ignore[assignment]
     """What the shard knows of a URL."""
+    Locate: _aio.UnaryUnaryMultiCallable[_reading_pb2.LocateRequest, _reading_pb2.Spellings]  # type: ignore[assignment]
+    """The spellings under which the shard has each URL as a node, a twin or a redirect."""
     Sources: _aio.UnaryUnaryMultiCallable[_reading_pb2.SourcesRequest, _reading_pb2.SourcesReply]  # type: ignore[assignment]
     """The shard's pages that link to a node, or to a URL that is not one."""
     Ahead: _aio.UnaryUnaryMultiCallable[_reading_pb2.AheadRequest, _reading_pb2.AheadReply]  # type: ignore[assignment]
@@ -72,6 +76,14 @@ class ReadingServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_reading_pb2.UrlRecord, _abc.Awaitable[_reading_pb2.UrlRecord]]:
         """What the shard knows of a URL."""
+
+    @_abc_1.abstractmethod
+    def Locate(
+        self,
+        request: _reading_pb2.LocateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reading_pb2.Spellings, _abc.Awaitable[_reading_pb2.Spellings]]:
+        """The spellings under which the shard has each URL as a node, a twin or a redirect."""
 
     @_abc_1.abstractmethod
     def Sources(

@@ -1,4 +1,4 @@
-"""All workers together: who answers, the latest catalog, and who holds which shard."""
+"""All workers together: who answers, the latest catalog and changes, and who holds which shard."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable
@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from webcore.catalog import Catalog, Manifest
+from webcore.changes import Change, decode_changes, digest_of
 from webcore.errors import QuadrankError, StorageError
 from webcore.settings import Credentials
 from webcore.stubs import custody_pb2, custody_pb2_grpc
@@ -52,6 +53,8 @@ class Cluster:
             for address in endpoints.addresses
         ]
         self.catalog = Catalog()
+        self.changes: dict[str, Change] = {}  # all that any worker was found to have, by id
+        self.unsaved: dict[Worker, str] = {}  # why one has not stored those that it was sent
         self.descriptions: dict[Worker, custody_pb2.Description] = {}
         self.down: dict[Worker, QuadrankError] = {}
         self._admin = {w: custody_pb2_grpc.CustodyStub(w.channel) for w in self.workers}
@@ -63,7 +66,10 @@ class Cluster:
         await asyncio.gather(*(worker.channel.close() for worker in self.workers))
 
     async def survey(self, deadline: float = QUICK) -> None:
-        """Ask every worker. Raises only if none can tell the catalog."""
+        """Ask every worker. Raises only if none can tell the catalog.
+
+        A worker counts as up only once it has every change that is known.
+        """
         unasked = self.workers
         while unasked:
             epoch = self.catalog.epoch
@@ -73,6 +79,7 @@ class Cluster:
                 w for w in self.workers if w not in self.down and epoch < self.catalog.epoch
             )
             unasked = [w for w in answered if self.descriptions[w].epoch < self.catalog.epoch]
+        await self._share_changes()
         if len(self.down) == len(self.workers):
             raise self.down[self.workers[0]]
         problems = [each.problem for each in self.descriptions.values() if each.problem]
@@ -81,7 +88,7 @@ class Cluster:
 
     async def _describe(self, worker: Worker, deadline: float) -> None:
         request = custody_pb2.DescribeRequest(
-            known_epoch=self.catalog.epoch, followed=self.followed.get(worker)
+            known_epoch=self.catalog.epoch, followed=self.followed.get(worker, 0)
         )
         request.MergeFrom(self.introduction)
         try:
@@ -93,6 +100,38 @@ class Cluster:
         self.descriptions[worker] = reply
         if reply.epoch > self.catalog.epoch:
             self.catalog = msgspec.json.decode(reply.catalog, type=Catalog)
+
+    def members(self) -> list[Worker]:
+        """The workers that answer, less any that holds the data of another cluster."""
+        ours = ("", self.catalog.cluster)
+        up = (worker for worker in self.workers if worker not in self.down)
+        return [worker for worker in up if self.descriptions[worker].cluster in ours]
+
+    async def send_changes(self, worker: Worker, changes: list[Change]) -> None:
+        request = custody_pb2.Changes(json=msgspec.json.encode(changes))
+        try:
+            reply = await worker.call(self._admin[worker].AddChanges, request)
+        except QuadrankError as error:
+            self.down[worker] = error
+        else:
+            self.unsaved[worker] = reply.problem and f"worker {worker.address}: {reply.problem}"
+
+    async def _share_changes(self) -> None:
+        """Anti-entropy: reads each distinct set of changes, and gives every worker the union."""
+        read = {"", digest := digest_of(self.changes)}
+        for worker in self.members():
+            if (held := self.descriptions[worker].changes) not in read:
+                try:
+                    reply = await worker.call(self._admin[worker].ListChanges, custody_pb2.Empty())
+                except QuadrankError as error:
+                    self.down[worker] = error
+                    continue
+                self.changes.update((each.id, each) for each in decode_changes(reply.json))
+                read |= {held, digest := digest_of(self.changes)}
+        if lacking := [w for w in self.members() if self.descriptions[w].changes != digest]:
+            changes = list(self.changes.values())
+            await asyncio.gather(*(self.send_changes(worker, changes) for worker in lacking))
+            await asyncio.gather(*(self._describe(w, QUICK) for w in lacking if w not in self.down))
 
     async def verify(self, snapshot: Manifest) -> dict[str, str]:
         """What is wrong with the snapshot's files, by shard, on the workers that answer."""

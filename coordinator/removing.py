@@ -1,0 +1,138 @@
+"""Taking URLs out of every answer, and putting them back. It needs no lease, nor every worker."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+
+from msgspec import Struct
+
+from coordinator.events import Listener, Notice
+from webcore.catalog import Manifest
+from webcore.changes import REMOVE, RESTORE, Removal, new_change, removals_in
+from webcore.errors import QuadrankError, StorageError, UsageError
+from webcore.patterns import spelling_key
+from webcore.records import MAX_REDIRECTS
+from webcore.stubs import reading_pb2 as pb
+from webcore.stubs.reading_pb2_grpc import ReadingStub
+from webcore.wire.cluster import Cluster
+
+MAX_AT_ONCE = 1_000
+MAX_REMOVED = 50_000
+
+_LOCATING_SECONDS = 60.0
+
+
+class UrlChange(Struct, frozen=True):
+    url: str  # as given
+    pages: list[str]  # that have left the answers, or that may be shown again
+
+
+async def remove(cluster: Cluster, urls: Sequence[str], by: str, emit: Listener) -> list[UrlChange]:
+    """Records each URL, and the pages that it stands for in any snapshot."""
+    pages = await _pages_of(cluster, urls, emit)
+    recorded = {url: url for url in urls}
+    recorded |= {page: url for url in urls for page in pages[url] if page not in recorded}
+    keys = removals_in(cluster.changes.values()).keys() | map(spelling_key, recorded)
+    if len(keys) > MAX_REMOVED:
+        raise UsageError(
+            f"at most {MAX_REMOVED:,} URLs can be removed; cover them with a pattern in "
+            "`hidden` of [search], or undo removals of pages that are gone"
+        )
+    await _record(cluster, REMOVE, recorded, by)
+    return [UrlChange(url, pages[url]) for url in urls]
+
+
+async def restore(
+    cluster: Cluster, urls: Sequence[str], by: str, emit: Listener
+) -> list[UrlChange]:
+    """Undoes each URL's removal together with what was removed for it, wherever it leads now."""
+    removals = removals_in(cluster.changes.values())
+    groups: dict[int, list[Removal]] = {}
+    for each in removals.values():
+        groups.setdefault(spelling_key(each.given), []).append(each)
+    pages = await _pages_of(
+        cluster, [url for url in urls if spelling_key(url) not in removals], emit
+    )
+
+    def undone(url: str) -> list[str]:
+        keys = map(spelling_key, [url, *pages.get(url, ())])
+        given = (spelling_key(removals[key].given) for key in keys if key in removals)
+        return sorted({each.url for key in given for each in groups[key]})
+
+    outcomes = [UrlChange(url, undone(url)) for url in urls]
+    # A URL that is not listed is recorded too, since a worker that is down may know better.
+    recorded = {page: each.url for each in outcomes for page in (each.url, *each.pages)}
+    await _record(cluster, RESTORE, recorded, by)
+    return outcomes
+
+
+async def _record(cluster: Cluster, kind: str, urls: dict[str, str], by: str) -> None:
+    change = new_change(kind, urls, by, cluster.changes.values())
+    cluster.changes[change.id] = change
+    asked = cluster.members()
+    await asyncio.gather(*(cluster.send_changes(worker, [change]) for worker in asked))
+    problems = [cluster.down.get(worker) or cluster.unsaved.get(worker) for worker in asked]
+    if all(problems):
+        raise StorageError(
+            f"no worker has stored the change, so it may not last: {problems[0]}; "
+            "mend that, and repeat the command"
+        )
+
+
+async def _pages_of(cluster: Cluster, urls: Sequence[str], emit: Listener) -> dict[str, list[str]]:
+    """The pages that each URL stands for. The first snapshot that has one for it decides.
+
+    Another snapshot may have the same page under another URL, which counts too, unless that is a
+    page of its own in the deciding snapshot.
+    """
+    catalog = cluster.catalog
+    pages: dict[str, list[str]] = {url: [] for url in urls}
+    deciding: dict[str, Manifest] = {}
+    for snapshot in sorted(
+        catalog.snapshots, key=lambda s: (s.number != catalog.published, -s.number)
+    ):
+        for url, ends in (await _ends_of(cluster, snapshot, urls, emit)).items():
+            new = [end for end in ends if end not in pages[url]]
+            if new and deciding.setdefault(url, snapshot) is not snapshot:
+                there = await _locate(cluster, deciding[url], new, emit)
+                new = [end for end in new if all(each.target for each in there.get(end, ()))]
+            pages[url] += new
+    return pages
+
+
+async def _ends_of(
+    cluster: Cluster, snapshot: Manifest, urls: Iterable[str], emit: Listener
+) -> dict[str, list[str]]:
+    """The nodes that each URL leads to, through other spellings, twins and redirects."""
+    reached, ends = {url: url for url in urls}, {}
+    for _ in range(MAX_REDIRECTS + 2):
+        located, following = await _locate(cluster, snapshot, set(reached.values()), emit), {}
+        for url, step in reached.items():
+            spellings = located.get(step, [])
+            spellings = [each for each in spellings if each.url == step] or spellings
+            if nodes := [each.url for each in spellings if not each.target]:
+                ends[url] = nodes
+            elif spellings:
+                following[url] = spellings[0].target
+        reached = following
+    return ends
+
+
+async def _locate(
+    cluster: Cluster, snapshot: Manifest, urls: Collection[str], emit: Listener
+) -> dict[str, list[pb.Spelling]]:
+    """Shards that cannot be read are left out, so that nothing stands in a removal's way."""
+    found: dict[str, list[pb.Spelling]] = {}
+    for shard, worker in zip(snapshot.corpus.shards, cluster.hosts(snapshot), strict=True):
+        if urls and worker and worker not in cluster.down:
+            ref = pb.ShardRef(snapshot=snapshot.number, shard=shard.name)
+            request = pb.LocateRequest(ref=ref, urls=urls)
+            try:
+                reply = await worker.call(
+                    ReadingStub(worker.channel).Locate, request, _LOCATING_SECONDS
+                )
+            except QuadrankError as error:
+                emit(Notice(f"{error}; a twin or redirect in that shard was not followed"))
+                continue
+            for each in reply.spellings:
+                found.setdefault(each.asked, []).append(each)
+    return found

@@ -1,0 +1,85 @@
+"""The job `remove`."""
+
+import getpass
+import os
+import socket
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec import Struct
+
+from coordinator import removing
+from coordinator.events import Listener, Notice
+from coordinator.removing import MAX_AT_ONCE, UrlChange
+from quadrank.jobs.loop import wait
+from quadrank.jobs.options import Location
+from quadrank.jobs.workspace import Workspace
+from webcore.changes import Removal, removals_in
+from webcore.errors import UsageError
+from webcore.urls import typed_url
+from webcore.wire.cluster import Cluster, Endpoints
+
+_SURVEY_SECONDS = 5.0
+
+
+class RemovalReport(Struct, frozen=True):
+    urls: list[UrlChange]  # one for each URL that was given
+    removed: list[Removal]  # all that are removed now
+    problems: list[str]  # of the workers that are down, or cannot read or write their copy
+
+
+def remove(
+    location: Location, emit: Listener, typed: Sequence[str], undo: bool, listing: bool
+) -> RemovalReport:
+    """Returns once searches show the change."""
+    if listing and (typed or undo):
+        raise UsageError("--list goes alone, with no URL and no --undo")
+    if not (typed or listing):
+        raise UsageError("name the URLs to remove, or list those that are removed with --list")
+    urls = list(dict.fromkeys(map(typed_url, typed)))
+    if len(urls) > MAX_AT_ONCE:
+        raise UsageError(f"give at most {MAX_AT_ONCE:,} URLs at a time, not {len(urls):,}")
+    workspace = Workspace(location, emit, passwords=False)
+    with workspace.connect() as endpoints:
+        report = wait(_change(workspace, endpoints, urls, undo))
+    for problem in report.problems:
+        emit(Notice(problem))
+    return report
+
+
+async def _change(
+    workspace: Workspace, endpoints: Endpoints, urls: list[str], undo: bool
+) -> RemovalReport:
+    async with Cluster(endpoints, without_secrets=True) as cluster:
+        await cluster.survey(_SURVEY_SECONDS)
+        outcomes, notices = [], list[object]()
+        if urls:
+            change = removing.restore if undo else removing.remove
+            outcomes = await change(cluster, urls, _user(), notices.append)
+            up = tuple(worker.address for worker in cluster.members())
+            await workspace.until_served(replace(endpoints, addresses=up))
+        removed = list(removals_in(cluster.changes.values()).values())
+        problems = dict.fromkeys([*_problems(cluster, bool(urls)), *map(str, notices)])
+        return RemovalReport(outcomes, removed, list(problems))
+
+
+def _problems(cluster: Cluster, has_changed: bool) -> list[str]:
+    down = (
+        "it gets this change when it returns, but a twin or redirect that it holds was not followed"
+        if has_changed
+        else "changes that only it has are not listed"
+    )
+    problems = [f"{error}; {down}" for error in cluster.down.values()]
+    for worker in cluster.members():
+        problems += filter(
+            None, [cluster.descriptions[worker].problem, cluster.unsaved.get(worker)]
+        )
+    return problems
+
+
+def _user() -> str:
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        name = str(os.getuid())
+    return f"{os.fsencode(name).decode(errors='replace')}@{socket.gethostname()}"

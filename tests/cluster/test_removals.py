@@ -1,0 +1,200 @@
+"""`quadrank remove`, with real servers and workers."""
+
+import getpass
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+import quadrank as api
+from tests.support.cli import eventually
+from tests.support.webserver import Site, redirect
+from tests.support.workers import running_workers
+
+PATIENT = "[search]\ndeadline = 30\n"
+LINKS = "".join(f"<a href={path}></a>" for path in ("/grades/", "/old", "/pay", "/pay?year=1"))
+PAGES = {
+    "/": f"amber {LINKS}",
+    "/grades/": "<html lang=fr><title>Marks</title>amber zeppelin",
+    "/old": redirect("/older"),
+    "/older": redirect("/grades/"),
+    "/pay": "amber wages",
+    "/pay?year=1": "amber salary",
+}
+
+
+def urls(rows):
+    return {row["url"] for row in rows}
+
+
+def found(server, **more):
+    return urls(server.json("/search", q="amber", **more)["results"])
+
+
+def traces(server, url):
+    """The places that show the page of grades."""
+    answer = server.json("/search", q="amber")
+    forgiving = server.json("/search", q="zepelin", match="forgiving")
+    places = {
+        "results": url in urls(answer["results"]),
+        "counts": answer["total"] == sum(answer["counts"].values()) == 4,
+        "facets": "fr" in answer["facets"]["lang"],
+        "suggestions": server.json("/suggest", q="zep")["suggestions"],
+        "did_you_mean": server.json("/search", q="zepelin")["did_you_mean"],
+        "corrected": forgiving["corrected"] or forgiving["did_you_mean"],
+        "top": url in urls(server.json("/top")["top"]),
+        "page": "Marks" in server.get("/", q="amber").text,
+    }
+    return {name for name, shown in places.items() if shown}
+
+
+@pytest.fixture
+def site(quadrank):
+    with Site(dict(PAGES)) as site:
+        quadrank.configure(f'sites = ["{site.url()}"]\n{PATIENT}')
+        yield site
+
+
+def test_a_page_leaves_every_answer_and_comes_back(quadrank, site):
+    quadrank("run")
+    grades = site.url("/grades/")
+    with quadrank.serving() as server:
+        everywhere = traces(server, grades)
+        assert len(everywhere) == 8
+        removal = quadrank.json("remove", site.url("/old#top"))
+        assert traces(server, grades) == set()
+        assert removal["urls"] == [{"url": site.url("/old"), "pages": [grades]}]
+
+        response = server.get("/search", q="amber")
+        assert json.loads(response.text)["revision"] == 1
+        assert response.headers["Cache-Control"] == "no-cache"
+        assert not (response.headers["ETag"] or response.headers["Last-Modified"])
+
+        why = quadrank.json("why", grades)
+        assert not why["indexed"] and f"removed by {getpass.getuser()}@" in why["reason"]
+        assert why["removed"] == removal["removed"][1] and why["removed"]["time"] in why["reason"]
+
+        assert quadrank.json("remove", "--undo", grades)["removed"] == []
+        assert traces(server, grades) == everywhere
+
+
+@pytest.mark.slow
+def test_it_holds_through_runs_and_rollbacks_for_every_searcher(quadrank, site):
+    def indexed():
+        return urls({"url": each.url} for each in index.search("amber").results)
+
+    quadrank("run")
+    with ExitStack() as stack:
+        servers = [stack.enter_context(quadrank.serving()) for _ in range(2)]
+        index = stack.enter_context(api.open(quadrank.data))
+        assert len(indexed()) == 4
+        spelt = site.url("/grades/index.html").replace("http:", "https:")
+        typed = [spelt, site.url("/pay/?utm_source=mail"), site.url("/later")]
+        report = api.remove(typed, data=quadrank.data)
+        left = {site.url(), site.url("/pay?year=1")}
+        assert indexed() == found(servers[1]) == found(servers[0]) == left
+        pages = [[site.url("/grades/")], [site.url("/pay")], []]
+        assert [each.pages for each in report.urls] == pages
+
+        site.pages |= {"/": f"amber {LINKS}<a href=/later></a>", "/later": "amber"}
+        ranked = quadrank.json("run")
+        assert ranked["pages"] == 5 and urls(ranked["top"]) == left
+        for server in servers:
+            assert server.json("/search", q="amber")["revision"] == 0
+            assert found(server) == found(server, snapshot=1) == left
+    quadrank("rollback")
+    assert urls(quadrank.json("search", "amber")["results"]) == left
+    assert "in no snapshot" in quadrank("remove", site.url("/never")).stdout
+    assert site.url("/never") in quadrank("remove", "--list").stdout
+
+
+@pytest.mark.slow
+def test_removals_at_once_and_during_a_run_lose_nothing(quadrank, site):
+    quadrank("run")
+    site.pages["/pay"] = lambda request: eventually(lambda: done) and "amber again"
+    done, doomed = [], [site.url(path) for path in ("/grades/", "/pay", "/pay?year=1")]
+    asked = len(site.paths)
+    with quadrank.start("run") as run, ThreadPoolExecutor() as threads:
+        eventually(lambda: "/pay" in site.paths[asked:])
+        done += threads.map(lambda url: quadrank("remove", url), doomed)
+        assert run.wait() == 0
+    assert urls(quadrank.json("remove", "--list")["removed"]) == set(doomed)
+    assert urls(quadrank.json("search", "amber")["results"]) == {site.url()}
+
+
+@pytest.mark.slow
+def test_a_worker_that_was_down_or_restored_never_shows_the_page(quadrank):
+    def until_whole(server):
+        while (answer := server.json("/search", q="amber"))["partial"]:
+            assert not urls(answer["results"]) & set(grades)
+        return urls(answer["results"])
+
+    with Site(PAGES) as one, Site(PAGES) as two, running_workers(quadrank) as workers:
+        quadrank.configure(workers.config([one.url(), two.url()], rest=PATIENT))
+        quadrank("run")
+        grades = [one.url("/grades/"), two.url("/grades/")]
+        with quadrank.serving() as server:
+            left = found(server) - set(grades)
+            workers.kill(0)
+            assert "does not answer" in quadrank("remove", *grades).stderr
+            quadrank("remove", "--list", status=3)
+            workers.start(0)
+            assert until_whole(server) == left
+
+        workers.kill(0, 1)
+        shutil.rmtree(workers.folders[1] / "changes")
+        workers.start(0, 1)
+        assert urls(quadrank.json("search", "amber")["results"]) == left
+
+        workers.kill(1)
+        for path in workers.folders[1].glob("changes/*"):
+            path.write_bytes(b"")
+        workers.start(1)
+        assert urls(quadrank.json("search", "amber")["results"]) == left
+        assert all(path.stat().st_size for path in workers.folders[1].glob("changes/*"))
+
+
+@pytest.mark.slow
+def test_damage_and_backups_make_nothing_public(quadrank, site, tmp_path):
+    quadrank("run")
+    shutil.copytree(quadrank.data, backup := tmp_path / "backup")
+    quadrank("remove", site.url("/grades/"))
+    shutil.copytree(backup, quadrank.data, dirs_exist_ok=True)
+    first, copy = sorted(quadrank.data.glob("changes/*"))
+    first.write_bytes(first.read_bytes().replace(b"grades", b"grapes"))
+    assert quadrank.json("search", "amber")["total"] == 3
+    assert first.read_bytes() == copy.read_bytes()
+
+    for path in (first, copy):
+        path.write_bytes(b"{")
+    refused = quadrank("search", "amber", "--json", status=3)
+    assert json.loads(refused.stdout)["total"] == 0 and first.name in refused.stderr
+    assert first.name in quadrank("status", status=3).stdout
+    assert first.name in quadrank("report", status=1).stderr
+    assert first.name in quadrank("remove", site.url("/grades/")).stderr
+    first.unlink()
+    copy.unlink()
+
+    with quadrank.serving() as server:
+        assert len(found(server)) == 3
+        shutil.rmtree(quadrank.data / "changes")
+        eventually(lambda: len(list(quadrank.data.glob("changes/2*"))) == 2)
+        assert len(found(server)) == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({}, "name the URLs"),
+        ({"urls": "a.edu/", "list": True}, "goes alone"),
+        ({"urls": ["a.edu/", "/grades"]}, "'/grades' is not a web address"),
+        ({"urls": [f"a.edu/{n}" for n in range(1001)]}, "at most 1,000"),
+        ({"urls": "a.edu/"}, "nothing has been ranked"),
+    ],
+)
+def test_a_wrong_call_records_nothing(tmp_path, arguments, cause):
+    with pytest.raises(api.Error, match=cause):
+        api.remove(data=tmp_path, **arguments)
+    assert not list(tmp_path.iterdir())
