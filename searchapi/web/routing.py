@@ -1,9 +1,9 @@
 """What every route shares: how query parameters reach FastAPI, and how a failure is answered."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from datetime import date
 from functools import cached_property
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -16,7 +16,10 @@ from searchapi.schema import allowed_values
 from searchapi.web.errors import HTTPError
 
 MAX_PARAMETERS = 500
+_MAX_HANDLERS = 64  # for each route; further combinations of parameters share the general one
 _OPTIONS = ("description", "examples", "ge", "le", "min_length", "max_length", "pattern")
+
+_Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 class _Request(Request):
@@ -33,14 +36,30 @@ class _Request(Request):
 
 
 class Route(APIRoute):
-    """Answers any exception itself. FastAPI's own 500 would bypass CORS, headers and metrics."""
+    """Answers any exception itself. FastAPI's own 500 would bypass CORS, headers and metrics.
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handler = super().get_route_handler()
+    FastAPI inspects every declared parameter for every request, which would be a third of a
+    search's cost. So it is given a handler that declares only those that the request has.
+    """
+
+    def get_route_handler(self) -> _Handler:
+        general = super().get_route_handler()
+        struct = get_type_hints(self.endpoint).get("params")
+        declared = frozenset(struct.__struct_encode_fields__ if struct else ())
+        handlers: dict[frozenset[str], _Handler] = {}
+
+        def handler_for(request: Request) -> _Handler:
+            if not struct:
+                return general
+            names = declared.intersection(request.query_params)
+            if names not in handlers and len(handlers) < _MAX_HANDLERS:
+                handlers[names] = self._handler_of(struct, names)
+            return handlers.get(names, general)
 
         async def handle(request: Request) -> Response:
             try:
-                return await handler(_Request(request.scope, request.receive))
+                own = _Request(request.scope, request.receive)
+                return await handler_for(own)(own)
             except Exception as error:
                 return self.error_response(request, error)
 
@@ -49,20 +68,42 @@ class Route(APIRoute):
     def error_response(self, request: Request, error: Exception) -> Response:
         return HTTPError.of(error).response()
 
+    def _handler_of(self, struct: type[msgspec.Struct], names: frozenset[str]) -> _Handler:
+        fields = [f for f in msgspec.structs.fields(struct) if f.required or f.encode_name in names]
+        model, to_struct = _model_of(struct, fields)
+
+        async def endpoint(request: Request, valid: Annotated[model, Query()]) -> Any:  # type: ignore[valid-type]
+            return await self.endpoint(request, to_struct(request, valid))
+
+        return APIRoute(self.path, endpoint, response_model=None).get_route_handler()
+
 
 def from_query(struct: type[msgspec.Struct]) -> Any:
-    """A dependency that has FastAPI validate and document the struct's fields as parameters."""
-    fields = msgspec.structs.fields(struct)
-    model = create_model(struct.__name__, **{each.name: _model_field(each) for each in fields})
-    scalars = [f.encode_name for f in fields if not isinstance(f.default, tuple)]
+    """A dependency that has FastAPI validate and document the struct's fields as parameters.
+
+    The endpoint's arguments must be `request` and `params`.
+    """
+    model, to_struct = _model_of(struct, msgspec.structs.fields(struct))
 
     async def parameters(request: Request, valid: Annotated[model, Query()]) -> object:  # type: ignore[valid-type]
+        return to_struct(request, valid)
+
+    return Depends(parameters)
+
+
+def _model_of(
+    struct: type[msgspec.Struct], fields: Sequence[msgspec.structs.FieldInfo]
+) -> tuple[Any, Callable[[Request, Any], object]]:
+    """A pydantic model of these fields, and the function that turns it into the struct."""
+    scalars = [f.encode_name for f in fields if not isinstance(f.default, tuple)]
+
+    def to_struct(request: Request, valid: Any) -> object:
         for name in scalars:  # FastAPI would silently take the last value
             if (count := len(request.query_params.getlist(name))) > 1:
                 raise HTTPError(400, f"{name} is given {count} times; give it once")
         return struct(**vars(valid))
 
-    return Depends(parameters)
+    return create_model(struct.__name__, **{f.name: _model_field(f) for f in fields}), to_struct
 
 
 def _model_field(field: msgspec.structs.FieldInfo) -> Any:
