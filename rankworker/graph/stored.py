@@ -95,13 +95,15 @@ class StoredGraph:
         )
 
     def spellings_of(self, url: str) -> list[str]:
-        """`url`, and those of its other spellings that the table has."""
-        urls, found, (starts, endings) = self.urls.url, {url}, spellings(url)
+        """The spellings of `url` that the crawl or a refresh has met."""
+        urls, edits = self.urls.url, applied_edits(self._folder, self.urls)
+        starts, endings = spellings(url)
+        found = {each for each in (url, *(s + e for s in starts for e in endings)) if each in edits}
         for start in starts:
             row = bisect_left(urls, start)
             if row < len(urls) and urls[row].startswith(start):
                 found.update(start + e for e in endings if self._row(start + e) is not None)
-        return sorted(found)
+        return sorted(found if self._row(url) is None else found | {url})
 
     def sources_of_node(self, node: int, limit: int) -> Sources:
         links = np.flatnonzero(self.graph.link_targets == node)

@@ -33,13 +33,16 @@ class ReadingService(ReadingServicer):
 
     async def Locate(self, request: pb.LocateRequest, context: object) -> pb.Spellings:
         graph = self._graph(request.ref)
-        found = (
-            pb.Spelling(asked=asked, url=url, target=record.target)
-            for asked in request.urls
-            for url in graph.spellings_of(asked)
-            if (record := graph.lookup(url)).node or record.target
-        )
-        return await to_thread(pb.Spellings, spellings=found)
+
+        def locate() -> list[pb.Spelling]:
+            return [
+                pb.Spelling(asked=asked, url=url, target=record.target)
+                for asked in request.urls
+                for url in graph.spellings_of(asked)
+                if (record := graph.lookup(url)).node or record.target
+            ]
+
+        return pb.Spellings(spellings=await to_thread(locate))
 
     async def Sources(self, request: pb.SourcesRequest, context: object) -> pb.SourcesReply:
         graph = self._graph(request.ref)
