@@ -1,4 +1,4 @@
-"""HTTP search on the manuals, beside Meilisearch if that is on PATH."""
+"""HTTP search on the manuals, beside other checkouts, and Meilisearch if that is on PATH."""
 
 import json
 import random
@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 from benchmarks import load, manuals
-from benchmarks.measuring import QUADRANK, disk_use, measure, memory_of, running, show
+from benchmarks.measuring import QUADRANK, disk_use, measure, memory_of, running, show, versions
 from rankworker.crawling.journal import JournalReader
 from searchapi.judgements import read_judgements
 from webcore.records import Outcome
@@ -22,8 +22,8 @@ _MEILI_SNIPPETS = {"attributesToCrop": "text", "cropLength": 30, "attributesToHi
 
 
 @contextmanager
-def serving(data, *options):
-    command = (*QUADRANK, "serve", "--port", 0, "--data", data, *options)
+def serving(data, *options, quadrank=QUADRANK):
+    command = (*quadrank, "serve", "--port", 0, "--data", data, *options)
     with running(*command, ready=r"Search is at http://[\d.]+:(\d+)/") as (process, found):
         yield process, int(found[1])
 
@@ -105,15 +105,26 @@ def take_turns(trials, repeats):
 
 
 def main(scratch, options):
+    commands = versions(options)
+    folders = {name: scratch / f"data-{number}" for number, name in enumerate(commands)}
     with manuals.served(scratch) as roots:
-        measure(*QUADRANK, "run", *roots, "--data", data := scratch / "data")
+        for name, command in commands.items():
+            measure(*command, "run", *roots, "--data", folders[name])
+    data = folders.pop("Quadrank")
     pages = list(pages_in(data))
-    queries, trials = queries_for(pages, options.queries), {}
+    queries, trials, ours = queries_for(pages, options.queries), {}, {}
 
     with serving(data) as (process, port), ExitStack() as peer:
+        others = {
+            name: peer.enter_context(serving(folder, quadrank=commands[name]))[1]
+            for name, folder in folders.items()
+        }
         for order, offered in OFFERED.items():
             paths = paths_of("/search", queries, order=order)
-            trials[f"Quadrank, {order} order, with snippets"] = (port, paths, None)
+            trials[own := f"Quadrank, {order} order, with snippets"] = (port, paths, None)
+            for name, its_port in others.items():
+                trials[theirs := f"  {name}, {order} order"] = (its_port, paths, None)
+                ours[theirs] = own
             trials[f"  p99 at {offered} a second"] = (port, paths, offered)
             trials[f"  forgiving, {order} order"] = (
                 port,
@@ -129,9 +140,11 @@ def main(scratch, options):
                 trials[f"Meilisearch, {name}"] = (its_port, paths, None)
         else:
             print("Meilisearch is not on PATH; conda-forge has it")
-        for name, loads in take_turns(trials, options.repeats).items():
+        measured = take_turns(trials, options.repeats)
+        for name, loads in measured.items():
             if trials[name][2]:
                 show(name, [each.p99 for each in loads], "ms")
             else:
-                show(name, [each.rate for each in loads], "a second")
+                own_rates = [each.rate for each in measured.get(ours.get(name), ())]
+                show(name, [each.rate for each in loads], "a second", own_rates)
         show("Quadrank's memory", [memory_of(process)], "MB")
