@@ -124,6 +124,7 @@ class CrawlJob:
     ) -> tuple[Manifest, Result]:
         """Crawl, rank, and read the new snapshot; read it again if a worker is lost meanwhile."""
         ranking = Rank(self.workspace.settings, self.workspace.emit, self.options.label)
+        ranking.compact = self.options.compact
 
         async def finish(
             session: ClusterSession, _: Corpus, used: Settings

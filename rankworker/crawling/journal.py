@@ -14,6 +14,7 @@ import threading
 import time
 import zlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -28,7 +29,7 @@ from webcore.packing import PackedPage, unpack_outline, unpack_text
 from webcore.records import Links, Page, Text, Visit
 from webcore.tables import NONE
 
-SYNC_SECONDS = 5.0  # a power failure loses at most this much fetching
+SYNC_SECONDS = 5.0  # a power failure loses about this much fetching
 RESUMABLE_SECONDS = 7 * 86_400
 
 OFFSET_BITS = 38
@@ -46,6 +47,7 @@ _POSITION = struct.Struct("<q")
 _REUSE = struct.Struct("<Qq")  # a URL's key, and its value in the index
 _READ_AHEAD = 8 << 10  # most records are shorter, and take one system call
 _VISITS = msgpack.Decoder(Visit)
+_SYNCER = ThreadPoolExecutor(1, "journal-sync")  # a slow disk must not stall the event loop
 
 
 class JournalRecord(NamedTuple):
@@ -250,8 +252,11 @@ class Journal(JournalReader):
         self._resume_reuses()
         self._file.truncate(self._file.scan(self._resumed))
         self._synced = time.monotonic()
+        self._syncing: Future[None] | None = None
 
     def close(self) -> None:
+        if self._syncing and not self._syncing.cancel():
+            wait([self._syncing])
         super().close()
         if self._log:
             self._log.file.close()
@@ -275,10 +280,6 @@ class Journal(JournalReader):
         self.index.put(key, value)
         return record
 
-    def position_of(self, url: str) -> int:
-        value = self.index.get(key_of(url))
-        return NONE if value is None else value & ~NOT_MODIFIED
-
     def append(self, record: JournalRecord) -> int:
         """Returns the record's position."""
         old = self.previous.find(record.visit.url) if self.previous else None
@@ -288,7 +289,7 @@ class Journal(JournalReader):
         """Like `append`, given the URL's record in the previous crawl. Sets the position."""
         visit, outline, text, _ = record
         key = key_of(visit.url)
-        if not old or old.offset == NONE or (outline, text) != old[1:3]:
+        if not old or old.offset == NONE or text != old.packed_text or outline != old.packed_outline:
             position = self._write(record)
         elif self._log and _is_same(visit, old.visit) and not self._has_written(key):
             position = old.offset
@@ -300,13 +301,25 @@ class Journal(JournalReader):
             position = self._write(record)
         self.index.put(key, position | NOT_MODIFIED * (visit.status == 304))
         if time.monotonic() - self._synced > SYNC_SECONDS:
-            self.sync()
+            self._start_sync()
         return JournalRecord(visit, outline, text, position)
 
     def sync(self) -> None:
+        if self._syncing:
+            self._syncing.result()  # the system reports a failure only once
+        self._sync_files()
+
+    def _start_sync(self) -> None:
+        """Raises if the last one failed."""
+        if self._syncing:
+            if not self._syncing.done():
+                return
+            self._syncing.result()
+        self._syncing, self._synced = _SYNCER.submit(self._sync_files), time.monotonic()
+
+    def _sync_files(self) -> None:
         for each in filter(None, (self._file, self._log)):
             each.sync()
-        self._synced = time.monotonic()
 
     def _write(self, record: JournalRecord) -> int:
         if self._file.size > _OFFSET_MASK:

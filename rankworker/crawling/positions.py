@@ -43,6 +43,8 @@ class PositionIndex:
         if (value := self._buffer.get(key)) is not None:
             return value
         keys, values = self._views
+        if not keys:
+            return None
         place = bisect_left(keys, key)
         return values[place] if place < len(keys) and keys[place] == key else None
 

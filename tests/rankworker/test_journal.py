@@ -1,3 +1,4 @@
+import errno
 import os
 from contextlib import closing
 
@@ -46,3 +47,18 @@ def test_an_unreadable_or_long_abandoned_journal_starts_afresh(written, spoil):
     spoil(written[0])
     with closing(Journal(written[0])) as journal:
         assert not journal.find("http://a.test/0")
+
+
+def test_a_sync_that_failed_in_the_background_fails_the_crawl(written, monkeypatch):
+    failures = [OSError(errno.EIO, "Input/output error")]
+
+    def fail_once(descriptor):
+        if failures:
+            raise failures.pop()
+
+    with closing(Journal(written[0])) as journal:
+        monkeypatch.setattr("rankworker.crawling.journal.SYNC_SECONDS", -1)
+        monkeypatch.setattr(os, "fsync", fail_once)
+        journal.append(record(3))
+        with pytest.raises(StorageError, match="Input/output error"):
+            journal.sync()
