@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, Self, overload
 
 import numpy as np
@@ -12,6 +12,8 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+_BATCH_ROWS = 1024
 
 
 def starts_of(lengths: Ints | Mask | Sequence[int]) -> Ints:
@@ -106,6 +108,13 @@ class Strings(Sequence[str]):
         return str(self._data[self._starts[row] : self._starts[row + 1]], "utf-8")
 
     def __iter__(self) -> Iterator[str]:
-        data, starts = self._data, self._starts
-        for begin, end in pairwise(starts):
-            yield str(data[begin:end], "utf-8")
+        return chain.from_iterable(map(self._batch, range(0, len(self), _BATCH_ROWS)))
+
+    def _batch(self, first: int) -> list[str]:
+        starts = self.starts[first : first + _BATCH_ROWS + 1]
+        data = self._data[starts[0] : starts[-1]].tobytes()
+        bounds = pairwise((starts - starts[0]).tolist())
+        if data.isascii():
+            text = data.decode()
+            return [text[begin:end] for begin, end in bounds]
+        return [data[begin:end].decode() for begin, end in bounds]

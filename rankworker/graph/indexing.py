@@ -1,7 +1,7 @@
 """The input of a shard's index: its searchable pages, read on demand from the crawl."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 from rankworker.crawling.journal import JournalReader
 from rankworker.graph.subgraph import ShardLinks
 from rankworker.index import IndexPage, PageDigests
+from rankworker.index.statistics import term_keys
 from webcore.arrays import Array, Ints
 from webcore.cancellation import check_cancelled
 from webcore.documents import with_names
@@ -45,14 +46,10 @@ def node_anchors(table: UrlTable, links: ShardLinks, inbound: Anchors) -> NodeAn
             found[inbound.text[n]] += int(inbound.count[n])
         return sorted(found.items())
 
-    own = _sums(_hashes(texts)[links.anchor_texts], links.anchor_counts, own_starts)
+    own = _sums(term_keys(texts)[links.anchor_texts], links.anchor_counts, own_starts)
     return NodeAnchors(
-        anchors_of, own + _sums(_hashes(inbound.text), inbound.count, inbound_starts)
+        anchors_of, own + _sums(term_keys(inbound.text), inbound.count, inbound_starts)
     )
-
-
-def _hashes(texts: Iterable[str]) -> Array:
-    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64)
 
 
 def _sums(hashes: Array, counts: Ints, starts: memoryview) -> Array:

@@ -28,7 +28,7 @@ TEMPLATE_WEIGHT = 4  # a block that weighs no more than this is part of the temp
 _FEW_PAGES = 4  # on no more than these, a template is in doubt, and weighs just TEMPLATE_WEIGHT
 
 # The bytes that writing a segment takes at its peak, as measured on real and generated sites.
-_PER_PAGE, _PER_BLOCK, _PER_DISTINCT_CHARACTER, _PER_CHARACTER = 1000, 100, 4, 1.5
+_PER_PAGE, _PER_BLOCK, _PER_DISTINCT_CHARACTER, _PER_CHARACTER = 1000, 150, 6, 1
 MAX_PAGES = 1 << 24  # of a segment
 
 _Key = str | tuple[int, str]  # the text of a body block, or another kind and its text

@@ -4,16 +4,16 @@ Text is first split into chunks, at spaces and punctuation that no term can cros
 chunk is tokenised once, in Python, and NumPy expands the chunk numbers into tokens.
 """
 
-from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count, islice, pairwise
+from itertools import chain, compress, count, pairwise
+from operator import itemgetter, ne
 from typing import NamedTuple
 
 import numpy as np
 
 from webcore.arrays import Ints, Strings, spans, starts_of
-from webcore.terms.tokeniser import AUXILIARY, chunks, read_chunk
+from webcore.terms.tokeniser import AUXILIARY, chunks, plain_words, read_chunk
 
 _BATCH_CHARACTERS = 1 << 20
 _DIVIDER, _DIVIDER_NUMBER = "\0", 0  # the chunk between two texts
@@ -87,14 +87,11 @@ def concatenated(first: Tokens, second: Tokens) -> Tokens:
 
 
 class Lexicon:
-    """Numbers chunks and terms in the order in which they are first met."""
+    """Numbers chunks in the order in which they are first met."""
 
     def __init__(self, stop: frozenset[str]) -> None:
-        self._numbers: dict[str, int] = defaultdict(count().__next__)
         self._stop = stop
         self._chunks = defaultdict(count(1).__next__, {_DIVIDER.encode(): _DIVIDER_NUMBER})
-        self._widths, self._starts = array("i"), array("q", [0])
-        self._terms, self._offsets = array("i"), array("i")
 
     def chunked(self, texts: Sequence[str]) -> Chunked:
         sizes = starts_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
@@ -104,47 +101,64 @@ class Lexicon:
         ]
 
     def dictionary(self, visible: Chunked, unseen: Chunked) -> Dictionary:
-        """Numbers the terms of the `visible` texts, and the auxiliary ones of the `unseen`."""
-        self._read_new_chunks()
-        met = list(self._numbers)
-        starts, terms = np.array(self._starts), np.array(self._terms)
+        """Numbers the terms of the `visible` texts, and the auxiliary ones of the `unseen`.
+
+        The lexicon is empty afterwards.
+        """
+        met, table = self._read_chunks()
+        terms = table.terms
 
         def terms_in(chunked: Chunked) -> Ints:
-            used = np.zeros(len(self._widths), np.bool_)
+            used = np.zeros(len(table.widths), np.bool_)
             for numbers in chunked:
                 used[numbers] = True
-            return np.flatnonzero(np.bincount(terms[used.repeat(np.diff(starts))]))
+            return np.flatnonzero(np.bincount(terms[used.repeat(np.diff(table.starts))]))
 
         shown, auxiliary = terms_in(visible), terms_in(unseen)
-        shown_names = [met[n] for n in shown.tolist()]
-        auxiliary_names = [AUXILIARY + met[n].removeprefix(AUXILIARY) for n in auxiliary.tolist()]
-        vocabulary = sorted({*shown_names, *auxiliary_names})
-        place_of = dict(zip(vocabulary, count())).__getitem__
-        as_shown, as_auxiliary = np.full((2, len(met)), -1, np.int32)
-        as_shown[shown] = np.fromiter(map(place_of, shown_names), np.int32, len(shown))
-        as_auxiliary[auxiliary] = np.fromiter(
-            map(place_of, auxiliary_names), np.int32, len(auxiliary)
-        )
+        names = list(map(met.__getitem__, shown.data))
+        names += [AUXILIARY + met[n].removeprefix(AUXILIARY) for n in auxiliary.data]
+        del met
+        vocabulary, places = _sorted_distinct(names)
+        as_shown, as_auxiliary = np.full((2, terms.max(initial=0) + 1), -1, np.int32)
+        as_shown[shown], as_auxiliary[auxiliary] = places[: len(shown)], places[len(shown) :]
         regular_of = np.full(len(vocabulary), -1, np.int32)
         distinct = auxiliary[as_shown[auxiliary] != as_auxiliary[auxiliary]]
         distinct = distinct[as_shown[distinct] >= 0]
         regular_of[as_auxiliary[distinct]] = as_shown[distinct]
-        table = ChunkTable(np.array(self._widths), starts, as_shown[terms], np.array(self._offsets))
-        return Dictionary(
-            Strings.of(vocabulary), table, table._replace(terms=as_auxiliary[terms]), regular_of
-        )
+        tables = (table._replace(terms=each[terms]) for each in (as_shown, as_auxiliary))
+        return Dictionary(vocabulary, next(tables), next(tables), regular_of)
 
     def _chunk_numbers(self, texts: Sequence[str]) -> Ints:
         joined = f" {_DIVIDER} ".join([*(text.replace(_DIVIDER, ",") for text in texts), ""])
         pieces = chunks(joined)
         return np.fromiter(map(self._chunks.__getitem__, pieces), np.int32, len(pieces))
 
-    def _read_new_chunks(self) -> None:
-        stop, numbers, terms, offsets = self._stop, self._numbers, self._terms, self._offsets
-        for chunk in islice(self._chunks, len(self._widths), None):
-            width, found = read_chunk(chunk, stop)
-            for offset, term in found:
-                terms.append(numbers[term])
-                offsets.append(offset)
-            self._widths.append(width)
-            self._starts.append(len(terms))
+    def _read_chunks(self) -> tuple[list[str], ChunkTable]:
+        """The distinct terms, and a table that gives each chunk's by their position there."""
+        pieces, self._chunks = list(self._chunks), defaultdict()
+        words = plain_words(pieces, self._stop)
+        is_plain = np.fromiter(map(bool, words), np.bool_, len(words))
+        widths, lengths = np.ones((2, len(words)), np.int32)
+        others, found = np.flatnonzero(~is_plain), list[tuple[int, str]]()
+        for number in others.data:
+            widths[number], terms = read_chunk(pieces[number], self._stop)
+            lengths[number] = len(terms)
+            found += terms
+        del pieces
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        of_plain = is_plain.repeat(lengths)
+        numbered, offsets = np.zeros((2, len(of_plain)), np.int32)
+        numbered[of_plain] = np.fromiter(map(numbers.__getitem__, filter(None, words)), np.int32)
+        numbered[~of_plain] = np.fromiter((numbers[term] for _, term in found), np.int32)
+        offsets[~of_plain] = np.fromiter(map(itemgetter(0), found), np.int32)
+        return list(numbers), ChunkTable(widths, starts_of(lengths), numbered, offsets)
+
+
+def _sorted_distinct(names: list[str]) -> tuple[Strings, Ints]:
+    """Also the place of each of `names` among them."""
+    order = sorted(range(len(names)), key=names.__getitem__)
+    ascending = list(map(names.__getitem__, order))
+    is_new = np.fromiter(map(ne, ascending, chain([None], ascending)), np.bool_, len(names))
+    places = np.empty(len(names), np.int32)
+    places[order] = is_new.cumsum() - 1
+    return Strings.of(compress(ascending, is_new.data)), places

@@ -12,7 +12,7 @@ from rankworker.index.blocks import FULL_WEIGHT, HEADING, TEMPLATE_WEIGHT, TITLE
 from rankworker.index.lexicon import Tokens, batches
 from webcore.arrays import Array, Ints, owners_of, spans, starts_of
 
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS = 1 << 16
 
 # The bits of a posting's `fields`.
 IN_TITLE, IN_URL = 1, 2
@@ -124,11 +124,15 @@ def _group(keys: Ints, values: Ints) -> tuple[Array, Array, Ints]:
     """The distinct keys in order, the values in that order, and where each key's values begin."""
     row_bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + row_bits < 64:
-        order = np.sort(keys << row_bits | np.arange(len(keys))) & ((1 << row_bits) - 1)
+        keys = keys << row_bits
+        keys |= np.arange(len(keys))
+        keys.sort()
+        order = keys & ((1 << row_bits) - 1)
+        keys >>= row_bits
     else:
         order = np.argsort(keys)
-    keys = keys[order]
-    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        keys = keys[order]
+    firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
     return keys[firsts], values[order], firsts
 
 

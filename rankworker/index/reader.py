@@ -13,6 +13,7 @@ from rankworker.index.statistics import (
     Statistics,
     bloom_filter,
     stem_filter,
+    term_keys,
 )
 from rankworker.layout import segment_path
 from webcore.columns import Columns
@@ -102,10 +103,13 @@ class ShardIndex:
 
     def summary(self) -> IndexSummary:
         columns, first = self.statistics.columns, self.ranked[0]
-        is_format_1 = self.statistics.is_format_1
+        if self.statistics.is_format_1:  # its filter has other keys, and no stems
+            filters = bloom_filter(term_keys(first.terms)), stem_filter([first.forms.keys])
+        else:
+            filters = columns["filter"], columns["stem_filter"]
         return IndexSummary(
-            columns["filter"].tobytes(),
-            (stem_filter([first.forms.keys]) if is_format_1 else columns["stem_filter"]).tobytes(),
+            filters[0].tobytes(),
+            filters[1].tobytes(),
             _languages(self.ranked),
             self.statistics.pages,
             first.has_auxiliary_terms,

@@ -3,11 +3,12 @@
 Term statistics are those of the whole cluster, so that neither shards nor segments change a score.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from rankworker.layout import STATISTICS, segment_path
 from webcore.arrays import Array, Floats, Ints, Mask, starts_of
@@ -32,6 +33,11 @@ class SegmentStatistics(NamedTuple):
 
     def idf(self, term: int) -> float:
         return idf(self.pages_with[term], self.pages)
+
+
+def term_keys(terms: Iterable[str]) -> Array:
+    """Each one's `term_key`."""
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, terms)), np.uint64)
 
 
 def live_counts(starts: Ints, pages: Ints, live: Mask) -> Ints:

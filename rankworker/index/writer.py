@@ -26,6 +26,7 @@ from rankworker.index.postings import (
     page_type,
     posting_columns,
 )
+from rankworker.index.statistics import term_keys
 from rankworker.index.text_store import text_columns
 from webcore.arrays import Array, Ints, Mask, Strings, owners_of, starts_of
 from webcore.columns import Column
@@ -33,7 +34,7 @@ from webcore.errors import UsageError
 from webcore.memory import release_memory
 from webcore.patterns import spelling_key
 from webcore.query.tree import address_key
-from webcore.terms.tokeniser import stop_list, term_key
+from webcore.terms.tokeniser import stop_list
 from webcore.urls import document_key, twin_key
 
 MAX_WORDS = 2**31 - 2**16  # positions are 32-bit, with room to add a phrase's length
@@ -63,7 +64,7 @@ def segment_columns(
     del links
     if tokens.word_starts[-1] > MAX_WORDS:
         raise UsageError(f"a segment has more than {MAX_WORDS:,} words; lower index_memory")
-    yield "term_keys", np.fromiter(map(term_key, vocabulary), np.uint64, len(vocabulary))
+    yield "term_keys", term_keys(vocabulary)
     yield "terms", Strings(vocabulary.data, narrow(vocabulary.starts))
     yield "block_positions", tokens.word_starts.astype(np.int32)
     shown = np.diff(tokens.word_starts) * weights * (blocks.kinds != DESCRIPTION)
@@ -151,7 +152,6 @@ def _tokenise(
     urls = lexicon.chunked([unquote(document_key(page.url)).replace("/", " ") for page in pages])
     anchors = lexicon.chunked(links.texts)
     dictionary = lexicon.dictionary(visible, [*descriptions, *urls, *anchors])
-    del lexicon  # its objects go before the tokens come
     release_memory(len(pages))
     numbers, unseen = np.arange(len(pages)), dictionary.unseen
     return (

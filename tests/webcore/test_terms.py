@@ -9,7 +9,7 @@ from webcore.messages.search import encode
 from webcore.query.parser import parse
 from webcore.terms.folding import fold, fold_with_origins
 from webcore.terms.smart import SMART
-from webcore.terms.tokeniser import chunks, read_chunk, split_words
+from webcore.terms.tokeniser import chunks, plain_words, read_chunk, split_words
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 TRICKY = "aZcC19 (=.-_@'’+#\"*:éÉßİ\u0301\u00ad\u00a0北京のｶﾞ한ﬁ½²Σς"
@@ -74,3 +74,10 @@ def test_any_query_can_be_understood_and_sent(pieces):
     except UsageError:
         return
     assert encode(query)
+
+
+@seeded
+@given(st.text("aItTs9.-_@'+#:/& é", max_size=12))
+def test_the_quick_way_with_plain_words_gives_the_same_terms(text):
+    for piece, word in zip(chunks(text), plain_words(chunks(text), SMART), strict=True):
+        assert not word or read_chunk(piece, SMART) == (1, [(0, word)])

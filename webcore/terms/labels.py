@@ -8,7 +8,7 @@ from webcore.terms.folding import fold
 _NOISE = bytes(code for code in range(128) if not chr(code).isalnum() and chr(code) != "+")
 _SECTION_NUMBER = re.compile(r"(?:[A-Z]\.)?\d{1,2}(?:\.\d+)*\.?\s+(?=\D)")
 _TITLE_DIVIDER = re.compile(r"\s(?:[-–—|·•»>/]|::)\s|:\s|\|")
-_SEPARATORS = str.maketrans(dict.fromkeys(_NOISE, " "))
+_SEPARATORS = bytes.maketrans(_NOISE, b" " * len(_NOISE))
 
 NO_WORDS = 0  # the key of a text that has none
 
@@ -22,10 +22,13 @@ def label_keys(text: str, stop: frozenset[str]) -> tuple[int, int]:
     if numbered := _SECTION_NUMBER.match(text):
         text = text[numbered.end() :]
     folded = fold(text)
-    strict = zlib.crc32(folded.encode().translate(None, _NOISE))
+    encoded = folded.encode()
+    strict = zlib.crc32(encoded.translate(None, _NOISE))
     if " " not in folded and "-" not in folded and not folded.isalpha():
         return strict, strict  # an identifier, whose parts have their order
-    words = sorted(singular(w) for w in folded.translate(_SEPARATORS).split() if w not in stop)
+    words = encoded.translate(_SEPARATORS).decode().split()
+    words = [singular(word) if word[-1] == "s" else word for word in words if word not in stop]
+    words.sort()
     return strict, zlib.crc32("".join(words).encode())
 
 

@@ -11,7 +11,8 @@ a control character, which keeps them out of the exact match, its prefixes and i
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from hashlib import blake2b
+
+from xxhash import xxh3_64_intdigest
 
 from webcore.terms.folding import fold, transliterate_umlauts
 from webcore.terms.function_words import FUNCTION_WORDS
@@ -36,6 +37,7 @@ _WORD = re.compile(
 _JOINERS = frozenset([*".-_@/:&+'", "::", "://", "__", "._", ".__", "_.", "__."])
 _SPACE_BEFORE_NUMBER = re.compile(r" (?=\d)(?<=[^\W\d_] )")
 _BREAKS = b'!"$%()*,;<=>?[\\]^`{|}~'  # neither in a word nor between the parts of a compound
+_EDGES = b"#&'+-./:@_"  # the rest of ASCII's punctuation
 _PLAINER = bytes.maketrans(_BREAKS, b" " * len(_BREAKS))
 
 # A course or room number, in its three spellings.
@@ -62,7 +64,7 @@ def joins(left: str, between: str, right: str) -> bool:
 
 def term_key(term: str) -> int:
     """64 bits that stand for a term on every machine."""
-    return int.from_bytes(blake2b(term.encode(errors="replace"), digest_size=8).digest(), "little")
+    return xxh3_64_intdigest(term.encode(errors="replace"))
 
 
 @lru_cache(maxsize=8)
@@ -71,11 +73,20 @@ def stop_list(words: tuple[str, ...] | None) -> frozenset[str]:
     return SMART if words is None else frozenset(fold(word).strip() for word in words)
 
 
-def read_chunk(chunk: bytes, stop: frozenset[str]) -> tuple[int, Iterable[tuple[int, str]]]:
+def plain_words(pieces: Iterable[bytes], stop: frozenset[str]) -> list[str]:
+    """For each chunk its only term if it is one ordinary word, and otherwise the empty string.
+
+    Most chunks are. It is a quick way to what `read_chunk` would give for them.
+    """
+    cores = [piece.strip(_EDGES) for piece in pieces]
+    words = [core.decode().lower() if core.isalnum() and len(core) > 1 else "" for core in cores]
+    special = stop | FUNCTION_WORDS
+    return ["" if word in special else word for word in words]
+
+
+def read_chunk(chunk: bytes, stop: frozenset[str]) -> tuple[int, list[tuple[int, str]]]:
     """The number of words in a chunk, and its terms with their positions."""
     text = chunk.decode()
-    if chunk.isalnum() and (word := text.lower()) not in FUNCTION_WORDS:
-        return 1, ((0, AUXILIARY + word if word in stop else word),)
     words, gaps = split_words(fold(text))
     terms = list(enumerate(words))
     for position in range(len(words) - 1):
@@ -84,8 +95,9 @@ def read_chunk(chunk: bytes, stop: frozenset[str]) -> tuple[int, Iterable[tuple[
         joined = CODE.fullmatch(pair) if between == " " else joins(left, between, right)
         if joined:
             terms.append((position, pair))
-    terms = [(position, visible_term(term, stop)) for position, term in terms]
-    if not text.islower():  # `IT` and `WHO` are not the words that they fold to
+    terms = [(n, AUXILIARY + term if term in stop else term) for n, term in terms]
+    # `IT` and `WHO` are not the words that they fold to.
+    if not (text.islower() or FUNCTION_WORDS.isdisjoint(words)):
         acronyms = ((n, word.upper()) for n, word in enumerate(words) if word in FUNCTION_WORDS)
         terms += [(n, AUXILIARY + each) for n, each in acronyms if each[1:] and each in text]
     if not text.isascii() and (spelt_out := transliterate_umlauts(text)) != text:
