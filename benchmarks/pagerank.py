@@ -88,7 +88,7 @@ async def on_workers(session, data, snapshot, goal):
     began = time.perf_counter()
     ranking = await Rounds(shards, exchange, RankSettings()).run(NODES, lambda *_: None, **goal)
     seconds = time.perf_counter() - began
-    no_anchors = Anchors(np.empty(0, np.int32), [], np.empty(0, np.int32))
+    no_anchors = Anchors(np.empty(0, np.int32), Strings.of([]), np.empty(0, np.int32))
     await together(shard.write(no_anchors, None, None) for shard in shards)
     tables = (GraphTable.open(data.snapshot(f"d{n}", snapshot)) for n in range(DOMAINS))
     return seconds, ranking, np.concatenate([table.score for table in tables])

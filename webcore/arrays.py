@@ -82,8 +82,13 @@ class Strings(Sequence[str]):
             starts.append(len(data))
         return cls(np.frombuffer(data, np.uint8), np.frombuffer(starts, np.int64))
 
+    @classmethod
+    def concatenate(cls, columns: Sequence["Strings"]) -> Self:
+        lengths = np.concatenate([np.diff(column.starts) for column in columns])
+        return cls(np.concatenate([column.data for column in columns]), starts_of(lengths))
+
     def take(self, rows: Ints) -> Self:
-        lengths = np.diff(self.starts)[rows]
+        lengths = self.starts[1:][rows] - self.starts[:-1][rows]
         return type(self)(take_runs(self.data, self.starts[rows], lengths), starts_of(lengths))
 
     def argsort(self) -> Ints:

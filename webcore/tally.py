@@ -30,7 +30,38 @@ def counts_of(keys: Array, ascending: KeyCounts, default: Array | int) -> Array:
     return np.where(ascending.keys[places] == keys, ascending.counts[places], default)
 
 
+class Pool:
+    """Sums tallies as they arrive, so that few are held at a time."""
+
+    def __init__(self) -> None:
+        self._totals, self._waiting, self._waiting_keys = summed([]), list[KeyCounts](), 0
+
+    def add(self, tally: KeyCounts) -> None:
+        self._waiting.append(tally)
+        self._waiting_keys += len(tally.keys)
+        if self._waiting_keys > len(self._totals.keys) / 8:  # a merge copies the totals
+            self._merge()
+
+    def totals_of(self, keys: Array) -> KeyCounts:
+        if self._waiting:
+            self._merge()
+        return KeyCounts(keys, counts_of(keys, self._totals, 0))
+
+    def _merge(self) -> None:
+        new, (keys, counts) = summed(self._waiting), self._totals
+        self._waiting, self._waiting_keys = [], 0
+        places = keys.searchsorted(new.keys)
+        is_known = places != keys.searchsorted(new.keys, "right")
+        counts[places[is_known]] += new.counts[is_known]
+        places, new = places[~is_known], KeyCounts(new.keys[~is_known], new.counts[~is_known])
+        self._totals = KeyCounts(
+            np.insert(keys, places, new.keys), np.insert(counts, places, new.counts)
+        )
+
+
 def pool(tallies: Sequence[KeyCounts]) -> list[KeyCounts]:
     """Each tally again, with the same keys and the counts of all of them together."""
-    totals = summed(tallies)
-    return [KeyCounts(each.keys, counts_of(each.keys, totals, 0)) for each in tallies]
+    together = Pool()
+    for tally in tallies:
+        together.add(tally)
+    return [together.totals_of(tally.keys) for tally in tallies]

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from webcore.arrays import Array, Ints, owners_of, starts_of
+from webcore.arrays import Array, Ints, Strings, owners_of, starts_of
 from webcore.chains import follow
 from webcore.messages.ranking import Anchors, Boundary, BoundaryNodes, Destinations, Flow
 from webcore.tables import NONE
@@ -17,14 +17,14 @@ class Boundaries:
     def __init__(self, boundaries: Sequence[Boundary]) -> None:
         self.bases = starts_of([boundary.nodes for boundary in boundaries])
         self._starts = starts_of([len(boundary.urls) for boundary in boundaries])
-        self._urls = [url for boundary in boundaries for url in boundary.urls]
+        self._urls = Strings.concatenate([boundary.urls for boundary in boundaries])
         owners = np.concatenate([boundary.owners for boundary in boundaries])
         self._by_owner = np.argsort(owners, kind="stable")
         self._owner_starts = starts_of(np.bincount(owners, minlength=len(boundaries)))
 
-    def urls_owned_by(self, shard: int) -> list[str]:
+    def urls_owned_by(self, shard: int) -> Strings:
         begin, end = self._owner_starts[shard : shard + 2]
-        return [self._urls[position] for position in self._by_owner[begin:end].tolist()]
+        return self._urls.take(self._by_owner[begin:end])
 
     def destinations(self, answers: Sequence[Destinations]) -> list[Destinations]:
         """For each shard, the nodes that its boundary URLs lead to, given their owners' replies."""
@@ -62,14 +62,15 @@ class BoundaryExchange:
         return [Flow(scores[part], dead) for part in self._ranges]
 
     def _sum(self, values: Sequence[Array]) -> Array:
-        return np.bincount(self._node_of, np.concatenate(values), self._nodes).astype(np.float64)
+        sums = np.bincount(self._node_of, np.concatenate(values), self._nodes)
+        return sums.astype(np.float64, copy=False)
 
 
 def route_anchors(outbound: Sequence[Anchors], bases: Ints) -> list[Anchors]:
     """The same anchors, grouped by the shard that they point into."""
     nodes = np.concatenate([each.node for each in outbound])
     counts = np.concatenate([each.count for each in outbound])
-    texts = [text for each in outbound for text in each.text]
+    texts = Strings.concatenate([each.text for each in outbound])
     order = np.argsort(nodes, kind="stable")
     parts = (order[a:b] for a, b in pairwise(np.searchsorted(nodes[order], bases)))
-    return [Anchors(nodes[p], [texts[n] for n in p.tolist()], counts[p]) for p in parts]
+    return [Anchors(nodes[p], texts.take(p), counts[p]) for p in parts]

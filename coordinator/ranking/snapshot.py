@@ -19,13 +19,13 @@ from coordinator.ranking.boundaries import Boundaries, BoundaryExchange, route_a
 from coordinator.ranking.remote import RemoteShard
 from coordinator.ranking.rounds import Rounds
 from coordinator.session import ClusterSession
-from webcore.arrays import Ints
+from webcore.arrays import Array, Ints
 from webcore.catalog import Corpus, Manifest
 from webcore.errors import QuadrankError
 from webcore.logs import timestamp
 from webcore.messages.ranking import Anchors, Connected
 from webcore.settings import Settings
-from webcore.tally import KeyCounts, pool
+from webcore.tally import KeyCounts, Pool, pool
 from webcore.wire.cluster import Cluster, together
 
 
@@ -74,15 +74,17 @@ class Rank:
             raise QuadrankError("there is not one page to rank")
         self.emit(RankingStarted(nodes, links))
         exchange = BoundaryExchange([each.exits for each in connected], bases)
+        anchors = dict(enumerate(route_anchors([each.anchors for each in connected], bases)))
+        across = sum(each.cross_links for each in connected)
+        del connected
         rounds = Rounds(shards, exchange, self.settings.rank)
         ranking = await rounds.run(max(nodes, 1), self._show_round)
+        del rounds, exchange
 
         self.emit(IndexingStarted())
         corpus = _with_placement(corpus, shards, bases)
-        anchors = route_anchors([each.anchors for each in connected], bases)
         stop_words = self.settings.search.stop_words
         await _write(session.cluster, corpus, shards, anchors, stop_words)
-        across = sum(each.cross_links for each in connected)
         return Manifest(number, timestamp(), corpus, links, across, ranking, stop_words, self.label)
 
     def _show_round(self, number: int, residual: float) -> None:
@@ -136,21 +138,26 @@ async def _write(
     cluster: Cluster,
     corpus: Corpus,
     shards: Sequence[RemoteShard],
-    anchors: Sequence[Anchors],
+    anchors: dict[int, Anchors],
     stop_words: tuple[str, ...] | None,
 ) -> None:
     """Indexing takes the most memory, so a machine indexes no more shards than it has cores."""
     blocks = await _pooled_blocks(corpus, shards)
     cores = {d.machine: asyncio.Semaphore(d.cores) for d in cluster.descriptions.values()}
-    term_counts: dict[int, KeyCounts] = {}
+    terms, term_counts = dict[int, Array](), Pool()
 
     async def write(n: int) -> None:
         async with cores[cluster.descriptions[shards[n].worker].machine]:
-            term_counts[n] = await shards[n].write(anchors[n], stop_words, blocks.get(n))
+            tally = await shards[n].write(anchors.pop(n), stop_words, blocks.pop(n, None))
+        terms[n] = tally.keys
+        term_counts.add(tally)
+
+    async def finish(n: int) -> None:
+        async with cores[cluster.descriptions[shards[n].worker].machine]:
+            await shards[n].finish(term_counts.totals_of(terms.pop(n)))
 
     await together(map(write, sorted(range(len(shards)), key=lambda n: -corpus.shards[n].nodes)))
-    totals = zip(term_counts, pool(list(term_counts.values())), strict=True)
-    await together(shards[n].finish(total) for n, total in totals)
+    await together(map(finish, range(len(shards))))
 
 
 async def _pooled_blocks(corpus: Corpus, shards: Sequence[RemoteShard]) -> dict[int, KeyCounts]:

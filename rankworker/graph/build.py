@@ -36,9 +36,12 @@ class ShardBuild:
         self._rows = self.resolver.node_rows
 
     def connect(self, base: int, boundary: Destinations) -> Connected:
-        self._destinations = self.resolver.complete(base, boundary)
+        resolved = self.resolver.complete(base, boundary)
+        self._url_node = resolved.node.astype(np.int32)
+        self._url_hops = resolved.hops.astype(np.uint8)
         del self.resolver
-        self._links = links = build_subgraph(self._table, self._destinations, base, len(self._rows))
+        self._links = links = build_subgraph(self._table, resolved, base, len(self._rows))
+        del resolved
         subgraph = links.subgraph
         anchors = links.anchors(self._table, ~subgraph.owns(links.anchor_nodes))
         self._release_columns()
@@ -55,6 +58,7 @@ class ShardBuild:
     def finish_ranking(self, inflow: Flow) -> float:
         residual, self._scores = self.ranker.measure(inflow), self.ranker.scores
         del self.ranker
+        release_memory(len(self._rows))
         return residual
 
     def count_blocks(self) -> KeyCounts:
@@ -68,7 +72,7 @@ class ShardBuild:
         self._graph_table().save(self._folder)
         with closing(self._journal()) as journal:
             build = self._index_build(journal, node_anchors(self._table, self._links, inbound))
-            del self._links, self._destinations
+            del self._links, self._url_node, self._url_hops
             self._index = build.write(self._folder, stop_words, blocks)
         del build
         self._release_columns()
@@ -114,6 +118,6 @@ class ShardBuild:
             searchable=self._searchable,
             link_starts=subgraph.link_starts,
             link_targets=subgraph.link_targets,
-            url_node=self._destinations.node.astype(np.int32),
-            url_hops=self._destinations.hops.astype(np.uint8),
+            url_node=self._url_node,
+            url_hops=self._url_hops,
         )

@@ -31,7 +31,7 @@ class LinkResolver:
         )
 
     def boundary(self) -> Boundary:
-        urls = [self._table.url[row] for row in self._foreign_rows.tolist()]
+        urls = self._table.url.take(self._foreign_rows)
         return Boundary(len(self.node_rows), urls, self._table.owner[self._foreign_rows])
 
     def resolve(self, urls: Sequence[str]) -> Destinations:
@@ -54,7 +54,7 @@ class LinkResolver:
 
 
 def _rows_of(urls: Sequence[str], column: Sequence[str]) -> Ints:
-    """Each URL's row, or -1. Python's 64-bit hashes are salted, so no site can make two collide."""
+    """Each URL's row, or -1. Python salts its 64-bit hashes, so no site can make two collide."""
     wanted, hashes = (np.fromiter(map(hash, each), np.int64, len(each)) for each in (urls, column))
     if not len(hashes):
         return np.full(len(wanted), -1)

@@ -46,7 +46,7 @@ class ShardLinks:
     anchor_counts: Ints
 
     def anchors(self, table: UrlTable, chosen: Mask) -> Anchors:
-        texts = [table.anchors[number] for number in self.anchor_texts[chosen].tolist()]
+        texts = table.anchors.take(self.anchor_texts[chosen])
         return Anchors(self.anchor_nodes[chosen], texts, self.anchor_counts[chosen])
 
 

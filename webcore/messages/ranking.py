@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from webcore.arrays import Array
+from webcore.arrays import Array, Strings
 
 MIXING_DEPTH = 12  # how many past rounds Anderson mixing combines
 
@@ -11,7 +11,7 @@ class Boundary(Struct, frozen=True):
     """A shard's size, and the URLs that it needs other shards to resolve."""
 
     nodes: int
-    urls: list[str]
+    urls: Strings
     owners: Array
 
 
@@ -33,7 +33,7 @@ class Anchors(Struct, frozen=True):
     """Anchor texts: `count` pages link to `node` with `text`. The rows are sorted by node."""
 
     node: Array
-    text: list[str]
+    text: Strings
     count: Array
 
 

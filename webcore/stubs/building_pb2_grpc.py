@@ -90,6 +90,11 @@ class BuildingStub:
                 request_serializer=webcore_dot_stubs_dot_building__pb2.FinishRequest.SerializeToString,
                 response_deserializer=webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
                 _registered_method=True)
+        self.Streamed = channel.stream_stream(
+                '/quadrank.v1.Building/Streamed',
+                request_serializer=webcore_dot_stubs_dot_building__pb2.Chunk.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_building__pb2.Chunk.FromString,
+                _registered_method=True)
         self.Embed = channel.unary_stream(
                 '/quadrank.v1.Building/Embed',
                 request_serializer=webcore_dot_stubs_dot_building__pb2.EmbedRequest.SerializeToString,
@@ -174,6 +179,13 @@ class BuildingServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Streamed(self, request_iterator, context):
+        """Any of the calls above, with its request and its reply in chunks, and so of any size.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Embed(self, request, context):
         """Apart from the job, and with no lease: writes the vectors of a finished snapshot's passages.
         """
@@ -238,6 +250,11 @@ def add_BuildingServicer_to_server(servicer, server):
                     servicer.Finish,
                     request_deserializer=webcore_dot_stubs_dot_building__pb2.FinishRequest.FromString,
                     response_serializer=webcore_dot_stubs_dot_custody__pb2.Empty.SerializeToString,
+            ),
+            'Streamed': grpc.stream_stream_rpc_method_handler(
+                    servicer.Streamed,
+                    request_deserializer=webcore_dot_stubs_dot_building__pb2.Chunk.FromString,
+                    response_serializer=webcore_dot_stubs_dot_building__pb2.Chunk.SerializeToString,
             ),
             'Embed': grpc.unary_stream_rpc_method_handler(
                     servicer.Embed,
@@ -542,6 +559,33 @@ class Building:
             '/quadrank.v1.Building/Finish',
             webcore_dot_stubs_dot_building__pb2.FinishRequest.SerializeToString,
             webcore_dot_stubs_dot_custody__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Streamed(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/quadrank.v1.Building/Streamed',
+            webcore_dot_stubs_dot_building__pb2.Chunk.SerializeToString,
+            webcore_dot_stubs_dot_building__pb2.Chunk.FromString,
             options,
             channel_credentials,
             insecure,

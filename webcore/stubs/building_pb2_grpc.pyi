@@ -53,6 +53,8 @@ class BuildingStub:
     """Writes and syncs the graph and the index, and returns the shard's term statistics."""
     Finish: _grpc.UnaryUnaryMultiCallable[_building_pb2.FinishRequest, _custody_pb2.Empty]
     """Writes the statistics of all shards together, and ends the job."""
+    Streamed: _grpc.StreamStreamMultiCallable[_building_pb2.Chunk, _building_pb2.Chunk]
+    """Any of the calls above, with its request and its reply in chunks, and so of any size."""
     Embed: _grpc.UnaryStreamMultiCallable[_building_pb2.EmbedRequest, _building_pb2.EmbedProgress]
     """Apart from the job, and with no lease: writes the vectors of a finished snapshot's passages."""
 
@@ -78,6 +80,8 @@ class BuildingAsyncStub(BuildingStub):
     """Writes and syncs the graph and the index, and returns the shard's term statistics."""
     Finish: _aio.UnaryUnaryMultiCallable[_building_pb2.FinishRequest, _custody_pb2.Empty]  # type: ignore[assignment]
     """Writes the statistics of all shards together, and ends the job."""
+    Streamed: _aio.StreamStreamMultiCallable[_building_pb2.Chunk, _building_pb2.Chunk]  # type: ignore[assignment]
+    """Any of the calls above, with its request and its reply in chunks, and so of any size."""
     Embed: _aio.UnaryStreamMultiCallable[_building_pb2.EmbedRequest, _building_pb2.EmbedProgress]  # type: ignore[assignment]
     """Apart from the job, and with no lease: writes the vectors of a finished snapshot's passages."""
 
@@ -166,6 +170,14 @@ class BuildingServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_custody_pb2.Empty, _abc.Awaitable[_custody_pb2.Empty]]:
         """Writes the statistics of all shards together, and ends the job."""
+
+    @_abc_1.abstractmethod
+    def Streamed(
+        self,
+        request_iterator: _MaybeAsyncIterator[_building_pb2.Chunk],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_building_pb2.Chunk], _abc.AsyncIterator[_building_pb2.Chunk]]:
+        """Any of the calls above, with its request and its reply in chunks, and so of any size."""
 
     @_abc_1.abstractmethod
     def Embed(
