@@ -82,6 +82,7 @@ class InLinks:
         for nodes, is_even in _groups(degrees):
             slices = []
             for part in _parts(nodes, degrees):
+                at: Ints
                 if is_even:
                     at, runs = begins[part] + np.arange(degrees[part.start])[:, None], None
                 else:

@@ -1,6 +1,7 @@
 """A shard's side of PageRank: the formula, local sweeps and toggle detection. No I/O."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class PageRankFormula:
         self._damped_per_link = damping * self._per_link
         self._per_other = damping / max(nodes - 1, 1)
         self._is_large = self.size >= LARGE_SHARD
-        self._precision = np.float32 if self._is_large else np.float64
+        self._precision: type[np.floating[Any]] = np.float32 if self._is_large else np.float64
         self._sweep_per_link = self._damped_per_link.astype(self._precision)
         exits = np.bincount(links.exit_sources, minlength=self.size).astype(self._precision)
         self._exported = exits * self._sweep_per_link

@@ -39,7 +39,7 @@ def to_chunks(method: str, kind: type[Message], value: object) -> Iterator[Chunk
         for array in (column.data, column.starts) if isinstance(column, Strings) else (column,):
             chunk.attachments.add(path=path, dtype=array.dtype.str, size=array.nbytes)
             unsent.append(np.ascontiguousarray(array).view(np.uint8).data)
-    pieces, room = [], CHUNK_BYTES
+    pieces, room = list[memoryview](), CHUNK_BYTES
     for data in unsent:
         while len(data) > room:
             chunk.data = b"".join([*pieces, data[:room]])
