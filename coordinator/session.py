@@ -58,6 +58,8 @@ class ClusterSession:
         """Store the next catalog on every worker. It is in force once any worker has it."""
         if "published" in changes:
             changes["replaced"] = self.catalog.replaced_after(changes["published"], time.time())
+        if changes.get("published"):
+            changes["provisional"] = None
         name = self.catalog.cluster or secrets.token_hex(8)
         catalog = msgspec.structs.replace(
             self.catalog, cluster=name, epoch=self.catalog.epoch + 1, **changes

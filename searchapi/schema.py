@@ -120,6 +120,9 @@ class StatsParameters(Struct, frozen=True):
 QueryEcho = Annotated[str, doc("The query, as it was asked.")]
 SnapshotNumber = Annotated[int, doc("The number of the snapshot that answered.")]
 Partial = Annotated[bool, doc("True if some worker did not answer, so something may be missing.")]
+Provisional = Annotated[
+    bool, doc("True until the first run has finished: pages are missing, and scores go by depth.")
+]
 Missing = Annotated[list[str], doc("The domains whose worker did not answer.")]
 Url = Annotated[str, doc("Its address.")]
 Title = Annotated[str, doc("Its title, as plain text. May be empty.")]
@@ -169,6 +172,7 @@ class SearchResponse(Struct, frozen=True):
     did_you_mean: Annotated[str | None, doc("The query respelled with the index's own words.")]
     notice: Annotated[str | None, doc("A remark for the visitor, as when all are stop words.")]
     results: Annotated[list[Result], doc("The matching pages, best first.")]
+    provisional: Provisional
 
 
 class Suggestions(Struct, frozen=True):
@@ -176,6 +180,7 @@ class Suggestions(Struct, frozen=True):
     snapshot: SnapshotNumber
     partial: Partial
     suggestions: Annotated[list[str], doc("Whole queries, the last word completed, best first.")]
+    provisional: Provisional
 
 
 class Ranked(Struct, frozen=True):

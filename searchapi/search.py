@@ -114,6 +114,7 @@ async def search(
         revision=served.revision,
         partial=bool(scatter.lost),
         missing=scatter.missing,
+        provisional=served.manifest.is_provisional,
         ignored=found.ignored,
         counts={served.domains[domain]: counts[domain] for domain in sorted(counts)},
         facets=found.facets(),

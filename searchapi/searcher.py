@@ -82,7 +82,13 @@ class Searcher:
 
         async def work(scatter: ScatterGather) -> Suggestions:
             completed = await suggesting.suggestions(scatter, query, limit, domains)
-            return Suggestions(query, scatter.served.number, bool(scatter.lost), completed)
+            return Suggestions(
+                query,
+                scatter.served.number,
+                bool(scatter.lost),
+                completed,
+                provisional=scatter.served.manifest.is_provisional,
+            )
 
         return await self._scatter(None, work, meter)
 
@@ -96,6 +102,7 @@ class Searcher:
     ) -> Top:
         _check("limit", limit, 1, MAX_TOP)
         _check("offset", offset, 0, MAX_OFFSET)
+        self.manifest(snapshot)  # the provisional snapshot has no ranking
         return await self._scatter(
             snapshot, lambda each: top.top(each, limit, offset, domains), meter
         )
@@ -112,8 +119,9 @@ class Searcher:
         """The settings in force: the caller's, under the data's preset if they name none."""
         return following(self._settings(), self._watcher.preset)
 
-    def manifest(self, snapshot: str | None = None) -> Manifest:
-        return self._watcher.manifest(snapshot)
+    def manifest(self, snapshot: str | None = None, provisional: bool = False) -> Manifest:
+        """With `provisional`, that of an unfinished first crawl will do."""
+        return self._watcher.manifest(snapshot, provisional)
 
     def is_current(self, number: int) -> bool:
         """Whether a snapshot is published, or was until a few minutes ago."""
@@ -161,6 +169,9 @@ class Searcher:
             finally:
                 scatter.meter.own_seconds += time.monotonic() - began - scatter.waited
             attempts += 1
+            if scatter.lost and served.manifest.is_provisional:  # it is deleted once replaced
+                await self._watcher.catch_up()
+                scatter.outdated |= await self._watcher.served(snapshot) is not served
             if not scatter.outdated or attempts == _MAX_ATTEMPTS:
                 return reply
             await self._watcher.refresh()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from searchapi.semantic import QueryModel
 from searchapi.snapshot import ServedShard, ServedSnapshot
 from searchapi.stream import SearchStream
-from webcore.catalog import Catalog, Manifest
+from webcore.catalog import PROVISIONAL, Catalog, Manifest
 from webcore.errors import QuadrankError
 from webcore.messages.search import (
     IndexSummary,
@@ -55,10 +55,10 @@ class ClusterWatcher:
         """The preset of the latest crawl."""
         return self._catalog.settings.preset
 
-    def manifest(self, snapshot: str | None) -> Manifest:
+    def manifest(self, snapshot: str | None, provisional: bool = False) -> Manifest:
         if self._problem and not self._catalog.epoch:
             raise self._problem.with_traceback(None)
-        return self._catalog.snapshot(snapshot)
+        return (self._catalog.searchable if provisional else self._catalog.snapshot)(snapshot)
 
     def is_current(self, number: int) -> bool:
         return self._catalog.is_current(number, time.time())
@@ -67,7 +67,7 @@ class ClusterWatcher:
         return self.snapshots[self.manifest(None).number]
 
     async def served(self, snapshot: str | None) -> ServedSnapshot:
-        manifest = self.manifest(snapshot)
+        manifest = self.manifest(snapshot, provisional=True)
         return self.snapshots.get(manifest.number) or await self._opened(self.snapshots, manifest)
 
     async def watch(self) -> None:
@@ -152,10 +152,12 @@ class ClusterWatcher:
                 self._cluster.catalog = self._catalog
         catalog = self._cluster.catalog
         versions = {worker: each.version for worker, each in self._cluster.descriptions.items()}
+        if (old := snapshots.get(PROVISIONAL)) and not _is_same(old.manifest, catalog.provisional):
+            snapshots = {number: each for number, each in snapshots.items() if each is not old}
         wanted = {catalog.published, *snapshots}
-        kept = [manifest for manifest in catalog.snapshots if manifest.number in wanted]
+        kept = [manifest for manifest in catalog.stored if manifest.number in wanted]
         await asyncio.gather(*(self._opened(snapshots, manifest) for manifest in kept))
-        for number in snapshots.keys() - {each.number for each in catalog.snapshots}:
+        for number in snapshots.keys() - {each.number for each in catalog.stored}:
             del snapshots[number]
         is_new = catalog.published != self._catalog.published
         self._catalog, self.snapshots = catalog, snapshots
@@ -234,3 +236,8 @@ class ClusterWatcher:
                 log.warning("an index does not open", extra={"fields": {"cause": outcome.message}})
             shard.broken_since, shard.problem = time.monotonic(), outcome.message
             shard.summary = None
+
+
+def _is_same(old: Manifest, new: Manifest | None) -> bool:
+    """Unlike any other number, the provisional one is used again when a crawl starts afresh."""
+    return new is not None and (old.created, old.corpus.shards) == (new.created, new.corpus.shards)

@@ -19,6 +19,7 @@ from webcore.settings import Settings
 DomainState = Literal["fresh", "kept", "stale", "failed"]
 
 PAGING_SECONDS = 300
+PROVISIONAL = 0  # the number of the snapshot that a first crawl fills, and that has no graph
 
 _NAMES_SHOWN = 10
 
@@ -99,6 +100,11 @@ class Manifest(Struct, frozen=True):
     stop_words: tuple[str, ...] | None = None  # None is the SMART list
     label: str = ""
     changes: int = 0  # how many the operator had made by then, such as removals
+    waiting: int = 0  # of the provisional snapshot: the URLs that its crawl has yet to fetch
+
+    @property
+    def is_provisional(self) -> bool:
+        return self.number == PROVISIONAL
 
     @property
     def pages(self) -> int:
@@ -129,8 +135,20 @@ class Catalog(Struct, frozen=True):
     attempts: dict[str, Attempt] = {}  # by the name of the domain
     published: int = 0
     snapshots: tuple[Manifest, ...] = ()
+    provisional: Manifest | None = None  # only while nothing is published
     # When snapshots last gave way to another as the published one, in seconds since the epoch.
     replaced: dict[int, float] = {}
+
+    @property
+    def stored(self) -> tuple[Manifest, ...]:
+        """Every snapshot that has files."""
+        return (*self.snapshots, self.provisional) if self.provisional else self.snapshots
+
+    def searchable(self, wanted: int | str | None = None) -> Manifest:
+        """As `snapshot`, but the provisional one will do."""
+        if self.provisional and wanted in (None, PROVISIONAL, str(PROVISIONAL), f"#{PROVISIONAL}"):
+            return self.provisional
+        return self.snapshot(wanted)
 
     def replaced_after(self, published: int, now: float) -> dict[int, float]:
         """What `replaced` becomes when this snapshot is published now."""
@@ -150,6 +168,11 @@ class Catalog(Struct, frozen=True):
 
     def snapshot(self, wanted: int | str | None = None) -> Manifest:
         """The snapshot with this number or label, or the published one. `#N` is always a number."""
+        if wanted is None and self.provisional:
+            raise NoSnapshotError(
+                "nothing has been ranked yet: the first run has not finished, "
+                "and until it has there are only provisional search results"
+            )
         if wanted is None and not self.published:
             raise NoSnapshotError("nothing has been ranked yet; start with: quadrank run URL...")
         key = wanted if isinstance(wanted, str) else f"#{wanted or self.published}"

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from coordinator.crawling.crawl_pass import CrawlPass
 from coordinator.crawling.domain_status import DomainStatus, initial_status
+from coordinator.crawling.provisional import ProvisionalSnapshot
 from coordinator.crawling.schedule import attempts_after, without_intervals
 from coordinator.events import CrawlStarted, DomainDropped, DomainPlanned, Listener, Notice
 from coordinator.placement import holders_of, place
@@ -32,6 +34,7 @@ class Crawl:
     force: bool = False
     for_run: bool = False  # a ranking follows
     compact: bool = False  # leave no replaced text in the journals
+    provisional: bool = False  # while nothing is published, make its pages searchable at once
     _number: int = 0
     _began: float = field(default_factory=time.time)
 
@@ -44,25 +47,32 @@ class Crawl:
         workers, statuses = self._place(session, router)
         if not self._number:
             self._announce(session, router, statuses)
+        is_provisional = await self._clear_provisional(session)
         await self._record_start(session)
+        provisional = self._provisional(session, router, workers) if is_provisional else None
+        emit = provisional.emit if provisional else self.emit
+        stop_words = provisional.encoded_stop_words if provisional else b""
 
         async def on_open() -> None:
             if session.catalog.crawl_only != self._only:
                 await session.update(crawl_only=self._only)
+            if provisional:
+                await provisional.enter()
 
         while True:
             # `--only` asks for these domains as they are now, unless it repeats the same command.
             restarted = self._only if self._only != session.catalog.crawl_only else ()
             crawl_pass = CrawlPass(
-                plan, statuses, self.force, self.emit, restarted, on_open, self.compact
+                plan, statuses, self.force, emit, restarted, on_open, self.compact, stop_words
             )
-            summaries = await crawl_pass.run(session, workers, self._number)
+            async with provisional.reporting() if provisional else nullcontext():
+                summaries = await crawl_pass.run(session, workers, self._number)
             if not self._reject_losses(statuses, summaries):
                 break
             plan = Plan(plan.domains, replace(plan.crawl, outage_wait=0.0))  # one wait is enough
         if problem := self._reason_to_drop(statuses, summaries):
             attempts = self._attempts(session, statuses, [True] * len(statuses))
-            await session.update(unfinished_crawl=0, attempts=attempts)
+            await session.update(unfinished_crawl=0, attempts=attempts, provisional=None)
             await session.prune()
             raise NothingCrawledError(problem)
 
@@ -156,6 +166,31 @@ class Crawl:
         for old in catalog.crawl.domains if catalog.crawl else ():
             if old.name not in names:
                 self.emit(DomainDropped(old.name, old.pages))
+
+    async def _clear_provisional(self, session: ClusterSession) -> bool:
+        """Keep the provisional snapshot only to resume it. Returns whether this crawl fills one."""
+        catalog, old = session.catalog, session.catalog.provisional
+        if catalog.published or not (old or self.provisional):
+            return False
+        resumes = (
+            old is not None
+            and old.corpus.number == catalog.unfinished_crawl
+            and old.stop_words == self.settings.search.stop_words
+            and _crawl_alike(catalog.settings, self.settings)
+            and self._only in ((), catalog.crawl_only)
+            and not catalog.crawl  # or else the catalog's settings are not the unfinished crawl's
+        )
+        if not resumes:
+            await session.update(provisional=None)
+            await session.prune()
+        return True
+
+    def _provisional(
+        self, session: ClusterSession, router: Router, workers: Sequence[Worker]
+    ) -> ProvisionalSnapshot:
+        domains = [DomainSummary(domain.name, domain.root) for domain in self.settings.domains]
+        corpus = _corpus(self._number, router, workers, domains)
+        return ProvisionalSnapshot(session, corpus, self.settings.search.stop_words, self.emit)
 
     async def _record_start(self, session: ClusterSession) -> None:
         catalog = session.catalog

@@ -37,13 +37,14 @@ class CrawlPass:
     _restarted: Collection[str]  # the domains that drop what an interrupted crawl has fetched
     _on_open: Callable[[], Awaitable[None]]  # called once they have
     _compact: bool
+    _provisional: bytes  # as in `OpenCrawl`
 
     async def run(
         self, session: ClusterSession, workers: Sequence[Worker], number: int
     ) -> list[DomainSummary]:
         catalog, encoded = session.catalog, msgspec.json.encode(self._plan)
         previous = catalog.crawl.number if catalog.crawl else 0
-        opening = partial(OpenCrawl, session.lease, number, previous)
+        opening = partial(OpenCrawl, session.lease, number, previous, provisional=self._provisional)
         self._router = Router(self._plan)
         restarts = [self._plan.domains[n].name in self._restarted for n in self._router.domain_of]
         streams = [

@@ -81,7 +81,8 @@ def _print_response(response: SearchResponse) -> None:
         print_line()
     for place, result in enumerate(response.results, response.offset + 1):
         print(f"{place}. {_marked(result.title, result.title_matches)}")
-        facts = (result.type != "html" and result.type, result.date, f"PageRank {result.score:.3g}")
+        score = "not ranked yet" if response.provisional else f"PageRank {result.score:.3g}"
+        facts = (result.type != "html" and result.type, result.date, score)
         print_line(f"   {result.link}  ({', '.join(fact for fact in facts if fact)})")
         if result.snippet:
             print(f"   {_marked(result.snippet, result.matches)}")

@@ -145,7 +145,7 @@ class CrawlJob:
         """One session covers `finish` too, so that no other command comes between."""
         workspace = self.workspace
         crawl = Crawl(workspace.settings, workspace.emit, force=self.options.force, for_run=for_run)
-        crawl.compact = self.options.compact
+        crawl.compact, crawl.provisional = self.options.compact, self.provisional
 
         async def work(session: ClusterSession) -> Result:
             self.settings = crawl.settings = settings = workspace.settings_with(session.catalog)

@@ -72,6 +72,8 @@ async def search_with(
     known = searcher.model_problem()
     await searcher.catch_up()
     response = await searcher.search(request)
+    if response.provisional:
+        emit(Notice("The results are provisional: the first run has not finished"))
     if response.partial:
         causes = "".join(f"; {problem}" for problem in searcher.problems())
         emit(Notice(f"The answer is partial, without {', '.join(response.missing)}{causes}"))

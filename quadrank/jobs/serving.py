@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from coordinator.events import Listener, Notice
-from quadrank.jobs.loop import wait
 from quadrank.jobs.options import Location, RunOptions
 from quadrank.jobs.results import Report
 from quadrank.jobs.saved_options import DEFAULT_CONFIG
@@ -45,21 +44,37 @@ def run_and_serve(
     emit: Listener,
     on_report: Callable[[Report], object],
 ) -> bool:
-    """A single first run comes before serving; embedding, and any other runs, meanwhile.
+    """Runs go on beside the search, and a first crawl is searchable as it proceeds.
 
-    Returns whether such a first run failed for some domain.
+    Without `every`, a first run ends the command as it would a plain one, by an error or an
+    interrupt. Returns whether such a run failed for some domain.
     """
     emit, on_report = _despite_lost_output(emit), _despite_lost_output(on_report)
-    series, listener = Series(options, every, emit, on_report), listen(*address)
-    workspace = series.job.workspace
+    series, listener = Series(options, every, emit, on_report, provisional=True), listen(*address)
+    workspace, url = series.job.workspace, _url_of(listener)
+    first: Report | None = None
+
+    async def run_first() -> None:
+        nonlocal first
+        on_report(first := await series.job.run(endpoints))
+        emit(Notice(f"Search is at {url}"))  # scripts take this line to mean full results
+        await series.repeat(resume=True)
+
     with workspace.connect(options.workers, writing=True, advertise=True) as endpoints:
         series.endpoints = endpoints
         if every or workspace.may_be_published:
             serve_search(workspace, endpoints, listener, series.repeat())
             return False
-        on_report(report := wait(series.job.run(endpoints)))
-        serve_search(workspace, endpoints, listener, series.repeat(resume=True))
-        return bool(report.failed)
+        greeting = "Provisional results, until the first run has finished, are at"
+        serve_search(workspace, endpoints, listener, run_first(), greeting=greeting)
+    if first is None:
+        raise KeyboardInterrupt
+    return bool(first.failed)
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
 
 
 def _despite_lost_output(show: Callable[[Shown], object]) -> Callable[[Shown], None]:
@@ -80,20 +95,26 @@ def serve_search(
     listener: socket.socket,
     meanwhile: Coroutine[None, None, None] | None = None,
     hint: str = "",
+    greeting: str = "Search is at",
 ) -> None:
-    """`meanwhile` runs in the server's event loop."""
+    """`meanwhile` runs in the server's event loop. Its error stops the server, and is raised."""
     from searchapi.web import server  # FastAPI is slow to import, and a plain run needs none
 
-    tasks = []
-    host, port = listener.getsockname()[:2]
+    tasks: list[asyncio.Task[None]] = []
 
-    def on_ready() -> None:
-        url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-        workspace.emit(Notice(f"Search is at {url}{hint}"))
+    def on_ready(stop: Callable[[], None]) -> None:
+        def stop_if_failed(task: asyncio.Task[None]) -> None:
+            if task.cancelled() or task.exception():
+                stop()
+
+        workspace.emit(Notice(f"{greeting} {_url_of(listener)}{hint}"))
         if meanwhile:
             tasks.append(asyncio.create_task(meanwhile))
+            tasks[0].add_done_callback(stop_if_failed)
 
     server.serve(listener, endpoints, LiveSettings(workspace), on_ready)
+    if tasks and not tasks[0].cancelled():
+        tasks[0].result()
 
 
 class LiveSettings:

@@ -104,7 +104,7 @@ class Workspace:
 
     @property
     def may_be_published(self) -> bool:
-        return not self.is_local or any(self.data.glob("shards/*/snapshots/*"))
+        return not self.is_local or any(self.data.glob("shards/*/snapshots/[1-9]*"))
 
     def settings_with(self, catalog: Catalog) -> Settings:
         """Settings that name no site take from the cluster's catalog whatever they have not set."""

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
@@ -41,6 +41,9 @@ from webcore.messages.crawl import (
 from webcore.plan import Router, router_for, share_of
 from webcore.records import Links, Outcome, Visit
 from webcore.urls import origin
+
+if TYPE_CHECKING:
+    from rankworker.crawling.provisional import ProvisionalIndex
 
 _STATUS_SECONDS = 0.25
 _IDLE_STATUS_SECONDS = 60.0
@@ -85,10 +88,17 @@ class CrawlSession:
         self._status_due = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._error: BaseException | None = None
+        self._provisional: ProvisionalIndex | None = None
+        self._filling: list[asyncio.Task[None]] = []  # not in `_tasks`, since it never goes idle
 
     @property
     def visitor(self) -> Visitor:
         return self._visitor
+
+    def fill(self, provisional: "ProvisionalIndex", turn: asyncio.Lock) -> None:
+        """Give it the pages that are fetched."""
+        self._provisional = provisional
+        self._filling = [asyncio.create_task(provisional.fill(self._live.journal, turn))]
 
     async def run(
         self,
@@ -112,7 +122,7 @@ class CrawlSession:
             return self._scheduler.pages
         finally:
             self._error = asyncio.CancelledError()
-            for task in (listener, *self._tasks):
+            for task in (listener, *self._tasks, *self._filling):
                 task.cancel()
             await asyncio.shield(self._close())
 
@@ -120,7 +130,7 @@ class CrawlSession:
         if self._alarm:
             self._alarm.cancel()
         async with self._visitor:
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await asyncio.gather(*self._tasks, *self._filling, return_exceptions=True)
         for holder in (self._previous, self._live.journal, self._source.journal, self._visits):
             holder.close()
 
@@ -255,6 +265,8 @@ class CrawlSession:
     def _add_to_frontier(self, record: JournalRecord) -> None:
         visit = record.visit
         self._visits.add(record)
+        if self._provisional and self._source is self._live:
+            self._provisional.add(record, self._frontier.depth(self._frontier.numbers[visit.url]))
         self._failures += visit.kept or visit.outcome in (Outcome.FAILED, Outcome.BROKEN)
         self._kept += visit.kept and _counts_as_page(visit)
         if visit.outcome is Outcome.REDIRECT and visit.sets_cookie:
@@ -341,6 +353,9 @@ class CrawlSession:
         self._status_due.set()
 
     async def _finish(self) -> None:
+        for task in self._filling:
+            task.cancel()
+        await asyncio.gather(*self._filling, return_exceptions=True)
         journal = self._source.journal
         router, visits = self._router, self._visits
         # The URLs that verdicts bring are known to their owners, so none is announced any more.

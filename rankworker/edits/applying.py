@@ -11,7 +11,7 @@ from rankworker.edits.pages import Pages
 from rankworker.index.reader import ShardIndex, UpdateState
 from rankworker.index.updates import StoredUpdates, Update, apply_updates, ranked_anchors
 from rankworker.layout import STATISTICS, DataFolder
-from webcore.catalog import Catalog
+from webcore.catalog import PROVISIONAL, Catalog
 from webcore.documents import with_names
 from webcore.errors import StorageError
 from webcore.records import Outcome, Text
@@ -68,7 +68,7 @@ def catch_up_served(catalog: Catalog, data: DataFolder, shard: str) -> None:
     """The published snapshot, and any finished one that is about to be published."""
     last = max((each.number for each in catalog.snapshots), default=0)
     for number in data.snapshots(shard):
-        if number == catalog.published:
+        if number == catalog.published != PROVISIONAL:
             catch_up(catalog, data, shard, number)
         elif number > last and (marker := data.snapshot(shard, number) / STATISTICS).exists():
             try:

@@ -100,7 +100,7 @@ class AdminService(CustodyServicer):
         catalog = self._follow_files()
         if catalog.epoch:
             crawls = {catalog.unfinished_crawl, catalog.crawl.number if catalog.crawl else 0}
-            snapshots = {snapshot.number for snapshot in catalog.snapshots}
+            snapshots = {snapshot.number for snapshot in catalog.stored}
             await self._lease.run(self._data.prune, {*crawls, *request.spared}, snapshots)
             if catalog.crawl:
                 await self._lease.run(self._data.prune_crawl, catalog.crawl.number)
@@ -152,7 +152,7 @@ class AdminService(CustodyServicer):
         if catalog is not old:
             self._catalog, self._listed_until = catalog, 0.0
             self._servers.note_change()
-            if self._readers.keep_only({snapshot.number for snapshot in catalog.snapshots}):
+            if self._readers.keep_only({snapshot.number for snapshot in catalog.stored}):
                 _collect_garbage()
         if self._readers.close_changed() or went_back:
             self._generation, self._listed_until = secrets.token_hex(8), 0.0

@@ -3,20 +3,25 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
+from msgspec import json
 
 from rankworker.edits.visitors import Visitors
 from rankworker.layout import DataFolder
 from rankworker.lease import Lease
+from webcore.catalog import PROVISIONAL
 from webcore.errors import UsageError
 from webcore.memory import release_memory
-from webcore.messages.crawl import CrawlCommand, CrawlStatus
-from webcore.plan import router_for
+from webcore.messages.crawl import CrawlCommand, CrawlStatus, OpenCrawl
+from webcore.plan import Router, router_for
 from webcore.stubs import crawling_pb2 as pb
 from webcore.stubs.crawling_pb2_grpc import CrawlingServicer
 from webcore.wire.convert import from_message, to_fields
+
+if TYPE_CHECKING:
+    from rankworker.crawling.provisional import ProvisionalIndex
 
 _log = logging.getLogger("quadrank.worker")
 
@@ -27,6 +32,7 @@ class CrawlingService(CrawlingServicer):
     def __init__(self, data: DataFolder, lease: Lease, visitors: Visitors) -> None:
         self._data, self._lease, self._visitors = data, lease, visitors
         self._journal_locks: dict[str, asyncio.Lock] = {}
+        self._provisional_turn = asyncio.Lock()
 
     async def Crawl(self, commands: AsyncIterator[pb.Order], context: Context) -> None:  # type: ignore[override]
         from rankworker.crawling.session import CrawlSession  # a worker that only serves skips it
@@ -45,9 +51,23 @@ class CrawlingService(CrawlingServicer):
         async with self._journal_locks.setdefault(name, asyncio.Lock()):
             self._lease.check(opening.lease)
             _log.info("crawl opened", extra={"fields": {"shard": name, "crawl": opening.crawl}})
+            provisional = await self._provisional_index(router, opening)
             session = await CrawlSession.open(router, opening, *folders)
+            if provisional:
+                session.fill(provisional, self._provisional_turn)
             session.apply(first)
             later = (from_message(each, CrawlCommand) async for each in commands)
             pages = await session.run(later, send, self._visitors.sharing(name, session.visitor))
-            del session
+            del session, provisional
             release_memory(pages)
+
+    async def _provisional_index(
+        self, router: Router, opening: OpenCrawl
+    ) -> "ProvisionalIndex | None":
+        if not opening.provisional:
+            return None
+        from rankworker.crawling.provisional import ProvisionalIndex
+
+        folder = self._data.snapshot(router.shard_names[opening.shard], PROVISIONAL)
+        stop_words = json.decode(opening.provisional, type=tuple[str, ...] | None)
+        return await asyncio.to_thread(ProvisionalIndex, folder, stop_words, router, opening.shard)

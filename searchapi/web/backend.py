@@ -46,10 +46,10 @@ class Backend:
         call = partial(self._searcher.top, params.limit, params.offset, params.domain, snapshot)
         return await self._limited("top", params, call, snapshot)
 
-    def manifest(self, snapshot: str | None = None) -> Manifest:
+    def manifest(self, snapshot: str | None = None, provisional: bool = False) -> Manifest:
         """Raises HTTPError, also for a snapshot that `old_snapshots = false` puts out of reach."""
         try:
-            manifest = self._searcher.manifest(snapshot)
+            manifest = self._searcher.manifest(snapshot, provisional)
         except QuadrankError as error:
             raise HTTPError.of(error, snapshot is not None) from None
         if not (self.settings().old_snapshots or self._searcher.is_current(manifest.number)):
@@ -60,7 +60,8 @@ class Backend:
         """`params`, with the snapshot that they name checked, and fixed by its number."""
         if params.snapshot is None or self.settings().old_snapshots:
             return params
-        return replace(params, snapshot=f"#{self.manifest(params.snapshot).number}")
+        number = self.manifest(params.snapshot, provisional=True).number
+        return replace(params, snapshot=f"#{number}")
 
     def stats(self, snapshot: str | None) -> schema.Stats:
         """The public part of a manifest, which has no worker's address and no failure note."""

@@ -43,12 +43,12 @@ PageQuery = Annotated[PageParameters, from_query(PageParameters)]
 async def search_page(request: Request, params: PageQuery) -> Response:
     backend = backend_of(request)
     try:
-        published = backend.manifest()
+        published = backend.manifest(provisional=True)
         params = normalised(params, _names(published))
         if not params.q:
             return _render(request, "home.html", params=params, manifest=published)
         answer = await _answer(backend, params)
-        manifest = backend.manifest(f"#{answer.snapshot}")
+        manifest = published if answer.provisional else backend.manifest(f"#{answer.snapshot}")
     except HTTPError as error:
         return _error_page(request, error, params)  # keeps the visitor's filters
     return _render(
@@ -87,7 +87,7 @@ async def ranking_page(request: Request, params: PageQuery) -> Response:
 
 @router.get("/embed")
 async def embed_page(request: Request, params: PageQuery) -> Response:
-    manifest = backend_of(request).manifest()
+    manifest = backend_of(request).manifest(provisional=True)
     params = normalised(params, names := _names(manifest))
     if not set(names.names).issuperset(params.domain):
         raise HTTPError(404, "there is no such domain; /stats lists them")

@@ -53,9 +53,12 @@ def serve(
     listener: socket.socket,
     endpoints: Endpoints,
     settings: Callable[[], SearchSettings],
-    on_ready: Callable[[], None],
+    on_ready: Callable[[Callable[[], None]], None],
 ) -> None:
-    """Blocks the main thread. On SIGTERM or SIGINT, finishes the requests in hand and returns."""
+    """Blocks the main thread. On SIGTERM or SIGINT, finishes the requests in hand and returns.
+
+    `on_ready` is given a function that does the same.
+    """
     allow_many_open_files()
     searcher = Searcher(endpoints, settings, is_server=True)
     config = uvicorn.Config(
@@ -83,7 +86,7 @@ def serve(
             log.info("search is starting", extra={"fields": {"host": host, "port": port}})
             if not server.should_exit:
                 gc.freeze()  # spares every later collection the walk over all imported modules
-                on_ready()
+                on_ready(stop)
                 await server.serve([listener])
         log.info("search has stopped")
 

@@ -73,6 +73,7 @@ class OpenCrawl(Struct, frozen=True):
     plan: bytes
     restart: bool = False  # drop what the journal has of an interrupted crawl
     compact: bool = False  # leave no replaced record in the journal
+    provisional: bytes = b""  # if not empty, fill a provisional index; its stop words, as JSON
 
 
 class StartCrawl(Struct, frozen=True):

@@ -145,6 +145,7 @@ class Opening(_message.Message):
     PLAN_FIELD_NUMBER: _builtins.int
     RESTART_FIELD_NUMBER: _builtins.int
     COMPACT_FIELD_NUMBER: _builtins.int
+    PROVISIONAL_FIELD_NUMBER: _builtins.int
     lease: _builtins.str
     crawl: _builtins.int
     previous: _builtins.int
@@ -155,6 +156,8 @@ class Opening(_message.Message):
     """drop what the journal has of an interrupted crawl"""
     compact: _builtins.bool
     """leave no replaced record in the journal"""
+    provisional: _builtins.bytes
+    """if not empty, fill a provisional index; its stop words, as JSON"""
     def __init__(
         self,
         *,
@@ -165,10 +168,11 @@ class Opening(_message.Message):
         plan: _builtins.bytes = ...,
         restart: _builtins.bool = ...,
         compact: _builtins.bool = ...,
+        provisional: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["compact", b"compact", "crawl", b"crawl", "lease", b"lease", "plan", b"plan", "previous", b"previous", "restart", b"restart", "shard", b"shard"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compact", b"compact", "crawl", b"crawl", "lease", b"lease", "plan", b"plan", "previous", b"previous", "provisional", b"provisional", "restart", b"restart", "shard", b"shard"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
