@@ -34,6 +34,7 @@ _STOPPING_SECONDS = 5.0
 _BYTES_TO_STOP = 512  # more than there can be workers
 
 _log = logging.getLogger("quadrank.worker")
+_started_early: list["subprocess.Popen[bytes]"] = []
 
 
 class LocalWorkers(NamedTuple):
@@ -54,6 +55,22 @@ def local_workers(
         return
     with closing(_Supervisor(data, count, writing, refreshing)) as supervisor:
         yield supervisor.start()
+
+
+@contextmanager
+def early_supervisor() -> Iterator[None]:
+    """Starts the supervisor of the next `local_workers` now, to load while its caller does."""
+    _started_early.append(_start_supervisor())
+    try:
+        yield
+    finally:
+        end_early_supervisor()
+
+
+def end_early_supervisor() -> None:
+    """For a command that turns out to need no local workers."""
+    while _started_early:
+        _kill(_started_early.pop())
 
 
 class _Supervisor:
@@ -97,14 +114,7 @@ class _Supervisor:
             _kill(process)
 
     def _spawn(self) -> "subprocess.Popen[bytes]":
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rankworker.supervisor"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            env={"GRPC_VERBOSITY": "NONE", **os.environ, **_ONE_THREAD},
-            start_new_session=True,  # Ctrl-C is for the command, which then ends them
-        )
+        process = _started_early.pop() if _started_early else _start_supervisor()
         assert process.stdin
         with suppress(BrokenPipeError):
             process.stdin.write(f"{json.dumps({**self._request, 'ports': self._ports})}\n".encode())
@@ -123,6 +133,17 @@ class _Supervisor:
                         break
             else:
                 return
+
+
+def _start_supervisor() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "rankworker.supervisor"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        bufsize=0,
+        env={"GRPC_VERBOSITY": "NONE", **os.environ, **_ONE_THREAD},
+        start_new_session=True,  # Ctrl-C is for the command, which then ends them
+    )
 
 
 def _kill(supervisor: "subprocess.Popen[bytes]") -> None:

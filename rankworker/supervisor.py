@@ -22,24 +22,42 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rankworker.server import WorkerOptions, run_worker
-from webcore.logs import start_logging
+gc.disable()  # imports make little garbage, and a collection would walk them again and again
 
-_ONLY_FOR_WRITING = ("rankworker.crawling.session", "rankworker.graph.build")
+from rankworker.index.build import code_digest  # noqa: E402
+from rankworker.server import WorkerOptions, run_worker  # noqa: E402
+from webcore.logs import start_logging  # noqa: E402
+
+# With those that libraries import on first use, which every worker would otherwise do for itself.
+_FOR_FETCHING = ("rankworker.edits.refreshing", "encodings.idna", "encodings.cp1252")
+_FOR_WRITING = ("rankworker.crawling.session", "rankworker.graph.build", "numpy.ma")
 _WATCH_SECONDS = 0.5
 
 
 def main() -> None:
     request = json.loads(sys.stdin.readline() or sys.exit())
-    for module in _ONLY_FOR_WRITING if request["writing"] else ():
-        importlib.import_module(module)
     if fetches := request["writing"] or request["refreshing"]:
-        importlib.import_module("rankworker.edits.refreshing")
+        _import_aiohttp()
+        for module in _FOR_FETCHING + (_FOR_WRITING if request["writing"] else ()):
+            importlib.import_module(module)
+        code_digest()
     start_logging(logging.ERROR)
     gc.freeze()
+    gc.enable()
     with _fork_server() if fetches else nullcontext():
         _run_workers(request)
     os._exit(0)
+
+
+def _import_aiohttp() -> None:
+    """Its import reads all certificate authorities twice, for TLS contexts that we never use."""
+    own = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    importlib.import_module("aiohttp")
+    if own is None:
+        del os.environ["SSL_CERT_FILE"]
+    else:
+        os.environ["SSL_CERT_FILE"] = own
 
 
 @contextmanager

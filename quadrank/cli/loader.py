@@ -1,5 +1,6 @@
 """Imports a command only when it is called, and turns a job's options into the command's flags."""
 
+import gc
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
@@ -33,7 +34,12 @@ class LazyCommand(TyperCommand):
         self._target = target
 
     def load(self) -> Any:
-        function = resolve_name(f"{__package__}.{self._target}")
+        gc.disable()  # modules last, so no collection need walk them: not now, nor at the exit
+        try:
+            function = resolve_name(f"{__package__}.{self._target}")
+        finally:
+            gc.freeze()
+            gc.enable()
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         text = f"{self.help}\n\n{inspect.getdoc(function) or ''}".strip()
         app.command(self.name, help=text)(_flattened(function))

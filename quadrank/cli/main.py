@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
@@ -75,6 +76,7 @@ ANALYSES = {
     "hits": ("analysis.graph:hits", "Hubs and authorities."),
 }
 
+_WITH_WORKERS = ("run", "crawl", "rank", "serve")
 _EXCLUSION = re.compile(r"-[^-].+(?<!\.toml)")
 
 app = typer.Typer(
@@ -125,7 +127,8 @@ def root_command() -> TyperGroup:
 def main() -> None:
     _prepare_process()
     try:
-        status = _dispatch(sys.argv[1:])
+        with _head_start(sys.argv[1:]):
+            status = _dispatch(sys.argv[1:])
         sys.stdout.flush()
     except QuadrankError as error:
         _complain(error)
@@ -149,6 +152,15 @@ def _prepare_process() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def _head_start(arguments: list[str]) -> AbstractContextManager[None]:
+    """The local workers take longer to load than the command, so they begin first."""
+    if not arguments or arguments[0] not in _WITH_WORKERS or {"-h", "--help"} & set(arguments):
+        return nullcontext()
+    from coordinator.local import early_supervisor
+
+    return early_supervisor()
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -16,6 +16,7 @@ from coordinator.local import (
     LocalWorkers,
     advertised,
     advertising,
+    end_early_supervisor,
     folder_lock,
     holder_name,
     local_workers,
@@ -151,6 +152,7 @@ class Workspace:
                 local = stack.enter_context(starting)
                 if advertise:
                     stack.enter_context(advertising(self.data, local))
+            end_early_supervisor()
             from webcore.wire.cluster import Endpoints
             from webcore.wire.protocol import read_secret
 

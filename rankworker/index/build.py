@@ -178,7 +178,7 @@ def _old_segments(folder: Path, digests: Array) -> Iterator[_OldSegment]:
         check_cancelled()
         try:
             columns = Columns(path)
-            if "recipe" in columns and columns.strings("recipe")[0].startswith(_code_digest()):
+            if "recipe" in columns and columns.strings("recipe")[0].startswith(code_digest()):
                 columns.verify()
                 found = counts_of(columns["text_digests"], ranks, NONE)
                 yield _OldSegment(path, found, bool(columns["is_full"][0]))
@@ -198,11 +198,11 @@ def _reweighted(segment: Columns, shared: KeyCounts) -> Mask:
 
 
 def _recipe(stop_words: tuple[str, ...] | None) -> str:
-    return _code_digest() + hashlib.sha256(msgpack.encode(stop_words)).hexdigest()
+    return code_digest() + hashlib.sha256(msgpack.encode(stop_words)).hexdigest()
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
     """Of the code that makes a segment, so that an upgrade never reuses an old one."""
     folders = (Path(__file__).parent, Path(webcore.__file__).parent)
     files = sorted(
