@@ -5,15 +5,15 @@ It needs no lease, and only the workers of those shards.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
 
-from coordinator.events import Listener, Notice
+from coordinator.events import Listener, Notice, throttled
 from webcore.catalog import Catalog, Manifest
 from webcore.errors import NoSnapshotError, QuadrankError, WorkerLostError
-from webcore.messages.refresh import Change, Refreshed, router_of
+from webcore.messages.refresh import Effect, Refreshed, router_of
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS
 from webcore.stubs import refreshing_pb2 as pb
@@ -31,12 +31,12 @@ from webcore.wire.convert import from_message
 
 BATCH_SIZE = 20  # URLs that become searchable together
 
-_CHANGES = (Change.UPDATED, Change.ADDED, Change.GONE)
+_CHANGES = (Effect.UPDATED, Effect.ADDED, Effect.GONE)
 
 
 class RefreshedPage(Struct, frozen=True):
     url: str
-    outcome: str  # a `Change`
+    outcome: str  # a `Effect`
     reason: str = ""
     target: str | None = None  # the page that it finally leads to, or that stands for it
 
@@ -47,20 +47,23 @@ class RefreshReport(Struct, frozen=True):
 
     @property
     def failed(self) -> list[RefreshedPage]:
-        return [each for each in self.pages if each.outcome in (Change.REFUSED, Change.FAILED)]
+        return [each for each in self.pages if each.outcome in (Effect.REFUSED, Effect.FAILED)]
 
 
 class Refreshing:
     """One call's URLs. If workers are lost, `attempt` may be repeated with others."""
 
-    def __init__(self, urls: Sequence[str]) -> None:
+    def __init__(self, urls: Sequence[str], emit: Listener) -> None:
+        self._emit, self._progress = emit, throttled(emit)
         self.catalog = Catalog()
         self._urls = list(dict.fromkeys(urls))
         self._results: dict[str, Refreshed] = {}
         self._lost: dict[str, Refreshed] = {}
         self._hops = dict.fromkeys(self._urls, 0)  # of every URL that is wanted
         self._edited: set[str] = set()  # shards
+        self._distinct: set[str] = set()  # presumed twins that were none
         self._workers: dict[str, Worker] = {}
+        self._gives_way: Callable[[], object] = bool
 
     @property
     def is_done(self) -> bool:
@@ -70,8 +73,11 @@ class Refreshing:
     def edited_shards(self) -> list[str]:
         return sorted(self._edited)
 
-    async def attempt(self, cluster: Cluster, only_during_crawl: bool = False) -> None:
-        """Raises if no worker answers."""
+    async def attempt(
+        self, cluster: Cluster, only_during_crawl: bool, gives_way: Callable[[], object]
+    ) -> None:
+        """Raises if no worker answers. Once `gives_way`, it leaves the rest to the next attempt."""
+        self._gives_way = gives_way
         self._lost.clear()
         await cluster.survey()
         self.catalog = catalog = cluster.catalog
@@ -91,6 +97,7 @@ class Refreshing:
             for url in urls:
                 by_host[host_key(url)].append(url)
             await together(self._on_host(cluster, router, each) for each in by_host.values())
+            self._check_presumed_twins()
 
     async def merge(self, cluster: Cluster, in_background: bool) -> None:
         """It changes no answer, so a worker that is lost by now is no failure."""
@@ -101,8 +108,8 @@ class Refreshing:
             with suppress(WorkerLostError):
                 await worker.call(RefreshingStub(worker.channel).Merge, request, SLOW)
 
-    async def embed(self, cluster: Cluster, model: str, emit: Listener) -> None:
-        await embed_updates(cluster, self.catalog.snapshot(), model, emit, self._edited)
+    async def embed(self, cluster: Cluster, model: str) -> None:
+        await embed_updates(cluster, self.catalog.snapshot(), model, self._emit, self._edited)
 
     def report(self) -> RefreshReport:
         results = {url: _unanswered(url) for url in self._hops} | self._lost | self._results
@@ -112,9 +119,9 @@ class Refreshing:
             chain = list(_chain(results, url))
             pages[url] = _summary(chain)
             end = chain[-1]
-            if chain[0].outcome is not Change.GONE:
+            if chain[0].outcome is not Effect.GONE:
                 shown.add(end.url)
-            elif end.outcome is Change.FAILED and end.url not in shown:
+            elif end.outcome is Effect.FAILED and end.url not in shown:
                 pages[end.url] = _summary([end])
         for url, result in results.items():
             if url not in shown and result.outcome in _CHANGES:
@@ -127,30 +134,35 @@ class Refreshing:
         published = {shard.name for shard in manifest.corpus.shards}
         for url in urls:
             if (shard := router.shard(url)) == NOBODY:
-                self._note(Refreshed(url, Change.REFUSED, "it is outside every domain's scope"))
+                self._note(Refreshed(url, Effect.REFUSED, "it is outside every domain's scope"))
             elif (name := router.shard_names[shard]) not in published:
                 reason = f"snapshot {manifest.number} lacks its domain as last crawled; rank first"
-                self._note(Refreshed(url, Change.REFUSED, reason))
+                self._note(Refreshed(url, Effect.REFUSED, reason))
             elif other := await self._on_other_shard(router, url):
-                self._note(Refreshed(url, Change.UNCHANGED, f"another spelling of {other}", other))
+                self._note(Refreshed(url, Effect.UNCHANGED, f"another spelling of {other}", other))
             else:
                 by_shard[name].append(url)
         hosts: Sequence[Baton] = ()
         for name, own in by_shard.items():
             while own := [url for url in own if url not in self._results and url not in self._lost]:
-                request = pb.RefreshRequest(shard=name, urls=own[:BATCH_SIZE], hosts=hosts)
+                batch = own[:BATCH_SIZE]
+                distinct = self._distinct.intersection(batch)
+                request = pb.RefreshRequest(shard=name, urls=batch, hosts=hosts, distinct=distinct)
                 try:
                     hosts = await self._ask(cluster, request)
                 except (WorkerLostError, NoSnapshotError) as error:
-                    self._lost |= {url: Refreshed(url, Change.FAILED, str(error)) for url in own}
+                    self._lost |= {url: Refreshed(url, Effect.FAILED, str(error)) for url in own}
                 except QuadrankError as error:
                     for url in own:
-                        self._note(Refreshed(url, Change.FAILED, str(error)))
+                        self._note(Refreshed(url, Effect.FAILED, str(error)))
 
     async def _ask(self, cluster: Cluster, request: pb.RefreshRequest) -> Sequence[Baton]:
         if (worker := self._workers.get(request.shard)) is None:
             causes = "".join(f"; {error}" for error in cluster.down.values())
             raise WorkerLostError(f"no worker has shard {request.shard}{causes}")
+        if self._results and self._gives_way():
+            raise WorkerLostError("a run has begun")
+        self._progress(f"{len(self._results):,} of {len(self._hops):,} URLs")
         self._edited.add(request.shard)
         reply = await worker.call(RefreshingStub(worker.channel).Refresh, request, SLOW)
         for each in reply.results:
@@ -181,6 +193,18 @@ class Refreshing:
                 return other
         return None
 
+    def _check_presumed_twins(self) -> None:
+        """One whose page is gone, or has another text, is refreshed again as a page of its own."""
+        for url, twin in list(self._results.items()):
+            chain = list(_chain(self._results, url)) if twin.is_presumed else []
+            if len(chain) < 2 or (page := chain[-1]).outcome is Effect.FAILED:
+                continue
+            if page.target and page.target not in self._results:
+                continue  # where it leads is yet to be seen
+            if not page.indexed or (twin.keys and set(twin.keys).isdisjoint(page.keys)):
+                self._distinct.add(url)
+                del self._results[url]
+
     def _note(self, result: Refreshed) -> None:
         """A page may be fetched twice, as the target of two URLs. The first change counts."""
         url, known = result.url, self._results.get(result.url)
@@ -192,7 +216,7 @@ class Refreshing:
 
 
 def _unanswered(url: str) -> Refreshed:
-    return Refreshed(url, Change.FAILED, "the workers were lost")
+    return Refreshed(url, Effect.FAILED, "the workers were lost")
 
 
 def _chain(results: dict[str, Refreshed], url: str) -> Iterator[Refreshed]:
@@ -207,11 +231,11 @@ def _summary(chain: Sequence[Refreshed]) -> RefreshedPage:
     """A URL that only leads to another page has that page's outcome, unless it was one itself."""
     first, end = chain[0], chain[-1]
     target = end.url if end is not first else None
-    if first.outcome is Change.GONE or not first.target:
+    if first.outcome is Effect.GONE or not first.target:
         return RefreshedPage(first.url, first.outcome.value, first.reason, target)
     if end.target:
         reason = f"its redirects go in a loop, or are more than {MAX_REDIRECTS}"
-        return RefreshedPage(first.url, Change.REFUSED.value, reason)
+        return RefreshedPage(first.url, Effect.REFUSED.value, reason)
     reason = "; ".join(each.reason for each in chain if each.reason)
     return RefreshedPage(first.url, end.outcome.value, reason, target)
 

@@ -1,15 +1,19 @@
 """The jobs `status`, `snapshots` and `rollback`."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 
 from coordinator.local import lock_holder
 from coordinator.publishing import Deletion, Rollback
+from coordinator.refreshing import embed_updates
 from coordinator.status import Status, survey
 from quadrank.jobs.loop import wait
 from quadrank.jobs.results import SnapshotSummary
 from quadrank.jobs.workspace import Workspace
 from webcore.catalog import Manifest
 from webcore.errors import StorageError, WorkerLostError
+from webcore.wire.cluster import Cluster, Endpoints
 
 
 class KeptSnapshot(SnapshotSummary, frozen=True):
@@ -36,11 +40,25 @@ def snapshots(workspace: Workspace) -> SnapshotList:
 
 
 def delete_snapshot(workspace: Workspace, snapshot: str) -> SnapshotSummary:
-    return _change(workspace, "snapshots", Deletion(snapshot))
+    with workspace.connect() as endpoints:
+        deletion = workspace.change(endpoints, "snapshots", Deletion(snapshot))
+        return SnapshotSummary.of(wait(deletion))
 
 
 def rollback(workspace: Workspace, snapshot: str | None) -> SnapshotSummary:
-    return _change(workspace, "rollback", Rollback(snapshot))
+    async def embed_refreshed(endpoints: Endpoints, manifest: Manifest) -> None:
+        async with Cluster(endpoints) as cluster:
+            await cluster.survey()
+            if model := workspace.settings_with(cluster.catalog).search.semantic:
+                shards = [shard.name for shard in manifest.corpus.shards]
+                await embed_updates(cluster, manifest, model, workspace.emit, shards)
+                await workspace.until_served(endpoints)
+
+    with workspace.connect() as endpoints:
+        manifest = wait(workspace.change(endpoints, "rollback", Rollback(snapshot)))
+        with suppress(WorkerLostError):
+            wait(embed_refreshed(endpoints, manifest))
+        return SnapshotSummary.of(manifest)
 
 
 def _survey(workspace: Workspace, verify: bool) -> tuple[Status, tuple[Manifest, ...]]:
@@ -49,8 +67,3 @@ def _survey(workspace: Workspace, verify: bool) -> tuple[Status, tuple[Manifest,
     with workspace.connect() as endpoints:
         holder = lock_holder(workspace.data) if workspace.is_local else ""
         return wait(survey(endpoints, holder, verify))
-
-
-def _change(workspace: Workspace, command: str, work: Deletion | Rollback) -> SnapshotSummary:
-    with workspace.connect() as endpoints:
-        return SnapshotSummary.of(wait(workspace.change(endpoints, command, work)))

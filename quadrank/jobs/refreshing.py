@@ -1,7 +1,7 @@
 """The job `refresh`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class _Workers(NamedTuple):
     connection: AbstractContextManager[Endpoints | LocalWorkers]
     outlive_job: bool = False
     only_during_crawl: bool = False
+    gives_way: Callable[[], object] = bool
 
 
 def refresh(options: RefreshOptions, emit: Listener) -> RefreshReport:
@@ -30,7 +31,7 @@ def refresh(options: RefreshOptions, emit: Listener) -> RefreshReport:
     if not 0 < len(options.urls) <= MAX_REFRESHED:
         advice = "for more, crawl their site with: quadrank run --only NAME-OR-URL"
         raise UsageError(f"give 1 to {MAX_REFRESHED:,} URLs" + f"; {advice}" * bool(options.urls))
-    job = Refreshing([typed_url(url) for url in options.urls])
+    job = Refreshing([typed_url(url) for url in options.urls], emit)
     workspace = Workspace(options, emit, passwords=False)
     if workspace.is_empty:
         Catalog().snapshot()  # says that nothing has been ranked
@@ -53,14 +54,14 @@ async def _attempt(
     workspace: Workspace, job: Refreshing, endpoints: Endpoints, workers: _Workers
 ) -> None:
     async with Cluster(endpoints) as cluster:
-        await job.attempt(cluster, workers.only_during_crawl)
+        await job.attempt(cluster, workers.only_during_crawl, workers.gives_way)
         if not job.edited_shards:
             return
         await workspace.until_served(endpoints)
         settings = workspace.settings_with(job.catalog)
         await job.merge(cluster, in_background=workers.outlive_job and not settings.search.semantic)
         if model := settings.search.semantic:
-            await job.embed(cluster, model, workspace.emit)
+            await job.embed(cluster, model)
             await workspace.until_served(endpoints)
 
 
@@ -72,12 +73,23 @@ def _choices(workspace: Workspace) -> Iterator[_Workers]:
         time.sleep(_RETRY_SECONDS)
         yield _Workers(workspace.connect(), outlive_job=True)
         return
-    for running in advertised(data, "running")[:1]:
+    tried: list[LocalWorkers] = []
+
+    def new_run() -> LocalWorkers | None:
+        """Its workers must do the fetching, or the two together would exceed the rate."""
+        return next((each for each in advertised(data, "running") if each not in tried), None)
+
+    if running := new_run():
+        tried.append(running)
         yield _Workers(nullcontext(running), only_during_crawl=True)
-    for serving in advertised(data)[:1]:
-        yield _Workers(nullcontext(serving), outlive_job=True)
-    for _ in range(2):
-        yield _Workers(local_workers(data, 1, writing=False, refreshing=True))
+    for serving in (*advertised(data)[:1], None, None):
+        if serving:
+            yield _Workers(nullcontext(serving), outlive_job=True, gives_way=new_run)
+        else:
+            yield _Workers(local_workers(data, 1, False, refreshing=True), gives_way=new_run)
+        while running := new_run():
+            tried.append(running)
+            yield _Workers(nullcontext(running))
 
 
 def _endpoints(workers: Endpoints | LocalWorkers) -> Endpoints:

@@ -18,22 +18,14 @@ from webcore.records import Outcome, Text
 from webcore.tables import GraphTable, UrlTable
 
 
-def open_table(folder: Path) -> UrlTable | None:
-    return UrlTable.open(folder) if (folder / UrlTable.FILE).exists() else None
-
-
-def fetched_by(table: UrlTable | None) -> int:
-    return table.last_live_crawl if table else 0
-
-
-def applied_edits(folder: Path, table: UrlTable | None) -> dict[str, LoggedEdit]:
+def applied_edits(folder: Path, table: UrlTable) -> dict[str, LoggedEdit]:
     """The edits that this snapshot shows. Its table may have some of those versions itself."""
     cursor = UpdateState.read(folder).cursor
-    return log_of(folder).pending(fetched_by(table), int(cursor)) if cursor else {}
+    return log_of(folder).pending(table.last_live_crawl, int(cursor)) if cursor else {}
 
 
 def served_pages(folder: Path) -> Pages:
-    table = open_table(folder)
+    table = UrlTable.open(folder)
     return Pages(table, {url: each.edit for url, each in applied_edits(folder, table).items()})
 
 
@@ -48,9 +40,9 @@ def catch_up(catalog: Catalog, data: DataFolder, shard: str, snapshot: int) -> N
     if not domains:
         return
     with log.applying():
-        table, index = open_table(folder), ShardIndex(folder)
+        table, index = UrlTable.open(folder), ShardIndex(folder)
         stored = StoredUpdates(folder, index)
-        edits, cursor = log.pending(fetched_by(table)), int(stored.cursor or 0)
+        edits, cursor = log.pending(table.last_live_crawl), int(stored.cursor or 0)
         pages = Pages(table, {url: each.edit for url, each in edits.items()})
         scores = _Scores(folder, pages, sum(domain.pages for domain in corpus.domains))
         new = [each for each in edits.values() if each.batch.sequence > cursor]
@@ -79,8 +71,10 @@ def catch_up_served(catalog: Catalog, data: DataFolder, shard: str) -> None:
 
 
 def has_unranked_edits(crawl_folder: Path) -> bool:
-    table = open_table(crawl_folder)
-    crawled, edits = Pages(table, {}), log_of(crawl_folder).pending(fetched_by(table))
+    if not log_of(crawl_folder).batches():
+        return False
+    table = UrlTable.open(crawl_folder)
+    crawled, edits = Pages(table, {}), log_of(crawl_folder).pending(table.last_live_crawl)
     return not all(crawled.has_crawled(each.edit) for each in edits.values())
 
 
@@ -91,8 +85,8 @@ def prune_edits(data: DataFolder) -> None:
         folders += [data.snapshot(shard, number) for number in data.snapshots(shard)]
         if folders and (log := log_of(folders[0])).batches():
             try:
-                oldest = min(fetched_by(open_table(folder)) for folder in folders)
-            except StorageError:
+                oldest = min(UrlTable.open(folder).last_live_crawl for folder in folders)
+            except StorageError:  # such as an unfinished crawl, which has no table yet
                 continue
             log.prune(oldest)
 
@@ -124,13 +118,13 @@ def _text(logged: LoggedEdit, url: str, index: ShardIndex) -> Text | None:
 
 class _Scores:
     def __init__(self, folder: Path, pages: Pages, ranked: int) -> None:
-        self._graph = GraphTable.open(folder) if pages.table else None
+        self._graph = GraphTable.open(folder)
         self._pages, self._uniform = pages, 1 / max(ranked, 1)
 
     def of(self, url: str) -> float:
         """The node's score. A new page's is provisional: the median of its shard."""
         graph, row = self._graph, self._pages.row(url)
-        if graph is None or not len(graph.row):
+        if not len(graph.row):
             return self._uniform
         position = bisect_left(graph.row.data, row) if row is not None else len(graph.row)
         if position == len(graph.row) or graph.row[position] != row:

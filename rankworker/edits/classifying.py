@@ -29,6 +29,7 @@ _ROWS_TRIED = 200  # for each sampled page, since most rows may be other sites' 
 class Judgement(NamedTuple):
     verdict: Verdict | None
     duplicates: list[str]  # the other pages that have its text
+    text_key: int  # as other domains compare it; 0 if it has too little text of its own
 
 
 class StoredSite:
@@ -81,12 +82,13 @@ class StoredSite:
         fresh = (self._profile_of(r) for r in (*fetched, record) if r.visit.outcome is Outcome.PAGE)
         profiles = {each.identity.url: each for each in (*known, *fresh)}
         probes = [self._profile_of(probe)] if probe else []
-        found, _ = classify_site(self._domain, 0, list(profiles.values()), probes, {}, {})
+        found, prints = classify_site(self._domain, 0, list(profiles.values()), probes, {}, {})
         verdicts: Mapping[str, Verdict] = {each.url: each for each in found}
         verdict = verdicts.get(url)
         best = (verdict and verdict.target) or url
         group = [best, *(each.url for each in found if each.target == best)]
-        return Judgement(verdict, [each for each in group if each != url])
+        key = next((each.text for each in prints if each.identity.url == best), 0)
+        return Judgement(verdict, [each for each in group if each != url], key)
 
     def _sampled_urls(self) -> Iterator[str]:
         outcomes = self._table.outcome

@@ -49,6 +49,7 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     target: str = ""  # of a redirect or a twin
     title: str = ""
     is_result: bool = False
+    is_distinct: bool = False  # it was found to be no twin of the page on another shard
 
     @property
     def is_node(self) -> bool:

@@ -24,8 +24,8 @@ def spellings_of(url: str) -> Iterator[str]:
 class Pages:
     """A row of the table is given as the edit that would lead to it, without its reason."""
 
-    def __init__(self, table: UrlTable | None, edits: Mapping[str, Edit]) -> None:
-        self.table = table  # a provisional snapshot has none
+    def __init__(self, table: UrlTable, edits: Mapping[str, Edit]) -> None:
+        self.table = table
         self.edits = dict(edits)
 
     def find(self, url: str) -> Edit | None:
@@ -42,13 +42,13 @@ class Pages:
         return None if self.is_node(url) else next(filter(self.is_node, spellings_of(url)), None)
 
     def row(self, url: str) -> int | None:
-        urls = self.table.url if self.table else ()
+        urls = self.table.url
         row = bisect_left(urls, url)
         return row if row < len(urls) and urls[row] == url else None
 
     def crawled(self, url: str) -> Edit | None:
         table, row = self.table, self.row(url)
-        if table is None or row is None or table.outcome[row] == ELSEWHERE:
+        if row is None or table.outcome[row] == ELSEWHERE:
             return None
         outcome, flags, target = OUTCOMES[table.outcome[row]], table.flags[row], table.target[row]
         has_text = outcome is Outcome.PAGE or (
@@ -68,6 +68,8 @@ class Pages:
         if crawled and edit.version.digest and crawled.version == edit.version:
             if crawled.outcome is not Outcome.TWIN or not edit.is_node:
                 return True
+            if edit.is_distinct:
+                return False
             # It is still a twin unless its page has changed.
             original, then = self.edits.get(crawled.target), self.crawled(crawled.target)
             return not (original and then) or (

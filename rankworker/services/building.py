@@ -148,6 +148,8 @@ class BuildingService(BuildingServicer):
         if not (folder := data.snapshot(shard, request.snapshot)).is_dir():
             raise NoSnapshotError(f"{folder} does not exist")
         segments = segment_files(folder, request.updates_only)
+        if not segments:
+            return
         others = [data.snapshot(shard, n) for n in data.snapshots(shard) if n != request.snapshot]
         model = await to_thread(ModelFiles, request.model)
         steps = write_vectors(segments, reversed(others), model, max(request.threads, 1))

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, nullcontext
 from typing import TYPE_CHECKING
 
@@ -48,7 +48,7 @@ class RefreshingService(RefreshingServicer):
             router, last_crawl = self._router_with(name), self._catalog().last_corpus_number
             shard = router.shard_names.index(name)
             refresh, leases = await self._visitors.fetch(
-                router, shard, leases, lambda v: self._fetch(router, shard, v, request.urls)
+                router, shard, leases, lambda v: self._fetch(router, shard, v, request)
             )
             # If the caller goes away now, the lock must still outlast the writing.
             storing = asyncio.create_task(asyncio.to_thread(self._store, name, refresh, last_crawl))
@@ -86,7 +86,7 @@ class RefreshingService(RefreshingServicer):
         return router
 
     async def _fetch(
-        self, router: Router, shard: int, visitor: "Visitor", urls: Sequence[str]
+        self, router: Router, shard: int, visitor: "Visitor", request: pb.RefreshRequest
     ) -> "ShardRefresh":
         from rankworker.edits.refreshing import ShardRefresh
 
@@ -98,7 +98,7 @@ class RefreshingService(RefreshingServicer):
         site = await asyncio.to_thread(self._stored_site, router.shard_names[shard], domain, roots)
         with closing(site) if site else nullcontext():
             refresh = ShardRefresh(router, shard, roots, visitor, pages, site)
-            await refresh.run(urls)
+            await refresh.run(request.urls, set(request.distinct))
         return refresh
 
     def _stored_site(self, shard: str, domain: Domain, roots: list[str]) -> "StoredSite | None":

@@ -231,3 +231,30 @@ def test_only_the_urls_own_worker_is_needed(quadrank):
         workers.kill(1 - lost)
         workers.start(0, 1)
         assert [r["url"] for r in quadrank.json("search", "novel")["results"]] == [a.url("/a")]
+
+
+@pytest.mark.slow
+def test_a_copy_on_another_site_stays_one_only_while_it_is_one(quadrank):
+    def story(name, canonical=""):
+        text = " ".join(f"{name}{n}" for n in range(30))
+        head = f"<link rel=canonical href={canonical}>" * bool(canonical)
+        return f"<title>{name}</title>{head}<p>{text}"
+
+    with Site({"/": "<a href=/copy>Copy</a>", "/copy": story("comet") + " "}) as site, Site() as b:
+        b.pages = {
+            "/": "<a href=/c>C</a><a href=/m>M</a>",
+            "/c": story("comet"),
+            "/m": story("moon"),
+        }
+        other = f"[[domain]]\nroot = '{b.url()}'"
+        with served(quadrank, site, "preset = 'site'", other) as index:
+            assert index.found("comet7") == [b.url("/c")]
+            site.pages |= {"/m": story("moon", b.url("/m")), "/sun": story("sun", b.url("/m"))}
+            outcomes = index.refresh("/copy", "/m", "/sun")
+            assert outcomes == {"/copy": "unchanged", "/m": "unchanged", "/sun": "added"}
+            assert index.found("comet7 OR moon7 OR sun7") == ["/sun", b.url("/c"), b.url("/m")]
+            b.pages["/c"] = status(404)
+            assert index.refresh("/copy") == {"/copy": "added", b.url("/c"): "gone"}
+            assert index.found("comet7") == ["/copy"]
+            quadrank("rank")
+            assert index.found("comet7 OR moon7 OR sun7") == ["/copy", "/sun", b.url("/m")]

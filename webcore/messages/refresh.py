@@ -8,7 +8,7 @@ from webcore.catalog import Catalog
 from webcore.plan import Plan, Router, router_for
 
 
-class Change(StrEnum):
+class Effect(StrEnum):
     """What a refresh has done to the results."""
 
     UPDATED = "updated"
@@ -21,10 +21,12 @@ class Change(StrEnum):
 
 class Refreshed(Struct, frozen=True):
     url: str
-    outcome: Change
+    outcome: Effect
     reason: str = ""
     target: str = ""  # the page that it redirects to, or that stands for it
     indexed: bool = False  # whether the index now has this very URL
+    keys: list[int] = []  # hashes of its body and its own text, to compare with another shard's
+    is_presumed: bool = False  # it is a twin of `target`, on another shard, unless that differs
 
 
 def router_of(catalog: Catalog) -> Router:

@@ -26,7 +26,7 @@ from webcore.stubs import crawling_pb2 as webcore_dot_stubs_dot_crawling__pb2
 from webcore.stubs import custody_pb2 as webcore_dot_stubs_dot_custody__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ewebcore/stubs/refreshing.proto\x12\x0bquadrank.v1\x1a\x1cwebcore/stubs/crawling.proto\x1a\x1bwebcore/stubs/custody.proto\"\x1c\n\nShardNames\x12\x0e\n\x06shards\x18\x01 \x03(\t\"P\n\x0eRefreshRequest\x12\r\n\x05shard\x18\x01 \x01(\t\x12\x0c\n\x04urls\x18\x02 \x03(\t\x12!\n\x05hosts\x18\x03 \x03(\x0b\x32\x12.quadrank.v1.Baton\"Z\n\tRefreshed\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x0f\n\x07indexed\x18\x05 \x01(\x08\"Z\n\x0cRefreshReply\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.quadrank.v1.Refreshed\x12!\n\x05hosts\x18\x02 \x03(\x0b\x32\x12.quadrank.v1.Baton\"G\n\x0c\x45\x64itsRequest\x12\x10\n\x08snapshot\x18\x01 \x01(\x04\x12\x0e\n\x06shards\x18\x02 \x03(\t\x12\x15\n\rin_background\x18\x03 \x01(\x08\x32\xb6\x02\n\nRefreshing\x12\x35\n\x06\x43rawls\x12\x12.quadrank.v1.Empty\x1a\x17.quadrank.v1.ShardNames\x12\x41\n\x07Refresh\x12\x1b.quadrank.v1.RefreshRequest\x1a\x19.quadrank.v1.RefreshReply\x12\x38\n\x07\x43\x61tchUp\x12\x19.quadrank.v1.EditsRequest\x1a\x12.quadrank.v1.Empty\x12\x36\n\x05Merge\x12\x19.quadrank.v1.EditsRequest\x1a\x12.quadrank.v1.Empty\x12<\n\x08Unranked\x12\x17.quadrank.v1.ShardNames\x1a\x17.quadrank.v1.ShardNamesb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ewebcore/stubs/refreshing.proto\x12\x0bquadrank.v1\x1a\x1cwebcore/stubs/crawling.proto\x1a\x1bwebcore/stubs/custody.proto\"\x1c\n\nShardNames\x12\x0e\n\x06shards\x18\x01 \x03(\t\"b\n\x0eRefreshRequest\x12\r\n\x05shard\x18\x01 \x01(\t\x12\x0c\n\x04urls\x18\x02 \x03(\t\x12!\n\x05hosts\x18\x03 \x03(\x0b\x32\x12.quadrank.v1.Baton\x12\x10\n\x08\x64istinct\x18\x04 \x03(\t\"}\n\tRefreshed\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x0f\n\x07indexed\x18\x05 \x01(\x08\x12\x0c\n\x04keys\x18\x06 \x03(\x04\x12\x13\n\x0bis_presumed\x18\x07 \x01(\x08\"Z\n\x0cRefreshReply\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.quadrank.v1.Refreshed\x12!\n\x05hosts\x18\x02 \x03(\x0b\x32\x12.quadrank.v1.Baton\"G\n\x0c\x45\x64itsRequest\x12\x10\n\x08snapshot\x18\x01 \x01(\x04\x12\x0e\n\x06shards\x18\x02 \x03(\t\x12\x15\n\rin_background\x18\x03 \x01(\x08\x32\xb6\x02\n\nRefreshing\x12\x35\n\x06\x43rawls\x12\x12.quadrank.v1.Empty\x1a\x17.quadrank.v1.ShardNames\x12\x41\n\x07Refresh\x12\x1b.quadrank.v1.RefreshRequest\x1a\x19.quadrank.v1.RefreshReply\x12\x38\n\x07\x43\x61tchUp\x12\x19.quadrank.v1.EditsRequest\x1a\x12.quadrank.v1.Empty\x12\x36\n\x05Merge\x12\x19.quadrank.v1.EditsRequest\x1a\x12.quadrank.v1.Empty\x12<\n\x08Unranked\x12\x17.quadrank.v1.ShardNames\x1a\x17.quadrank.v1.ShardNamesb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,13 +36,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SHARDNAMES']._serialized_start=106
   _globals['_SHARDNAMES']._serialized_end=134
   _globals['_REFRESHREQUEST']._serialized_start=136
-  _globals['_REFRESHREQUEST']._serialized_end=216
-  _globals['_REFRESHED']._serialized_start=218
-  _globals['_REFRESHED']._serialized_end=308
-  _globals['_REFRESHREPLY']._serialized_start=310
-  _globals['_REFRESHREPLY']._serialized_end=400
-  _globals['_EDITSREQUEST']._serialized_start=402
-  _globals['_EDITSREQUEST']._serialized_end=473
-  _globals['_REFRESHING']._serialized_start=476
-  _globals['_REFRESHING']._serialized_end=786
+  _globals['_REFRESHREQUEST']._serialized_end=234
+  _globals['_REFRESHED']._serialized_start=236
+  _globals['_REFRESHED']._serialized_end=361
+  _globals['_REFRESHREPLY']._serialized_start=363
+  _globals['_REFRESHREPLY']._serialized_end=453
+  _globals['_EDITSREQUEST']._serialized_start=455
+  _globals['_EDITSREQUEST']._serialized_end=526
+  _globals['_REFRESHING']._serialized_start=529
+  _globals['_REFRESHING']._serialized_end=839
 # @@protoc_insertion_point(module_scope)

@@ -46,6 +46,7 @@ class RefreshRequest(_message.Message):
     SHARD_FIELD_NUMBER: _builtins.int
     URLS_FIELD_NUMBER: _builtins.int
     HOSTS_FIELD_NUMBER: _builtins.int
+    DISTINCT_FIELD_NUMBER: _builtins.int
     shard: _builtins.str
     @_builtins.property
     def urls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -55,16 +56,21 @@ class RefreshRequest(_message.Message):
     def hosts(self) -> _containers.RepeatedCompositeFieldContainer[_crawling_pb2.Baton]:
         """from the call's last reply, so that the rate holds across shards"""
 
+    @_builtins.property
+    def distinct(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """URLs that have been found to be no twin of another shard's page"""
+
     def __init__(
         self,
         *,
         shard: _builtins.str = ...,
         urls: _abc.Iterable[_builtins.str] | None = ...,
         hosts: _abc.Iterable[_crawling_pb2.Baton] | None = ...,
+        distinct: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hosts", b"hosts", "shard", b"shard", "urls", b"urls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distinct", b"distinct", "hosts", b"hosts", "shard", b"shard", "urls", b"urls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -79,12 +85,20 @@ class Refreshed(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     INDEXED_FIELD_NUMBER: _builtins.int
+    KEYS_FIELD_NUMBER: _builtins.int
+    IS_PRESUMED_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     outcome: _builtins.str
     reason: _builtins.str
     target: _builtins.str
     """it has a result too, unless it is not this shard's"""
     indexed: _builtins.bool
+    is_presumed: _builtins.bool
+    """it is a twin of `target`, on another shard, unless that differs"""
+    @_builtins.property
+    def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """hashes of its body and its own text"""
+
     def __init__(
         self,
         *,
@@ -93,10 +107,12 @@ class Refreshed(_message.Message):
         reason: _builtins.str = ...,
         target: _builtins.str = ...,
         indexed: _builtins.bool = ...,
+        keys: _abc.Iterable[_builtins.int] | None = ...,
+        is_presumed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["indexed", b"indexed", "outcome", b"outcome", "reason", b"reason", "target", b"target", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["indexed", b"indexed", "is_presumed", b"is_presumed", "keys", b"keys", "outcome", b"outcome", "reason", b"reason", "target", b"target", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
