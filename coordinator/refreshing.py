@@ -9,11 +9,14 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from coordinator.events import Listener, Notice, throttled
 from webcore.catalog import Catalog, Manifest
+from webcore.changes import Removal, removals_in
 from webcore.errors import NoSnapshotError, QuadrankError, WorkerLostError
 from webcore.messages.refresh import Effect, Refreshed, router_of
+from webcore.patterns import HiddenPatterns, spelling_key
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS
 from webcore.stubs import refreshing_pb2 as pb
@@ -61,6 +64,7 @@ class Refreshing:
         self._lost: dict[str, Refreshed] = {}
         self._hops = dict.fromkeys(self._urls, 0)  # of every URL that is wanted
         self._edited: set[str] = set()  # shards
+        self._removals: dict[int, Removal] = {}
         self._distinct: set[str] = set()  # presumed twins that were none
         self._workers: dict[str, Worker] = {}
         self._gives_way: Callable[[], object] = bool
@@ -81,7 +85,7 @@ class Refreshing:
         self._lost.clear()
         await cluster.survey()
         self.catalog = catalog = cluster.catalog
-        manifest = catalog.snapshot()
+        manifest, self._removals = catalog.snapshot(), removals_in(cluster.changes.values())
         if manifest.corpus.source != "crawl":
             raise QuadrankError(
                 f"snapshot {manifest.number} is an import, which has no site to fetch from; "
@@ -111,7 +115,7 @@ class Refreshing:
     async def embed(self, cluster: Cluster, model: str) -> None:
         await embed_updates(cluster, self.catalog.snapshot(), model, self._emit, self._edited)
 
-    def report(self) -> RefreshReport:
+    def report(self, hidden: Sequence[str]) -> RefreshReport:
         results = {url: _unanswered(url) for url in self._hops} | self._lost | self._results
         pages: dict[str, RefreshedPage] = {}
         shown = set(self._urls)
@@ -126,7 +130,22 @@ class Refreshing:
         for url, result in results.items():
             if url not in shown and result.outcome in _CHANGES:
                 pages[url] = _summary(list(_chain(results, url)))
-        return RefreshReport(self.catalog.published, list(pages.values()))
+        patterns = HiddenPatterns(hidden)
+        noted = (self._with_note(page, results, patterns) for page in pages.values())
+        return RefreshReport(self.catalog.published, list(noted))
+
+    def _with_note(
+        self, page: RefreshedPage, results: dict[str, Refreshed], hidden: HiddenPatterns
+    ) -> RefreshedPage:
+        """Says so if searches leave out a page that the index has."""
+        url = page.url if page.outcome == Effect.GONE else page.target or page.url
+        if results[url].indexed and spelling_key(url) in self._removals:
+            note = "it stays out of search until: quadrank remove --undo"
+        elif results[url].indexed and (pattern := hidden.match(url)):
+            note = f"it stays out of search, hidden by the config's pattern {pattern}"
+        else:
+            return page
+        return replace(page, reason="; ".join(filter(None, (page.reason, note))))
 
     async def _on_host(self, cluster: Cluster, router: Router, urls: list[str]) -> None:
         """Shards that share a host take turns, and pass its pace along."""

@@ -47,7 +47,7 @@ def refresh(options: RefreshOptions, emit: Listener) -> RefreshReport:
             break
     if problem and not job.catalog.epoch:
         raise problem
-    return job.report()
+    return job.report(workspace.settings_with(job.catalog).search.hidden)
 
 
 async def _attempt(

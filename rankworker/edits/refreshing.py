@@ -161,7 +161,8 @@ class ShardRefresh:
         if not edit.is_node or not (visit.outcome is Outcome.PAGE or visit.file_type):
             return EditedPage(edit, record)
         edit = replace(edit, title=record.outline()[0], is_result=not visit.noindex)
-        edit = replace(edit, is_distinct=url in self._distinct)
+        was_distinct = url in self._pages.edits and self._pages.edits[url].is_distinct
+        edit = replace(edit, is_distinct=was_distinct or url in self._distinct)
         edit = replace(edit, reason=_NOINDEX) if visit.noindex else edit
         verdict = self._as_before(edit, await self._verdict(record))
         if verdict is None:

@@ -124,6 +124,7 @@ class Trial:
         found = [(each.url, each.outcome) for each in report.pages[: len(urls)]]
         assert not report.failed
         assert not checked or found == [(url, outcome(url)) for url in urls]
+        return report
 
     def some_changed(self, most=3):
         urls = self.rng.sample(sorted(self.site_of), self.rng.randint(1, most))
@@ -149,7 +150,8 @@ class Trial:
         self.removed.add(url)
         self.check()
         self.change(url)
-        self.refresh([url])
+        [page] = self.refresh([url]).pages
+        assert ("remove --undo" in page.reason) == is_result(self.live[url])
 
     def step_run(self):
         self.some_changed()

@@ -63,22 +63,22 @@ def test_each_url_has_its_outcome(quadrank):
     ):
         site.pages |= {
             "/robots.txt": plain("User-agent: *\nDisallow: /block"),
-            "/edit": page("Edited", "novel"),
+            "/edit": page("Edited", "zebra"),
             "/gone": status(410),
             "/hide": Response(site.pages["/hide"], headers={"X-Robots-Tag": "noindex"}),
             "/down": status(503),
             "/move": redirect("/moved", 301),
-            "/moved": page("Moved", "novel"),
-            "/dir/": page("Folder", "novel"),
-            "/dir": page("Folder", "novel"),
-            "/edit?from=mail": page("Edited", "novel"),
-            "/edit?id=2": page("Another", "novel"),
+            "/moved": page("Moved", "zebra"),
+            "/dir/": page("Folder", "zebra"),
+            "/dir": page("Folder", "zebra"),
+            "/edit?from=mail": page("Edited", "zebra"),
+            "/edit?id=2": page("Another", "zebra"),
             "/cookie": lambda r: (
-                page("Cookie", "novel")
+                page("Cookie", "zebra")
                 if "cookie" in r.headers
                 else redirect("/cookie", headers={"Set-Cookie": "a=b"})
             ),
-            "/new": lambda r: r.headers["authorization"] == login and page("New", "novel"),
+            "/new": lambda r: r.headers["authorization"] == login and page("New", "zebra"),
             "/loop": redirect("/loop"),
             "/away": redirect(foreign.url()),
         }
@@ -100,7 +100,7 @@ def test_each_url_has_its_outcome(quadrank):
         assert not foreign.log
         assert not {"/private", "/block", "/blocked", "/a.pdf"} & set(site.paths)
         new = ["/cookie", "/dir/", "/edit", "/edit?id=2", "/moved", "/new"]
-        assert (index.found("novel"), index.found("dated")) == (new, ["/down", "/same"])
+        assert (index.found("zebra"), index.found("dated")) == (new, ["/down", "/same"])
         top = [each["title"] for each in index.server.json("/top")["top"]]
         assert sorted(top) == ["/down", "/same", "Cookie", "Edited", "Folder", "Home"]
 
@@ -168,17 +168,17 @@ def test_a_replay_keeps_twins_together_and_a_site_whole(quadrank):
         Site({"/": "Other"}) as other,
         served(quadrank, site, domain=f"[[domain]]\nroot = '{other.url()}'") as index,
     ):
-        pages |= {"/a/": page("A", "novel", "/new"), "/b/": status(404), "/new": page("N", "novel")}
+        pages |= {"/a/": page("A", "zebra", "/new"), "/b/": status(404), "/new": page("N", "zebra")}
         index.refresh("/a/", "/b/", "/new")
         quadrank("rank")
-        assert (index.found("novel"), index.found("dated")) == (["/a/", "/new"], ["/c", "/d", "/e"])
+        assert (index.found("zebra"), index.found("dated")) == (["/a/", "/new"], ["/c", "/d", "/e"])
         assert not quadrank.json("why", site.url("/new"))["provisional"]
 
         pages["/"] = page("Closed", "maintenance")
         assert index.refresh("/") == {"/": "updated"}
         assert quadrank.json("run", status=3)["failed"] == ["one"]
         assert index.found("maintenance") == ["/"]
-        assert (index.found("novel"), index.found("dated")) == (["/a/", "/new"], ["/c", "/d", "/e"])
+        assert (index.found("zebra"), index.found("dated")) == (["/a/", "/new"], ["/c", "/d", "/e"])
 
 
 @pytest.mark.slow
@@ -190,11 +190,11 @@ def test_refreshes_and_a_crawl_share_the_rate_and_the_refresh_goes_first(quadran
             index.refresh("/p0")
         assert site.peak_rate() <= 4
 
-        site.pages = small_site(*paths) | {"/new": page("New", "novel")}
+        site.pages = small_site(*paths) | {"/new": page("New", "zebra")}
         site.log.clear()
         arrived, release = threading.Event(), threading.Event()
         site.pages["/slow"] = lambda _: (
-            arrived.set() or (release.wait(PATIENCE) and page("S", "novel"))
+            arrived.set() or (release.wait(PATIENCE) and page("S", "zebra"))
         )
         with quadrank.start("run") as run, ThreadPoolExecutor() as pool:
             eventually(lambda: "/p1" in site.paths)
@@ -205,12 +205,12 @@ def test_refreshes_and_a_crawl_share_the_rate_and_the_refresh_goes_first(quadran
             assert arrived.wait(PATIENCE) and run.wait(PATIENCE) == 0
             release.set()
             assert outlasting.result() == {"/slow": "added"}
-        assert index.found("novel") == ["/new", "/slow"]
+        assert index.found("zebra") == ["/new", "/slow"]
 
         for _ in range(4):  # every kept snapshot is then from a later crawl
             site.pages = small_site("/p0")
             quadrank("run", "--force", "--rate", 0)
-        assert index.found("novel") == []
+        assert index.found("zebra") == []
         assert not list(quadrank.data.glob("shards/*/edits/*-*"))
 
 
@@ -223,14 +223,14 @@ def test_only_the_urls_own_worker_is_needed(quadrank):
     ):
         quadrank.configure(workers.config([a.url(), b.url()]))
         domains = quadrank.json("run")["domains"]
-        a.pages["/a"] = b.pages["/a"] = page("A", "novel")
+        a.pages["/a"] = b.pages["/a"] = page("A", "zebra")
         workers.kill(lost := workers.addresses.index(domains[1]["worker"]))
         pages = quadrank.json("refresh", a.url("/a"), b.url("/a"), status=3)["pages"]
         assert [each["outcome"] for each in pages] == ["updated", "failed"]
         assert domains[1]["worker"] in pages[1]["reason"]
         workers.kill(1 - lost)
         workers.start(0, 1)
-        assert [r["url"] for r in quadrank.json("search", "novel")["results"]] == [a.url("/a")]
+        assert [r["url"] for r in quadrank.json("search", "zebra")["results"]] == [a.url("/a")]
 
 
 @pytest.mark.slow
