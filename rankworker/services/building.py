@@ -159,17 +159,10 @@ class BuildingService(BuildingServicer):
     def _open(self, job: pb.Job, request: Fields) -> "ShardBuild":
         from rankworker.graph.build import ShardBuild  # a worker that only serves skips it
 
-<<<<<<< HEAD
         data, shard = self._data, job.shard
-        earlier = [data.snapshot(shard, n) for n in data.snapshots(shard) if n < job.snapshot]
+        earlier = [data.snapshot(shard, n) for n in data.snapshots(shard) if 0 < n < job.snapshot]
         previous = earlier[-1] if earlier and not request["compact"] else None
         budget = request["index_megabytes"] << 20 or DEFAULT_BUDGET
-=======
-        data, job, shard = self._data, request.job, request.job.shard
-        earlier = [data.snapshot(shard, n) for n in data.snapshots(shard) if 0 < n < job.snapshot]
-        previous = earlier[-1] if earlier and not request.compact else None
-        budget = request.index_megabytes << 20 or DEFAULT_BUDGET
->>>>>>> 998e336 (Make a first crawl searchable while it runs)
         return ShardBuild(
             data.crawl(shard, request["crawl"]),
             data.snapshot(shard, job.snapshot),
