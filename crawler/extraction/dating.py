@@ -14,6 +14,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.extraction.descriptions import Declarations, Item, objects, types_of
 from crawler.extraction.headers import Headers
+from crawler.extraction.links import STAND_IN
 from crawler.extraction.metadata import file_date, http_time, parse_date
 from crawler.extraction.survey import Survey
 from crawler.extraction.text import collapse
@@ -42,7 +43,9 @@ _DATE_METAS = frozenset(_PUBLISHED_METAS + _MODIFIED_METAS)
 _ARTICLE_TYPE = re.compile(r"\w*(?:Article|Posting)|Report|Thesis|Dataset")
 _LISTING_TYPES = frozenset({"CollectionPage", "SearchResultsPage", "Blog"})
 _LISTING_CLASSES = frozenset({"archive", "blog", "search-results"})  # of WordPress's <body>
-_MICROFORMATS = ".published, .dt-published, .updated, .dt-updated, .entry-date"
+_DATE_CLASSES = ("published", "dt-published", "updated", "dt-updated", "entry-date")
+_MICROFORMATS = ",".join(f".{name}" for name in _DATE_CLASSES)
+CLUES = tuple(f" {name} ".encode() for name in _DATE_CLASSES)
 _ENTRY = re.compile(r"\bh-?entry\b")
 _HEADING = "h1, h2, h3, h4"
 # Words in the class, id or role of an element whose dates are not the page's.
@@ -292,7 +295,8 @@ def _is_foreign(url: str, element: LexborNode, article: LexborNode | None) -> bo
 
 
 def _lists_pages(url: str, item: LexborNode) -> bool:
-    return any(_is_elsewhere(url, link.attrs.get("href")) for link in item.css("a[href]")[:3])
+    links = [link.attributes for link in item.css("a[href]")[:3]]
+    return any(STAND_IN in link or _is_elsewhere(url, link["href"]) for link in links)
 
 
 def _has_foreign_name(element: LexborNode) -> bool:

@@ -13,7 +13,7 @@ from crawler.extraction.tags import ATTRIBUTE, ATTRIBUTES, BOGUS_COMMENT, COMMEN
 
 DECLARATION_WINDOW = 64 * 1024  # bytes searched for a meta tag
 _GUESS_WINDOW = 16 * 1024
-_EARLY_BYTES = 1024  # past these, it pays to look whether a declaration follows at all
+_EARLY_BYTES = 1024  # within which nearly every declaration stands
 _CACHED = 16
 
 _MARKS = {
@@ -101,15 +101,22 @@ def _declared(start: bytes, xml: bool) -> str | None:
 
 
 def _declared_in_meta(start: bytes) -> str | None:
-    if b"charset" not in start[:_EARLY_BYTES] and b"charset" not in start.lower():
-        return None
-    for tag in _UP_TO_A_META.finditer(start):
+    if (mention := start.find(b"charset", 0, _EARLY_BYTES)) >= 0:
+        opening = start[: start.find(b">", mention, _EARLY_BYTES) + 1]
+        return _first_declaration_in_opening(opening) or _first_declaration(start)
+    return _first_declaration(start) if b"charset" in start.lower() else None
+
+
+def _first_declaration(markup: bytes) -> str | None:
+    for tag in _UP_TO_A_META.finditer(markup):
         if tag[1] and (name := _declared_by(tag[1])):
             return name
     return None
 
 
-@lru_cache(_CACHED)
+_first_declaration_in_opening = lru_cache(_CACHED)(_first_declaration)  # a site's pages open alike
+
+
 def _declared_by(meta: bytes) -> str | None:
     pairs = reversed(ATTRIBUTE.findall(meta.lower()))  # the first of a name counts
     attributes = {name: _unquoted(value) for name, value in pairs}

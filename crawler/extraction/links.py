@@ -1,7 +1,8 @@
 """Link extraction: the canonical target, the anchor text and the nofollow status of each link."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from selectolax.lexbor import LexborNode
 
@@ -19,6 +20,10 @@ from webcore.records import Links
 from webcore.urls import canonical, origin
 
 MAX_ANCHOR_LENGTH = 200
+# An attribute with the number of the run that a link stands for. No page can know its name.
+STAND_IN = f"run-{os.urandom(8).hex()}"
+
+Run = Sequence[tuple[str, str]]  # the href and the anchor text of each item of a condensed menu
 
 _TOO_MUCH_TEXT = f"its links hold more than {MAX_LINK_CHARACTERS:,} characters"
 _CACHED_ANCHORS = 10_000
@@ -121,14 +126,16 @@ class HrefResolver:
 def read_links(
     url: str,
     elements: list[LexborNode],
+    runs: list[Run],
     others: Iterable[str],
     resolver: HrefResolver,
     follow: bool,
 ) -> Links:
     """The links of `elements` and the URLs in `others`, less the page's own `url`."""
-    if len(elements) > MAX_LINKS:
+    count = len(elements) + sum(map(len, runs)) - len(runs)
+    if count > MAX_LINKS:
         raise LimitExceeded(f"more than {MAX_LINKS:,} links")
-    budget = MAX_LINK_CHARACTERS - len(elements) * len(resolver.base or "")
+    budget = MAX_LINK_CHARACTERS - count * len(resolver.base or "")
     if budget < 0:
         raise LimitExceeded(_TOO_MUCH_TEXT)
     if len(_anchors) >= _CACHED_ANCHORS:
@@ -138,6 +145,14 @@ def read_links(
     in_folder, in_origin = resolver.in_folder, resolver.in_origin
     for element in elements:
         attributes = element.attributes
+        if STAND_IN in attributes:
+            for written, label in runs[int(attributes[STAND_IN] or 0)]:
+                found = (
+                    in_folder.get(written) or in_origin.get(written) or resolver.resolve(written)
+                )
+                if found is not None and found != url:
+                    pairs[found, label] = None
+            continue
         href = attributes.get("href")
         if href is None and (href := _other_address(element)) is None:
             continue
@@ -153,7 +168,7 @@ def read_links(
             budget -= len(text)  # links inside links repeat their text
             if budget < 0:
                 raise LimitExceeded(_TOO_MUCH_TEXT)
-            anchor = collapse(text)[:MAX_ANCHOR_LENGTH].rstrip()
+            anchor = anchor_text(text)
             if len(text) <= _LONGEST_CACHED:
                 _anchors[text] = anchor
         pairs[target, anchor or _label(element)] = None
@@ -166,6 +181,10 @@ def read_links(
     for target in unfollowed.keys() & urls if unfollowed else ():
         del unfollowed[target]
     return Links(urls, [anchor for _, anchor in pairs], list(unfollowed))
+
+
+def anchor_text(text: str) -> str:
+    return collapse(text)[:MAX_ANCHOR_LENGTH].rstrip()
 
 
 def _other_address(element: LexborNode) -> str | None:
@@ -184,4 +203,4 @@ def _label(element: LexborNode) -> str:
     """What stands in for the text of a link that has none."""
     attributes = (element.css_first('img[alt]:not([alt=""])') or element).attributes
     label = attributes.get("alt") or attributes.get("aria-label") or attributes.get("title") or ""
-    return collapse(label[:_LONGEST_CACHED])[:MAX_ANCHOR_LENGTH].rstrip()
+    return anchor_text(label[:_LONGEST_CACHED])

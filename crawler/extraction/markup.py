@@ -60,6 +60,7 @@ _INNER = _elements("header footer") | {
     f".{n}": f" {n} ".encode() for n in ("header", "footer", "widget")
 }
 _ARTICLES = "main,article,[role=main]"
+CLUES = tuple(clue for each in (*_REGIONS.values(), _INNER, _SIDEBARS) for clue in each.values())
 _MARK = "\0"  # the parser lets no NUL through, so a page cannot forge it
 _END = "/"
 _BY_DIGIT = {f"{role:d}": role for role in Role}

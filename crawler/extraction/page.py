@@ -11,8 +11,9 @@ from crawler.extraction.decoding import to_utf8
 from crawler.extraction.descriptions import Declarations, read_declarations, read_descriptions
 from crawler.extraction.directives import robots_directives
 from crawler.extraction.headers import NO_HEADERS, Headers, content_type
-from crawler.extraction.links import HrefResolver, read_links
+from crawler.extraction.links import HrefResolver, Run, read_links
 from crawler.extraction.markup import MarkupReader
+from crawler.extraction.menus import condense, has_every_stand_in
 from crawler.extraction.metadata import parse_language
 from crawler.extraction.options import DEFAULT_OPTIONS, ExtractOptions
 from crawler.extraction.redirects import client_redirects, soonest
@@ -21,7 +22,7 @@ from crawler.extraction.sections import MAX_SECTIONS
 from crawler.extraction.shells import is_shell
 from crawler.extraction.sniffing import is_xhtml
 from crawler.extraction.survey import survey_elements
-from crawler.extraction.tags import HEADINGS, Tags, names
+from crawler.extraction.tags import HEADINGS, Tags, check_tag_count, names
 from crawler.extraction.text import collapse, ignored_elements, read_text, read_title
 from crawler.extraction.visible import attach_shadow_roots, correct_tree, ruby_readings
 from crawler.extraction.xhtml import as_html
@@ -55,8 +56,7 @@ def read_page(
     declared, refresh = content_type(headers), headers.get("Refresh", "")
     xml = is_xhtml(declared, body)
     source, encoding = to_utf8(body, declared, xml)
-    tags = Tags(as_html(source) if xml else source)
-    tree = _parse(tags.with_block_breaks)
+    tags, tree, runs = _scan_and_parse(as_html(source) if xml else source, options)
     hidden = attach_shadow_roots(tree, tags)
     found, anchors = _find_elements(tree, tags)
     metas = [meta.attributes for meta in found["meta"]]
@@ -84,6 +84,7 @@ def read_page(
     links = read_links(
         url,
         _select(tree, _LINKING & tags.opened),
+        runs,
         [each.target for each in candidates],
         resolver,
         follow="nofollow" not in directives,
@@ -125,6 +126,20 @@ def _language(tree: LexborHTMLParser, declarations: Declarations, headers: Heade
     written += headers.getall("Content-Language", ())
     written.append(declarations.metas.get("og:locale"))
     return next(filter(None, map(parse_language, filter(None, written))), "")
+
+
+def _scan_and_parse(
+    source: bytes, options: ExtractOptions
+) -> tuple[Tags, LexborHTMLParser, list[Run]]:
+    check_tag_count(source)
+    # The config's selectors might pick any item of a menu.
+    condensed, runs = (source, []) if options.ignore_selectors else condense(source)
+    tags = Tags(condensed)
+    tree = _parse(tags.with_block_breaks)
+    if runs and not has_every_stand_in(tree, runs):
+        tags = Tags(source)
+        return tags, _parse(tags.with_block_breaks), []
+    return tags, tree, runs
 
 
 def _parse(source: bytes, scripting: bool = False) -> LexborHTMLParser:

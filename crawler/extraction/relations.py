@@ -26,6 +26,7 @@ _TYPED = {
     "a.next.page-numbers": b" page-numbers ",
     ".nav-links > a.next": b" nav-links ",
 }
+CLUES = tuple(_TYPED.values())
 _HEADER_LINK = re.compile(r'<([^<>]*+)>((?:[^",<]++|"[^"]*+")*+)')
 _PARAMETER = re.compile(r';\s*+([\w*-]++)\s*+=\s*+(?:"([^"]*+)"|([^\s;]*+))')
 

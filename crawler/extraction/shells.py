@@ -1,7 +1,7 @@
 """Detection of an application shell: a page that is empty until its scripts have run."""
 
 import re
-from itertools import accumulate, islice
+from itertools import accumulate
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -15,9 +15,10 @@ _MAX_TEMPLATE = 3000  # characters of menus and footers around an empty mount po
 _MAX_NOTICE = 200
 _MAX_MOUNTS = 5
 _MOUNT_ELEMENTS = names("main app-root")
-_MOUNT_IDS = frozenset(
-    {"root", "app", "__next", "__nuxt", "___gatsby", "q-app", "react-root", "svelte"}
-)
+_MOUNT_IDS = {
+    f'div[id="{name}"]': f" {name} ".encode()
+    for name in ("root", "app", "__next", "__nuxt", "___gatsby", "q-app", "react-root", "svelte")
+}
 _NON_TEXT = "img, svg, video, audio, canvas, iframe, frame, embed, object, input, textarea"
 _WAITING = re.compile(r"(?:loading|please wait)\b.{0,30}", re.IGNORECASE)
 _ASKS_FOR_SCRIPTS = re.compile(
@@ -40,11 +41,11 @@ def is_shell(
         return True
     if sum(map(len, blocks)) <= 2 * _MAX_NOTICE and any(map(_is_placeholder, blocks)):
         return sum(len(each) for each in blocks if not _is_placeholder(each)) <= _MAX_NOTICE
-    selector = ",".join(["div[id]", *_MOUNT_ELEMENTS & tags.opened])
-    mounts = (each for each in body.css(selector) if each.tag != "div" or each.id in _MOUNT_IDS)
+    selector = ",".join(filter(None, (tags.selector(_MOUNT_IDS), *_MOUNT_ELEMENTS & tags.opened)))
+    mounts = body.css(selector) if selector else []
     return any(
         _is_placeholder(collapse(mount.text())) and mount.css_first(_NON_TEXT) is None
-        for mount in islice(mounts, _MAX_MOUNTS)
+        for mount in mounts[:_MAX_MOUNTS]
     )
 
 

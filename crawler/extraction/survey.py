@@ -9,7 +9,7 @@ from crawler.extraction.tags import Tags, names
 ICON_FONTS = ("material-icons", "material-symbols")
 ICON_ELEMENTS = ("mat-icon", "md-icon")
 
-_CLUES = {
+_BY_ATTRIBUTE = {
     "[hidden]": b" hidden ",
     "[data-cfemail]": b"data-cfemail",
     '[itemprop^="date"]': b"itemprop",
@@ -18,6 +18,7 @@ _CLUES = {
     '[class*="material-"]': b"material-",
     '[aria-hidden="true"][class*="icon"]:not(:empty)': b"aria-hidden",
 }
+CLUES = tuple(_BY_ATTRIBUTE.values())
 _BY_NAME = names("article time mat-icon md-icon")
 
 
@@ -34,7 +35,7 @@ class Survey:
 
 def survey_elements(tree: LexborHTMLParser, tags: Tags) -> Survey:
     found, last = Survey(), 0
-    selector = ",".join(filter(None, (tags.selector(_CLUES), *_BY_NAME & tags.opened)))
+    selector = ",".join(filter(None, (tags.selector(_BY_ATTRIBUTE), *_BY_NAME & tags.opened)))
     for element in tree.css(selector) if selector else ():
         if element.mem_id == last:
             continue  # it matched several selectors

@@ -45,7 +45,7 @@ BLOCKS = HEADINGS | names(
 BLOCK_BREAK = "\f"
 _PLACEHOLDER = b"\xff"  # occurs in no UTF-8
 
-SMALL_PAGE = 6000  # bytes; below it, setting a fast method up costs more than it saves
+SMALL_PAGE = 8000  # bytes; below it, setting a fast method up costs more than it saves
 
 _SOUGHT = HEADINGS | names(
     "a annotation annotation-xml app-root area article audio base br button datalist desc dt embed "
@@ -67,7 +67,9 @@ _BREAK_AND_BRACKET = f"{BLOCK_BREAK}<".encode()
 _FOLD = bytes(
     0 if byte in _ENDS_OF_NAME else 0x80 | bytes([byte]).lower()[0] for byte in range(256)
 )
-_HIGH_BITS = np.uint64(0x8080808080808080)
+# Constants are arrays, since converting a scalar takes as long as the operation on a page's tags.
+_HIGH_BITS, _ONE = np.array(0x8080808080808080, np.uint64), np.array(1, np.uint64)
+_BRACKET, _SLASH = np.array(ord("<"), np.uint8), np.array(ord("/"), np.uint8)
 _KEYS = {
     name: int.from_bytes(name.encode()[:_WIDTH].translate(_FOLD), "little")
     for name in BLOCKS | _SOUGHT
@@ -75,10 +77,10 @@ _KEYS = {
 _SOUGHT_BY_KEY = {_KEYS[name]: _SOUGHT_BY_START[name.encode()[:_WIDTH]] for name in _SOUGHT}
 # Multiplicative hashing, with the first multiplier under which no two keys collide.
 _SLOT_BITS = 11
-_SHIFT = np.uint64(64 - _SLOT_BITS)
+_SHIFT = np.array(64 - _SLOT_BITS, np.uint64)
 _DISTINCT_KEYS = np.array(list(set(_KEYS.values())), np.uint64)
 _MULTIPLIER = next(
-    each
+    np.array(each)
     for each in np.arange(1, 1000, 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     if len(set((_DISTINCT_KEYS * each >> _SHIFT).tolist())) == len(_DISTINCT_KEYS)
 )
@@ -102,6 +104,12 @@ def check_tag_count(source: bytes) -> None:
         raise LimitExceeded(f"more than {MAX_TAGS:,} tags")
 
 
+def as_words(source: bytes) -> bytes:
+    """In lower case, with a space for each byte that is no letter, digit, `-`, `_` or `<`."""
+    words: bytes = stringzilla.translate(source, _AS_WORDS)
+    return words
+
+
 class Tags:
     """What a scan of a UTF-8 page's bytes tells, so that its tree is searched only with reason.
 
@@ -113,16 +121,12 @@ class Tags:
     """
 
     def __init__(self, source: bytes) -> None:
-        check_tag_count(source)
         self.is_small = len(source) < SMALL_PAGE
         self.opened, self.with_block_breaks = (_scan if self.is_small else _scan_in_bulk)(source)
-        self._words = stringzilla.Str(stringzilla.translate(source, _AS_WORDS))
+        self._words = stringzilla.Str(as_words(source))
 
     def mentions(self, clue: bytes) -> bool:
-        """Whether `clue` is in the source, read in lower case and with spaces for punctuation.
-
-        Only `-`, `_` and `<` are kept. So ` menu ` is a whole word, and `<menu ` a start tag.
-        """
+        """Whether `clue` is in `as_words(source)`: ` menu ` is a whole word, `<menu ` a tag."""
         return clue in self._words
 
     def selector(self, clues: Mapping[str, bytes]) -> str:
@@ -151,12 +155,12 @@ def _scan_in_bulk(source: bytes) -> tuple[set[str], bytes]:
     """The same as `_scan`, with no Python object for each tag."""
     padded = bytearray(b" ").join((source, b" " * (_WIDTH + 1)))
     array = np.frombuffer(padded, np.uint8)
-    places = (array == ord("<")).nonzero()[0]
-    closing = array[1:].take(places) == ord("/")
+    places = (array == _BRACKET).nonzero()[0]
+    closing = array[1:].take(places) == _SLASH
     windows = np.ndarray((len(source) + 1,), f"V{_WIDTH}", padded, offset=1, strides=(1,))
     keys = np.frombuffer(stringzilla.translate(windows[places + closing].tobytes(), _FOLD), "<u8")
     ends = ~keys & _HIGH_BITS
-    keys = keys & (ends ^ (ends - 1))  # clears all that follows the first end of a name
+    keys = keys & (ends ^ (ends - _ONE))  # clears all that follows the first end of a name
     slots = (keys * _MULTIPLIER >> _SHIFT).view(np.int64)
     sought = keys.compress((_SOUGHT_TABLE.take(slots) == keys) & ~closing)
     opened = {name for key in set(sought.tolist()) for name in _SOUGHT_BY_KEY[key]}

@@ -41,7 +41,7 @@ def _single_spaced(text: str) -> str:
 
 def split_blocks(text: str) -> list[str]:
     """The blocks that hold text, with single spaces."""
-    stripped = filter(None, map(str.strip, text.split(BLOCK_BREAK)))
+    stripped = filter(None, map(str.strip, text.replace("\n", " ").split(BLOCK_BREAK)))
     if len(text) > _SPLIT_AT_ONCE:
         return list(map(_single_spaced, stripped))
     # Most need no change: the space is the only white space that is printable.

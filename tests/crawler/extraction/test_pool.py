@@ -71,6 +71,17 @@ async def test_a_page_that_takes_too_long_fails_alone(name, monkeypatch):
     assert_same_as_in_this_process(ORDINARY, results)
 
 
+@asynchronous
+async def test_of_a_batch_only_the_page_at_fault_fails(monkeypatch):
+    monkeypatch.setattr("crawler.extraction.content.PAGE_SECONDS", 0.1)
+    slow = page("<dl>" * 30_000)
+    contents, one = [*ORDINARY[:3], slow, *ORDINARY[3:6]], ExtractionPool(1)
+    assert sum(len(each.body) for each in contents) < pool._BATCH_BYTES
+    results = await asyncio.gather(*(one.extract(each, DEFAULT_OPTIONS) for each in contents))
+    assert results.pop(3)[0].reason == "reading it took longer than the limit of 0.1 s"
+    assert_same_as_in_this_process(ORDINARY[:6], results)
+
+
 def test_a_page_that_needs_too_much_memory_fails_alone(monkeypatch):
     monkeypatch.setattr("crawler.extraction.content.PAGE_SECONDS", 60)
     with BlockingPool() as blocking:
