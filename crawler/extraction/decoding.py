@@ -38,9 +38,9 @@ _GUESSES = {
     "cp1256": "windows-1256",
     "cp874": "windows-874",
 }
-_UP_TO_A_META = re.compile(
-    rb"(?:[^<]++|%s|%s|(?!<meta[\s/])<(?:/?%s%s)?+)*+(?:<meta(%s)>|<meta%s|\Z)"
-    % (COMMENT, BOGUS_COMMENT, TAG_NAME, ATTRIBUTES, ATTRIBUTES, ATTRIBUTES),
+_MARKUP = re.compile(
+    rb"%s|%s|<meta(?=[\s/])(%s)>|</?%s%s"
+    % (COMMENT, BOGUS_COMMENT, ATTRIBUTES, TAG_NAME, ATTRIBUTES),
     re.I,
 )
 _CHARSET = re.compile(rb"""charset\s*+=\s*+(?:"([^"]*)"|'([^']*)'|([^\s;,"'][^\s;,]*))""", re.I)
@@ -101,14 +101,16 @@ def _declared(start: bytes, xml: bool) -> str | None:
 
 
 def _declared_in_meta(start: bytes) -> str | None:
-    if (mention := start.find(b"charset", 0, _EARLY_BYTES)) >= 0:
-        opening = start[: start.find(b">", mention, _EARLY_BYTES) + 1]
-        return _first_declaration_in_opening(opening) or _first_declaration(start)
-    return _first_declaration(start) if b"charset" in start.lower() else None
+    mention = start.find(b"charset", 0, _EARLY_BYTES)
+    opening = start[: start.find(b">", mention, _EARLY_BYTES) + 1] if mention >= 0 else b""
+    return _first_declaration_in_opening(opening) or _first_declaration(start)
 
 
 def _first_declaration(markup: bytes) -> str | None:
-    for tag in _UP_TO_A_META.finditer(markup):
+    last_mention = markup.lower().rfind(b"charset")
+    for tag in _MARKUP.finditer(markup):
+        if tag.start() > last_mention:
+            break
         if tag[1] and (name := _declared_by(tag[1])):
             return name
     return None
