@@ -33,7 +33,7 @@ async def replay_edits(session: ClusterSession, emit: Listener) -> None:
     for status in statuses:
         status.state = "kept"
     while True:
-        replay = CrawlPass(plan, statuses, False, lambda _: None, (), _nothing, False)
+        replay = CrawlPass(plan, statuses, False, lambda _: None, (), _nothing, False, b"")
         found = await replay.run(session, workers, number)
         cut = [s for s, summary in zip(statuses, found, strict=True) if s.is_cut_by_edits(summary)]
         if not cut:
