@@ -23,6 +23,7 @@ from webcore.terms.tokeniser import AUXILIARY
 _LAST_CHARACTER = "\U0010ffff"
 _SPARSE_INDEX_STEP = 64
 _CACHED_WORDS = 10_000
+_CACHED_TERMS = 1000  # one search looks a term up several times
 _HIDDEN_LISTS = 4  # remembered, since searchers with different configs may share a worker
 _CHECKED_WHOLE = 1 << 20  # bytes; a larger file is checked part by part, as it is used
 
@@ -78,6 +79,7 @@ class Segment:
         if not self.has_auxiliary_terms:
             self._mark_template_postings()
         self._forms: dict[tuple[str, int], dict[int, str]] = {}
+        self._terms_met: dict[str, range] = {}
         self._vectors: Vectors | None = None
 
         self.live: Mask = self.ranks >= 0  # the pages that have no tombstone
@@ -130,10 +132,15 @@ class Segment:
 
     def term_range(self, text: str, prefix: bool = False) -> range:
         """The number of the term `text`, or those of all terms that begin with it."""
-        first, found = self._place_of(text.encode())
         if prefix:
+            first = self._place_of(text.encode())[0]
             return range(first, self._place_of((text + _LAST_CHARACTER).encode())[0])
-        return range(first, first + found)
+        if (terms := self._terms_met.get(text)) is None:
+            if len(self._terms_met) >= _CACHED_TERMS:
+                self._terms_met = {}
+            first, found = self._place_of(text.encode())
+            terms = self._terms_met[text] = range(first, first + found)
+        return terms
 
     def _place_of(self, text: bytes) -> tuple[int, bool]:
         """Where `text` belongs among the terms, and whether it is there. UTF-8 keeps the order."""

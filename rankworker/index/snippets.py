@@ -1,14 +1,16 @@
 """Snippets and highlights. A snippet comes from the page's own text, not from its menus."""
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from unicodedata import normalize
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from rankworker.index.blocks import FULL_WEIGHT, TEMPLATE_WEIGHT
 from rankworker.index.matching import Matcher
-from webcore.arrays import Ints
+from rankworker.index.segment import Segment
+from webcore.arrays import Array, Ints, Mask
 from webcore.messages.search import Excerpt, Span
 from webcore.query.tree import Lookup, Query, phrases_of
 from webcore.terms.folding import fold, fold_with_origins
@@ -22,10 +24,13 @@ _WORTH_FILLING = 50  # characters; with less room, the next block is not begun
 _MAX_PHRASES = 6
 _MAX_FOLLOWING = 12
 _PROSE_WORDS = 10
-_MOST_BLOCKS = 1 << 32
 
 # The parts of a block's score as a snippet. Each of these outweighs all that follow it.
 _OWN_MATCH, _PER_PHRASE, _OWN, _PROSE, _UNSHARED = 128, 8, 4, 2, 1
+_WITH_OWN_MATCH = np.array(
+    [n + _OWN_MATCH * bool(n & _OWN and n >= _PER_PHRASE) for n in range(_OWN_MATCH)], np.uint8
+)
+_PLAIN_SCORES: WeakKeyDictionary[Segment, Array] = WeakKeyDictionary()
 
 
 class Highlighter:
@@ -69,10 +74,11 @@ def _merged(spans: list[Span]) -> list[Span]:
 
 
 def excerpts(matcher: Matcher, query: Query, pages: list[int]) -> list[Excerpt]:
+    if len(matcher.segment.languages) == 1 or not query.words:
+        return list(_excerpts(matcher, query, 0, pages))
     by_language: dict[int, list[int]] = {}
     for page in pages:
-        language = matcher.segment.page_languages.item(page) if query.words else 0
-        by_language.setdefault(language, []).append(page)
+        by_language.setdefault(matcher.segment.page_languages.item(page), []).append(page)
     made: dict[int, Excerpt] = {}
     for language, some in by_language.items():
         made.update(zip(some, _excerpts(matcher, query, language, some), strict=True))
@@ -123,23 +129,40 @@ def _marks(matcher: Matcher, query: Query, language: int) -> Iterator[tuple[str,
 
 def _best_places(matcher: Matcher, phrases: list[Ints], lists: list[Ints]) -> list[int]:
     """In each list of blocks, the place of the first with the highest score."""
-    segment = matcher.segment
-    blocks = np.concatenate(lists, dtype=np.intp)
-    begins, ends = segment.block_positions.take(blocks), segment.block_positions[1:].take(blocks)
-    weights = segment.block_weights.take(blocks)
-    own = weights > TEMPLATE_WEIGHT
-    scores = own * _OWN + (weights == FULL_WEIGHT) * _UNSHARED
-    scores += (ends - begins >= _PROSE_WORDS) * _PROSE
+    segment, blocks = matcher.segment, np.concatenate(lists, dtype=np.intp)
+    if (plain := _PLAIN_SCORES.get(segment)) is None:
+        plain = _PLAIN_SCORES[segment] = _plain_scores(segment)
+    scores = plain.take(blocks)
     for positions in phrases:
         if len(positions):
-            following = positions[positions[:-1].searchsorted(begins)]
-            scores += ((begins <= following) & (following < ends)) * _PER_PHRASE
-    scores += (own & (scores >= _PER_PHRASE)) * _OWN_MATCH
-    firsts = np.array([0, *accumulate(map(len, lists[:-1]))])
-    scores[firsts] = -1  # the titles
-    best = np.maximum.reduceat(scores * _MOST_BLOCKS - np.arange(len(blocks)), firsts)
-    places: list[int] = (-best % _MOST_BLOCKS - firsts).tolist()
-    return places
+            scores += _having(matcher, positions, blocks).view(np.uint8) * _PER_PHRASE
+    scores = _WITH_OWN_MATCH.take(scores)
+    firsts = [0, *accumulate(map(len, lists))]
+    # The first block is the title, which is quoted only if there is no other.
+    return [
+        int(scores[first + 1 : end].argmax()) + 1 if end - first > 1 else 0
+        for first, end in pairwise(firsts)
+    ]
+
+
+def _plain_scores(segment: Segment) -> Array:
+    """Each block's score as a snippet, whatever the query."""
+    weights, is_prose = segment.block_weights, np.diff(segment.block_positions) >= _PROSE_WORDS
+    scores: Array = (weights > TEMPLATE_WEIGHT) * _OWN + (weights == FULL_WEIGHT) * _UNSHARED
+    return (scores + is_prose * _PROSE).astype(np.uint8)
+
+
+def _having(matcher: Matcher, positions: Ints, blocks: Ints) -> Mask:
+    """Which of the blocks hold any of the positions. It searches for the fewer among the more."""
+    starts = matcher.segment.block_positions
+    if len(positions) < len(blocks):
+        marked = np.zeros(len(starts), np.bool_)
+        marked[matcher.blocks_at(positions)] = True
+        return marked.take(blocks)
+    begins = starts.take(blocks)
+    following = positions[positions[:-1].searchsorted(begins)]
+    having: Mask = (begins <= following) & (following < starts[1:].take(blocks))
+    return having
 
 
 def _passage(matcher: Matcher, phrases: list[Ints], blocks: Ints, highlighter: Highlighter) -> str:
