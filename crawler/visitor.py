@@ -18,6 +18,7 @@ from crawler.extraction.headers import content_type, has_robots_directive, valid
 from crawler.extraction.jobs import Extracted
 from crawler.extraction.options import DEFAULT_OPTIONS, EXTRACTOR_VERSION, ExtractOptions
 from crawler.extraction.pool import shared_pool
+from crawler.feeds import read_feed
 from crawler.fetch import Fetcher
 from crawler.recency import Listing
 from crawler.rendering import has_scripts
@@ -132,8 +133,6 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
 
     async def feed(self, url: str, in_scope: Callable[[str], bool]) -> Listing:
         """The pages in a feed, in scope or not. The feed itself must be in scope."""
-        from crawler.feeds import read_feed  # few sites need feedparser, which is slow to load
-
         return await read_feed(url, self._fetch_site_file, in_scope)
 
     async def _fetch_site_file(self, url: str, limit: int) -> Result:

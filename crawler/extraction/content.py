@@ -12,13 +12,13 @@ from crawler.documents.reading import read_document
 from crawler.documents.sniffing import DocumentFormat, sniff_document
 from crawler.extraction.directives import robots_directives
 from crawler.extraction.headers import Headers, content_type, validator
-from crawler.extraction.limits import PAGE_SECONDS, LimitExceeded
+from crawler.extraction.limits import FEED_SECONDS, PAGE_SECONDS, LimitExceeded
 from crawler.extraction.metadata import file_date, parse_language
 from crawler.extraction.options import ExtractOptions
 from crawler.extraction.page import read_page
 from crawler.extraction.shells import NEEDS_SCRIPTS
 from webcore.documents import ONLY_NAMES
-from webcore.records import FileType, Links, Outcome, Page, Visit
+from webcore.records import FileType, Links, Outcome, Page, Text, Visit
 
 _QUICK_BYTES = 256 << 10
 _READ_HEADERS = ("Content-Type", "Content-Language", "Refresh", "X-Robots-Tag")
@@ -48,6 +48,8 @@ def content_hash(content: Content, options: ExtractOptions) -> int:
 
 def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | None]:
     """A pure function of its arguments, so that any process may run it."""
+    if options.as_feed:
+        return _extract_feed(content)
     if form := content.document_format(options):
         return _extract_document(content, form, options)
     url, status, headers, body = content
@@ -74,6 +76,15 @@ def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | No
         markup=extracted.markup,
     )
     return visit, extracted.page
+
+
+def _extract_feed(content: Content) -> tuple[Visit, Page | None]:
+    from crawler.extraction.feeds import parse_feed  # feedparser is slow to load
+
+    links = parse_feed(content.url, content.body, content_type(content.headers))
+    if links is None:
+        return Visit(content.url, Outcome.REFUSED, "it is not an RSS or Atom feed"), None
+    return Visit(content.url, Outcome.DOCUMENT), Page(links, Text())
 
 
 def _extract_document(
@@ -124,9 +135,10 @@ def seconds_for(content: Content, options: ExtractOptions) -> float:
     """The limit on the CPU time of `extract`."""
     if content.document_format(options):
         return DOCUMENT_SECONDS
-    return PAGE_SECONDS + (len(content.body) >> 20)
+    return FEED_SECONDS if options.as_feed else PAGE_SECONDS + (len(content.body) >> 20)
 
 
 def is_quick(content: Content, options: ExtractOptions) -> bool:
     """Whether `extract` should take only milliseconds, so that other jobs may wait behind it."""
-    return len(content.body) <= _QUICK_BYTES and not content.document_format(options)
+    is_short = len(content.body) <= _QUICK_BYTES
+    return is_short and not options.as_feed and not content.document_format(options)

@@ -2,6 +2,7 @@
 
 MAX_MEMORY = 1 << 30  # of an extraction process
 PAGE_SECONDS = 3  # of CPU time, and one more for each MiB
+FEED_SECONDS = 15  # of CPU time
 MAX_TAGS = 1_000_000
 MAX_BASE_LENGTH = 16_384
 MAX_BLOCKS = 1_000_000  # of text; a form feed parts them as a tag does

@@ -15,6 +15,7 @@ class ExtractOptions(Struct, frozen=True):
     pagination: bool = False  # `rel=next` and `hreflang` make links
     documents: bool = False  # read PDF, office and text files
     feeds: bool = False  # record the feeds that a page announces
+    as_feed: bool = False  # the content is itself a feed
 
 
 DEFAULT_OPTIONS = ExtractOptions()

@@ -26,9 +26,11 @@ from webcore.urls import document_key, twin_key
 
 MAX_PAGES = 100_000  # of one shard
 ROOT_SCORE = 0.001  # it halves with each click
-CPU_SHARE = 0.1  # of one core, for all workers together if there are up to `_SHARERS`
-_SHARERS = 8
-_LEAST_PAUSE_SECONDS = 0.5
+# Shares of a core. A polite crawl leaves the CPU idle, so each worker has one. A faster crawl
+# needs the CPU, so up to `_SHARERS` workers divide one.
+_POLITE_SHARE, _FAST_SHARE, _SHARERS = 0.25, 0.1, 8
+_POLITE_PAGES_PER_SECOND = 10
+_LEAST_PAUSE_SECONDS = 1.0
 _BATCH_PAGES, _BATCH_BYTES = 100, 1 << 20  # of compressed text
 
 _log = logging.getLogger("quadrank.worker")
@@ -40,7 +42,8 @@ class ProvisionalIndex:
     def __init__(self, folder: Path, stop_words: StopWords, router: Router, shard: int) -> None:
         self._folder, self._domain = folder, router.domain_of[shard]
         self._deduplicate = router.plan.domains[self._domain].deduplicate
-        self._share = CPU_SHARE / min(len(router.shard_names), _SHARERS)
+        self._fast_share = _FAST_SHARE / min(len(router.shard_names), _SHARERS)
+        self._began = time.monotonic()
         self._offsets, self._depths, self._taken = array("q"), array("i"), 0
         self._identities: set[int] = set()  # of the pages that it has
         self._added = asyncio.Event()
@@ -62,12 +65,18 @@ class ProvisionalIndex:
             while await self._added.wait():
                 async with turn:
                     seconds = await self._write_in_thread(list(self._take_batch(journal)))
-                    await asyncio.sleep(seconds / self._share - seconds)
+                    await asyncio.sleep(seconds / self._share() - seconds)
                 if self._taken == len(self._offsets):
                     self._added.clear()
                 await asyncio.sleep(_LEAST_PAUSE_SECONDS)
         except Exception as error:  # the crawl does not depend on it
             _log.warning("provisional results have stopped", extra={"fields": {"cause": error}})
+
+    def _share(self) -> float:
+        is_polite = len(self._offsets) <= _POLITE_PAGES_PER_SECOND * (
+            time.monotonic() - self._began
+        )
+        return _POLITE_SHARE if is_polite else self._fast_share
 
     def _take_batch(self, journal: JournalReader) -> Iterator[tuple[JournalRecord, int]]:
         end, size = min(self._taken + _BATCH_PAGES, len(self._offsets)), 0

@@ -2,8 +2,10 @@
 
 import pytest
 
-from crawler.feeds import parse_feed
+from crawler.extraction.feeds import parse_feed
 from crawler.recency import by_recency, changed_since, latest
+from tests.support.visiting import asynchronous, lone_visitor
+from tests.support.webserver import Site, plain, redirect
 
 HERE = "http://uni.test/news/feed"
 EXPECTED = {"http://uni.test/news/a?x=1&y=2": "2024-05-06T08:00:00Z", "http://uni.test/b": ""}
@@ -27,14 +29,31 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_feed_gives_the_same_pages(form):
-    listing = parse_feed(HERE, FORMS[form])
-    assert (listing.pages, listing.problems) == (EXPECTED, [])
+    links = parse_feed(HERE, FORMS[form])
+    assert dict(zip(links.urls, links.anchors, strict=True)) == EXPECTED
+
+
+@asynchronous
+async def test_a_feed_that_cannot_be_read_is_named_and_fails_alone(monkeypatch):
+    monkeypatch.setattr("crawler.extraction.content.FEED_SECONDS", 0.5)
+    cases = {
+        "/slow": (plain("\n" * 1_000_000 + RSS), "reading it took longer than the limit of 0.5 s"),
+        "/large": (plain(RSS + " " * (4 << 20)), "it is larger than the limit of 4 MiB"),
+        "/page": ("<p>Hello", "it is not an RSS or Atom feed"),
+        "/loop": (redirect("/loop"), "it redirects more than 20 times"),
+    }
+    with Site({path: page for path, (page, _) in cases.items()}) as site:
+        async with lone_visitor(site.url()) as visitor:
+            for path, (_, problem) in cases.items():
+                listing = await visitor.feed(site.url(path), lambda url: True)
+                assert listing.problems == [f"feed {site.url(path)}: {problem}"]
+                monkeypatch.undo()
 
 
 def test_a_feed_cannot_make_the_parser_read_a_file(tmp_path):
     (file := tmp_path / "feed").write_text(RSS)
     (secret := tmp_path / "secret").write_text("hidden")
-    assert parse_feed(HERE, bytes(file)).problems == [f"feed {HERE}: it is not an RSS or Atom feed"]
+    assert parse_feed(HERE, bytes(file)) is None
     doctype = f'<!DOCTYPE rss [<!ENTITY f SYSTEM "{secret.as_uri()}">]>'
     body = f"{doctype}<rss><channel><item><link>/&f;</link></item></channel></rss>"
     assert "hidden" not in str(parse_feed(HERE, body.encode()))
