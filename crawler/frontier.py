@@ -29,7 +29,7 @@ from webcore.interning import IntLists, StringList, StringNumbers
 from webcore.messages.crawl import UNREACHED, DiscoveredUrl
 from webcore.plan import NOBODY, Router
 from webcore.records import MAX_REDIRECTS, Links, Outcome, Visit
-from webcore.settings import CrawlSettings
+from webcore.settings import CrawlSettings, Domain
 from webcore.tables import NONE
 from webcore.urls import MAX_URL_LENGTH, document_key, is_document, naming_order
 
@@ -39,9 +39,16 @@ _VISITED, _REDIRECTS, _ADMITTED, _IS_VARIANT, _IN_SITEMAP, _URGENT, _IN_OUTBOX =
 )
 _UNREACHED_COST = UNREACHED * STEPS_PER_CLICK
 _FAR = 255  # a bound on depth that every link may improve on
+_MANY = 80  # links, from which on NumPy is faster than a loop
 _BLOCK = 256  # rows that are added at a time
 
 Arrival = tuple[int, int, int]  # a URL's number, and the cost and the hops of a path to it
+
+
+class Recorded(NamedTuple):
+    number: int
+    anchors: list[str]  # of the links that are followed
+    has_plain_links: bool  # `links` and `unfollowed` have all that they mean for the frontier
 
 
 class SeenUrls(NamedTuple):
@@ -63,7 +70,8 @@ class Frontier:
         self._max_depth = crawl.depth
         self._max_links = crawl.max_links
         self._domain = router.plan.domains[router.domain_of[shard]]
-        self.links = IntLists()  # their targets
+        self.link_rules = link_rules(crawl, self._domain)
+        self.links, self.unfollowed = IntLists(), IntLists()  # the targets of each page
         self._reset(traps)
 
     def _reset(self, traps: Traps) -> None:
@@ -97,7 +105,7 @@ class Frontier:
             self._bounds += bytes([_FAR]) * _BLOCK
             self._originals += array("i", [NONE]) * _BLOCK
             self._declined += array("i", [NONE]) * _BLOCK
-        if owner != self.shard:
+        if owner not in (self.shard, NOBODY):
             self._announce(number)
 
     def add(
@@ -114,32 +122,40 @@ class Frontier:
             self._states[number] |= _URGENT
         if in_sitemap:
             self._states[number] |= _IN_SITEMAP
-            if self._owners[number] != self.shard:
+            if self._owners[number] not in (self.shard, NOBODY):
                 self._announce(number)
         self._propagate([(number, depth * STEPS_PER_CLICK + steps, hops)])
 
-    def record(self, visit: Visit, links: Links | None) -> tuple[int, Links | None]:
-        """Returns the URL's number, and the links as they are now in `self.links`."""
-        numbers, states = self.numbers, self._states
+    def record(self, visit: Visit, links: Links | None) -> Recorded:
+        if links is None:
+            return Recorded(self.record_numbers(visit, array("i"), array("i")), [], False)
+        numbers = self.numbers
         number = numbers[visit.url]
+        links, views = self.followed(visit.url, links)
+        for view in filter(is_sorted_view, views):
+            self._views[views[view]].extend((numbers[view], number))
+        if has_shortcuts := self._domain.follow_pagination and (links.next or links.translations):
+            self._note_shortcuts(number, visit.url, links)
+        self.record_numbers(visit, numbers.of(links.urls), numbers.of(links.unfollowed))
+        return Recorded(number, links.anchors, not (views or has_shortcuts))
+
+    def record_numbers(self, visit: Visit, targets: "array[int]", unfollowed: "array[int]") -> int:
+        """Like `record`, for plain links that have their numbers. Returns the URL's number."""
+        number, states = self.numbers[visit.url], self._states
+        was_visited = states[number] & _VISITED
         states[number] = states[number] & ~_REDIRECTS | _VISITED
-        self._originals[number] = NONE
         if visit.outcome is Outcome.REDIRECT:
             states[number] |= _REDIRECTS
-            self._originals[number] = target = numbers[visit.target]
+            self._originals[number] = target = self.numbers[visit.target]
             states[target] |= states[number] & _URGENT
-        targets: list[int] = []
-        if links is not None:
-            links, views = self.followed(visit.url, links)
-            for view in filter(is_sorted_view, views):
-                self._views[views[view]].extend((numbers[view], number))
-            if links.next or links.translations or visit.markup:
-                self._note_shortcuts(number, visit, links)
-            self.links[number] = targets = list(map(numbers.__getitem__, links.urls))
-            for url in links.unfollowed:
-                numbers[url]  # looking a URL up gives it a number
-        self._propagate(self._successors(number, targets))
-        return number, links
+        else:
+            self._originals[number] = self._canonical(visit) if visit.markup else NONE
+        self.links[number] = targets
+        if unfollowed or was_visited:
+            self.unfollowed[number] = unfollowed
+        if arrivals := self._successors(number, targets):
+            self._propagate(arrivals)
+        return number
 
     def followed(self, url: str, links: Links) -> tuple[Links, dict[str, str]]:
         """A page's links, with those that do not count unfollowed; and its `rearrangements`."""
@@ -193,7 +209,7 @@ class Frontier:
     def absorb(self, url: str, targets: Sequence[str], depth: int, in_sitemap: bool) -> int:
         """Give a page what a duplicate had, once the crawl has ended. Returns the page's number."""
         number = self.numbers[url]
-        self.links[number] = [*self.links[number], *map(self.numbers.__getitem__, targets)]
+        self.links[number] = self.links[number] + self.numbers.of(targets)
         self._costs[number] = min(self._costs[number], depth * STEPS_PER_CLICK)
         self._states[number] |= in_sitemap * _IN_SITEMAP
         return number
@@ -282,8 +298,8 @@ class Frontier:
         return Outcome.TOO_DEEP, f"at depth {depth}; the limit is {self._max_depth}"
 
     def _announce(self, number: int) -> None:
-        """Tell the owner, if there is one, of a URL that is not this shard's."""
-        if self._owners[number] != NOBODY and not self._states[number] & _IN_OUTBOX:
+        """Tell another shard of a URL that it owns."""
+        if not self._states[number] & _IN_OUTBOX:
             self._states[number] |= _IN_OUTBOX
             self._outbox.append(number)
 
@@ -305,16 +321,21 @@ class Frontier:
                 elif self._owners[number] == self.shard:
                     self._consider(number)
                     arrivals += self._original(number)
-                else:
+                elif self._owners[number] != NOBODY:
                     self._announce(number)
 
-    def _successors(self, number: int, targets: Sequence[int]) -> list[Arrival]:
+    def _successors(self, number: int, targets: "array[int]") -> list[Arrival]:
         if self._states[number] & _REDIRECTS:
             return self._original(number)
         own, bounds = self._costs[number], self._bounds
         depth = own // STEPS_PER_CLICK + 1
         cost, bound = depth * STEPS_PER_CLICK, min(depth, _FAR - 1)
-        found = [(n, cost, 0) for n in targets if bounds[n] > bound]
+        if len(targets) < _MANY:
+            found = [(n, cost, 0) for n in targets if bounds[n] > bound]
+        else:
+            numbers = np.frombuffer(targets, np.int32)
+            is_improved = np.frombuffer(bounds, np.uint8).take(numbers) > bound
+            found = [(n, cost, 0) for n in numbers[is_improved].tolist()]
         if pairs := self._shortcuts[number]:
             for n, steps in zip(pairs[::2], pairs[1::2], strict=True):
                 found.append((n, max(own + steps, 1), 0))  # only a root costs nothing
@@ -326,17 +347,19 @@ class Frontier:
             return []
         return [(original, self._costs[number], self._hops[number] + 1)]
 
-    def _note_shortcuts(self, number: int, visit: Visit, links: Links) -> None:
-        url, canonical = visit.url, visit.markup.canonical if visit.markup else ""
+    def _note_shortcuts(self, number: int, url: str, links: Links) -> None:
         costs = dict.fromkeys(links.translations, 1) | {t: cost_of_next(url, t) for t in links.next}
-        if costs and self._domain.follow_pagination:
-            pairs = ((self.numbers[target], steps) for target, steps in costs.items())
-            self._shortcuts[number] = list(chain.from_iterable(pairs))
+        pairs = ((self.numbers[target], steps) for target, steps in costs.items())
+        self._shortcuts[number] = array("i", chain.from_iterable(pairs))
+
+    def _canonical(self, visit: Visit) -> int:
+        url, canonical = visit.url, visit.markup.canonical if visit.markup else ""
         # A page that names itself with ever new parameters would start an endless chain.
         is_simpler = "?" not in canonical or len(canonical) < len(url)
         is_other = canonical and is_simpler and document_key(canonical) != document_key(url)
         if self._domain.deduplicate and is_other and self._router.shard(canonical) != NOBODY:
-            self._originals[number] = self.numbers[canonical]
+            return self.numbers[canonical]
+        return NONE
 
     def _consider(self, number: int) -> None:
         if self._states[number] & _ADMITTED or self._declined[number] != NONE:
@@ -360,6 +383,11 @@ class Frontier:
         else:
             self._states[number] |= _ADMITTED
             self._ready.append(number)
+
+
+def link_rules(crawl: CrawlSettings, domain: Domain) -> list[int]:
+    """What `Frontier.record` goes by, besides the links. The first is the version of its rules."""
+    return [1, crawl.max_links or 0, domain.deduplicate, domain.follow_pagination]
 
 
 def _first_targets(links: Links, limit: int) -> Links:

@@ -1,7 +1,7 @@
 """Growing collections of strings and numbers that keep no Python object for each member."""
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from struct import pack
 
 import numpy as np
@@ -101,14 +101,15 @@ class StringNumbers(dict[str, int]):
 
     def __init__(self, strings: StringList, on_new: Callable[[str], None] | None = None) -> None:
         self._strings, self._on_new = strings, on_new
-        self._index, self._cached_bytes = HashIndex(), 0
+        self._index, self._size, self._cached_bytes = HashIndex(), 0, 0
 
     def __missing__(self, text: str) -> int:
-        key, size = hash(text), len(self._strings)
+        key, size = hash(text), self._size
         while (number := self._index.add(key)) < size and self._strings[number] != text:
             key = hash((key, text))  # another string has that hash
         if number == size:
             self._strings.append(text)
+            self._size += 1
             if self._on_new:
                 self._on_new(text)
         if self._cached_bytes > _CACHE_BYTES:
@@ -118,6 +119,9 @@ class StringNumbers(dict[str, int]):
         self[text] = number
         return number
 
+    def of(self, texts: Sequence[str]) -> "array[int]":
+        return int_array(map(self.__getitem__, texts), len(texts))
+
 
 class IntLists:
     """A list of int32 for each number, empty until it is set. A replaced list keeps its room."""
@@ -125,17 +129,17 @@ class IntLists:
     def __init__(self) -> None:
         self._values, self._starts, self._lengths = array("i"), array("q"), array("i")
 
-    def __getitem__(self, number: int) -> Sequence[int]:
+    def __getitem__(self, number: int) -> "array[int]":
         if number >= len(self._starts):
-            return ()
+            return array("i")
         start = self._starts[number]
         return self._values[start : start + self._lengths[number]]
 
-    def __setitem__(self, number: int, values: Sequence[int]) -> None:
+    def __setitem__(self, number: int, values: "array[int]") -> None:
         if number >= len(self._starts):
             self._grow(number + _BLOCK)
         self._starts[number], self._lengths[number] = len(self._values), len(values)
-        self._values.frombytes(pack(f"{len(values)}i", *values))  # thrice as fast as `extend`
+        self._values += values
 
     def take(self, numbers: Ints) -> tuple[Ints, Array]:
         """Remove all lists. Returns where each of those of `numbers` starts, and their values."""
@@ -149,6 +153,11 @@ class IntLists:
     def _grow(self, size: int) -> None:
         for column in (self._starts, self._lengths):
             column.extend(array(column.typecode, [0]) * (size - len(column)))
+
+
+def int_array(values: Iterable[int], size: int) -> "array[int]":
+    """`array("i", values)`, at a third of its cost."""
+    return array("i", pack(f"{size}i", *values))
 
 
 def chunks(size: int, step: int = 1 << 16) -> Iterator[slice]:

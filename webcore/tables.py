@@ -30,6 +30,10 @@ class Flag(IntFlag):
     SOFT_404 = 128  # broken, though the server answered 200
 
 
+def _empty() -> Array:
+    return np.empty(0, np.int64)
+
+
 class _Table:
     """Once opened, a table reads each column from its file on first use."""
 
@@ -65,7 +69,10 @@ class UrlTable(_Table):
 
     FILE = "urls"
     TEXT = ("url", "reason", "title", "anchors", "journal")
-    COMPRESSED = ("reason", "link_starts", "link_targets", "link_anchors", "anchors")
+    COMPRESSED = (
+        *("reason", "link_starts", "link_targets", "link_anchors", "anchors"),
+        *("unfollowed_starts", "unfollowed_targets", "has_plain_links"),
+    )
 
     url: Strings
     owner: Array  # int32: the shard's position; NONE outside every scope
@@ -84,6 +91,12 @@ class UrlTable(_Table):
     link_anchors: Array  # int32 positions in `anchors`
     anchors: Strings
     journal: Strings  # the names of the journal's files, which lie beside the crawl's table
+    # The next four are for the next crawl, and empty in an import.
+    unfollowed_starts: Array = field(default_factory=_empty)  # like `link_starts`
+    unfollowed_targets: Array = field(default_factory=_empty)
+    # uint8: 1 if the row's links and unfollowed targets can stand in for those of its record
+    has_plain_links: Array = field(default_factory=_empty)
+    link_rules: Array = field(default_factory=_empty)  # int64: the settings that chose those
     # int64, one element: the crawl that last fetched the domain, which a replay inherits
     fetched_by: Array = field(default_factory=lambda: np.zeros(1, np.int64))
 

@@ -14,7 +14,7 @@ import msgspec
 
 from crawler.extraction.pool import CORES
 from crawler.fetch import UNAVAILABLE
-from crawler.frontier import Frontier
+from crawler.frontier import Frontier, link_rules
 from crawler.rendering import find_browser
 from crawler.scheduler import Action, Scheduler, Task
 from crawler.traps import Traps
@@ -24,6 +24,7 @@ from rankworker.crawling.findable import measure_findable
 from rankworker.crawling.journal import Journal, JournalRecord
 from rankworker.crawling.listings import SITEMAPS_KEY, listed_pages, urgent_pages
 from rankworker.crawling.mailbox import Mailbox
+from rankworker.crawling.previous_links import PreviousLinks
 from rankworker.crawling.sources import LiveSource, PreviousCrawl, ReplaySource
 from rankworker.crawling.url_table import write_url_table
 from rankworker.crawling.visits import Visits
@@ -60,11 +61,19 @@ class CrawlSession:
         journal = await asyncio.to_thread(
             previous.open_next, folder, opening.restart, opening.compact
         )
-        return cls(router, opening.shard, journal, previous)
+        rules = link_rules(router.plan.crawl, router.plan.domains[router.domain_of[opening.shard]])
+        links = await asyncio.to_thread(PreviousLinks.open, previous_folder, rules)
+        return cls(router, opening.shard, journal, previous, links)
 
     def __init__(
-        self, router: Router, shard: int, journal: Journal, previous: PreviousCrawl
+        self,
+        router: Router,
+        shard: int,
+        journal: Journal,
+        previous: PreviousCrawl,
+        previous_links: PreviousLinks | None,
     ) -> None:
+        self._previous_links = previous_links
         self._router, self._shard, self._previous = router, shard, previous
         plan = router.plan
         self._domain = self._router.domain_of[shard]
@@ -218,7 +227,8 @@ class CrawlSession:
             cap, trap_limit = None, 0
         self._frontier = Frontier(self._router, self._shard, plan.crawl, Traps(trap_limit))
         visits_per_host = plan.crawl.connections + _EXTRACTION_SLOTS
-        self._visits = Visits(self._frontier, self._source.journal)
+        self._visits = Visits(self._frontier, self._source.journal, self._previous_links)
+        self._previous_links = None
         self._scheduler = Scheduler(
             self._frontier.url, visits_per_host, cap, plan.crawl.outage_wait
         )

@@ -1,5 +1,6 @@
 """Numbers for texts that a crawl only needs again when it ends, such as anchors and titles."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress, count
@@ -12,7 +13,7 @@ from msgspec import msgpack
 
 from webcore.arrays import Ints, Strings
 from webcore.files import naming_failures
-from webcore.interning import chunks
+from webcore.interning import chunks, int_array
 
 _PARTITIONS = 16  # of the hashes, which are sorted one at a time
 
@@ -35,10 +36,10 @@ class TextPool:
             self._store()
         return self._latest[text]
 
-    def numbers(self, texts: Sequence[str]) -> list[int]:
+    def numbers(self, texts: Sequence[str]) -> "array[int]":
         if len(self._latest) >= self._batch:
             self._store()
-        return list(map(self._latest.__getitem__, texts))
+        return int_array(map(self._latest.__getitem__, texts), len(texts))
 
     def finish(self, numbers: Ints) -> Strings:
         """Each distinct text once. `numbers` are changed in place, to positions among those."""

@@ -1,7 +1,7 @@
 """Builds a shard's URL table: from a finished frontier, or from an import."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -15,6 +15,7 @@ from rankworker.crawling.visits import Visits, flags_of
 from webcore.arrays import Array, Ints, Mask, Strings
 from webcore.columns import Column
 from webcore.interning import chunks
+from webcore.memory import release_memory
 from webcore.messages.crawl import (
     ELSEWHERE_TOO,
     NOT_CONTENT,
@@ -28,6 +29,11 @@ from webcore.records import Outcome, Visit
 from webcore.tables import CODE, ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
 from webcore.urls import document_key, representatives
 
+_MANY_URLS = 30_000  # from which on freed memory is returned between the steps
+_DEFERRED = (
+    *("title", "link_starts", "link_targets", "link_anchors", "anchors"),
+    *("unfollowed_starts", "unfollowed_targets"),
+)
 _NAMED = 2  # URLs of each kind that a shard names in the report
 
 
@@ -36,6 +42,7 @@ def write_url_table(
 ) -> CrawlSummary:
     """Save a finished crawl as a table whose rows are in URL order. It empties the frontier."""
     table = _build_table(visits, router, verdicts)
+    _release(len(table.url))
     merge_duplicates(table)
     save_crawl(table, visits.journal)
     return _summarise(table)
@@ -44,9 +51,11 @@ def write_url_table(
 def _build_table(visits: Visits, router: Router, verdicts: Sequence[Verdict]) -> UrlTable:
     numbers = visits.frontier.numbers
     # A target gets a row, even if another shard owns it.
-    judged = [(numbers[v.url], numbers[v.target] if v.target else NONE) for v in verdicts]
-    rows = _settle(visits, zip((number for number, _ in judged), verdicts, strict=True))
+    duplicates = [(numbers[v.url], numbers[v.target]) for v in verdicts if v.target]
+    rows = _settle(visits, [(numbers[v.url], v) for v in verdicts])
     urls, owners, depths, redirects, in_sitemap = visits.frontier.take_urls()
+    del numbers
+    _release(len(urls))
     outside, elsewhere = owners == NOBODY, (owners != NOBODY) & (owners != visits.frontier.shard)
     unvisited = rows["record"] == NONE
     rows["outcome"][outside & unvisited] = CODE[Outcome.OUT_OF_SCOPE]
@@ -65,20 +74,25 @@ def _build_table(visits: Visits, router: Router, verdicts: Sequence[Verdict]) ->
         outcome=rows["outcome"][order],
         reason=visits.reasons.finish(reasons).take(reasons),
         depth=depths[order],
-        **dict.fromkeys(("title", "link_starts", "link_targets", "link_anchors", "anchors")),
+        has_plain_links=rows["has_plain_links"][order],
+        link_rules=np.array(visits.frontier.link_rules, np.int64),
+        **dict.fromkeys(_DEFERRED),
     )
     table.status, table.digest = rows["status"][order], rows["digest"][order]
     table.flags, table.record = rows["flags"][order], rows["record"][order]
     table.target = np.append(row_of, np.int32(NONE))[redirects[order]]
-    table.deferred = _large_columns(visits, rows["title"][order], order, row_of)
-    for number, target in judged:
-        if target != NONE:
-            _merge(table, row_of[number], row_of[target])
+    titles, previous_rows = rows["title"][order], rows["previous_row"][order]
+    table.deferred = _large_columns(visits, titles, previous_rows, order, row_of)
+    for number, target in duplicates:
+        _merge(table, row_of[number], row_of[target])
     return table
 
 
-def _settle(visits: Visits, verdicts: Iterable[tuple[int, Verdict]]) -> Array:
+def _settle(visits: Visits, verdicts: Sequence[tuple[int, Verdict]]) -> Array:
     """The rows of `visits`, with the outcomes of the shard's other URLs, and with the verdicts."""
+    for number, verdict in verdicts:
+        if verdict.is_broken:
+            visits.drop_links(number)
     rows, journal = visits.take_rows(), visits.journal
     outcomes, reasons, flags, records = (rows[n] for n in ("outcome", "reason", "flags", "record"))
     for number, outcome, reason in visits.frontier.unvisited_outcomes():
@@ -88,7 +102,6 @@ def _settle(visits: Visits, verdicts: Iterable[tuple[int, Verdict]]) -> Array:
         if verdict.is_broken:
             outcomes[number] = CODE[Outcome.BROKEN]
             flags[number] |= Flag.SOFT_404.value
-            visits.drop_links(number)
         elif not verdict.target:
             record = journal.read(int(records[number]))
             reason = "; ".join(filter(None, [reason, record.visit.reason]))
@@ -100,20 +113,34 @@ def _settle(visits: Visits, verdicts: Iterable[tuple[int, Verdict]]) -> Array:
     return rows
 
 
-def _large_columns(visits: Visits, titles: Ints, order: Ints, row_of: Ints) -> Iterator[Column]:
+def _large_columns(
+    visits: Visits, titles: Ints, previous_rows: Ints, order: Ints, row_of: Ints
+) -> Iterator[Column]:
     """Each is made when the one before it has been written and freed."""
     yield "title", visits.titles.finish(titles).take(titles)
-    starts, targets = visits.frontier.links.take(order)
-    for part in chunks(len(targets)):
-        targets[part] = row_of[targets[part]]
-    yield "link_starts", starts
-    yield "link_targets", targets
-    del starts, targets
-    anchors = visits.anchors.take(order)[1]
-    texts = visits.anchor_texts.finish(anchors)
+    del titles
+    for name, lists in (
+        ("unfollowed", visits.frontier.unfollowed),
+        ("link", visits.frontier.links),
+    ):
+        starts, targets = lists.take(order)
+        for part in chunks(len(targets)):
+            targets[part] = row_of[targets[part]]
+        yield f"{name}_starts", starts
+        yield f"{name}_targets", targets
+    counts = np.diff(starts).astype(np.int32)
+    del starts, targets, row_of
+    _release(len(order))
+    anchors, texts = visits.take_anchors(order, previous_rows, counts)
     yield "link_anchors", anchors
     del anchors
+    _release(len(order))
     yield "anchors", texts
+
+
+def _release(urls: int) -> None:
+    if urls >= _MANY_URLS:
+        release_memory()
 
 
 def new_table(urls: Strings, journal: Journal, **columns: Any) -> UrlTable:

@@ -1,14 +1,16 @@
 """What the URL table needs of a crawl's visits, in arrays. All else stays in the journal."""
 
 import struct
+from array import array
 from collections.abc import Iterator
 
 import numpy as np
 
 from crawler.frontier import Frontier
 from rankworker.crawling.journal import Journal, JournalRecord
+from rankworker.crawling.previous_links import PreviousLinks, previous_anchors
 from rankworker.crawling.text_pool import TextPool
-from webcore.arrays import Array
+from webcore.arrays import Array, Ints, Strings
 from webcore.interning import IntLists
 from webcore.records import Links, Visit
 from webcore.tables import CODE, NONE, Flag
@@ -18,12 +20,15 @@ _FIELDS = {
     "digest": "Q",
     "title": "i",
     "reason": "i",
+    "previous_row": "i",  # where the previous table has the anchors, or NONE
     "status": "H",
     "outcome": "B",
     "flags": "B",
+    "has_plain_links": "B",
 }
 _ROW = struct.Struct("=" + "".join(_FIELDS.values()))
-_UNVISITED = _ROW.pack(NONE, 0, 0, 0, 0, 0, 0)
+_DTYPE = np.dtype(list(_FIELDS.items()))
+_UNVISITED = _ROW.pack(NONE, 0, 0, 0, NONE, 0, 0, 0, 0)
 _BLOCK = 256  # rows that are added at a time
 _CACHED_ANCHORS, _CACHED_TEXTS = 20_000, 2000
 
@@ -31,11 +36,14 @@ _CACHED_ANCHORS, _CACHED_TEXTS = 20_000, 2000
 class Visits:
     """A row for each URL of the frontier. A URL that was not visited has the record NONE."""
 
-    def __init__(self, frontier: Frontier, journal: Journal) -> None:
-        self.frontier, self.journal = frontier, journal
+    def __init__(
+        self, frontier: Frontier, journal: Journal, previous: PreviousLinks | None = None
+    ) -> None:
+        self.frontier, self.journal, self._previous = frontier, journal, previous
+        self._previous_folder = previous.folder if previous else None
         folder = journal.path.parent
-        self.anchors = IntLists()  # parallel to the frontier's links
-        self.anchor_texts = TextPool(folder, _CACHED_ANCHORS)
+        self._anchors = IntLists()  # parallel to the frontier's links, unless those were reused
+        self._anchor_texts = TextPool(folder, _CACHED_ANCHORS)
         self.titles, self.reasons = (TextPool(folder, _CACHED_TEXTS) for _ in range(2))
         for pool in (self.titles, self.reasons):
             pool.number("")  # it is number 0
@@ -43,10 +51,15 @@ class Visits:
 
     def add(self, record: JournalRecord) -> None:
         """Note a visit, and give it to the frontier."""
-        visit, (title, links) = record.visit, record.outline()
-        number, followed = self.frontier.record(visit, links)
-        if followed is not None:
-            self.anchors[number] = self.anchor_texts.numbers(followed.anchors)
+        visit, frontier, previous = record.visit, self.frontier, self._previous
+        row = previous.row_of(record) if previous else NONE
+        if previous and row != NONE:
+            title, is_plain = previous.title(row), True
+            number = frontier.record_numbers(visit, *previous.targets(row, frontier.numbers))
+        else:
+            title, links = record.outline()
+            number, anchors, is_plain = frontier.record(visit, links)
+            self._anchors[number] = self._anchor_texts.numbers(anchors)
         if number * _ROW.size >= len(self._rows):
             self._grow(number + _BLOCK)
         outcome, reason = self.frontier.outcome_of(visit)
@@ -57,9 +70,11 @@ class Visits:
             int.from_bytes(visit.digest[:8]),
             self.titles.number(title),
             self.reasons.number(reason),
+            row,
             visit.status,
             CODE[outcome],
             flags_of(visit),
+            is_plain,
         )
 
     def record(self, number: int) -> JournalRecord | None:
@@ -74,32 +89,61 @@ class Visits:
                 yield number, record
 
     def drop_links(self, number: int) -> None:
-        self.frontier.links[number] = self.anchors[number] = ()
+        self._replace_anchors(number, [])
+        self.frontier.links[number] = array("i")
 
     def take_links(self, number: int) -> Links:
         """Remove and return a page's links, once the crawl has ended."""
-        has_links = len(self.frontier.links[number]) > 0
+        links = self._followed(number)
         self.drop_links(number)
-        if has_links and (record := self.record(number)) and (links := record.outline()[1]):
-            followed = self.frontier.followed(record.visit.url, links)[0]
-            return Links(followed.urls, followed.anchors)
-        return Links()
+        return Links(links.urls, links.anchors)
 
     def absorb(self, url: str, links: Links, depth: int, in_sitemap: bool) -> None:
         """Give a page what its duplicate on another shard had, once the crawl has ended."""
-        number = self.frontier.absorb(url, links.urls, depth, in_sitemap)
-        self.anchors[number] = [*self.anchors[number], *self.anchor_texts.numbers(links.anchors)]
+        number = self.frontier.numbers[url]
+        if self._row(number)["has_plain_links"]:
+            self._replace_anchors(number, self._followed(number).anchors)
+        self.frontier.absorb(url, links.urls, depth, in_sitemap)
+        self._anchors[number] += self._anchor_texts.numbers(links.anchors)
 
     def take_rows(self) -> Array:
         """Remove the rows, and return them as a structured array."""
         size = len(self.frontier.urls)
         self._grow(size)
-        rows, self._rows = self._rows, bytearray()
-        return np.frombuffer(rows, list(_FIELDS.items()), size)
+        rows, self._rows, self._previous = self._rows, bytearray(), None
+        return np.frombuffer(rows, _DTYPE, size)
+
+    def take_anchors(self, order: Ints, previous_rows: Ints, counts: Ints) -> tuple[Ints, Strings]:
+        """The anchors of the URLs in `order`, each with `counts` links; and the anchors' texts."""
+        anchors, is_reused = self._anchors.take(order)[1], previous_rows != NONE
+        if self._previous_folder and is_reused.any():
+            old = previous_anchors(
+                self._previous_folder, previous_rows[is_reused], self._anchor_texts
+            )
+            is_old = np.repeat(is_reused, counts)
+            new, anchors = anchors, np.empty(len(is_old), np.int32)
+            anchors[is_old], anchors[~is_old] = old, new
+            del old, new, is_old
+        return anchors, self._anchor_texts.finish(anchors)
 
     def close(self) -> None:
-        for pool in (self.anchor_texts, self.titles, self.reasons):
+        for pool in (self._anchor_texts, self.titles, self.reasons):
             pool.close()
+
+    def _followed(self, number: int) -> Links:
+        record = self.record(number)
+        links = record.outline()[1] if record else None
+        return self.frontier.followed(record.visit.url, links)[0] if record and links else Links()
+
+    def _replace_anchors(self, number: int, texts: list[str]) -> None:
+        self._anchors[number] = self._anchor_texts.numbers(texts)
+        row = self._row(number)
+        row["previous_row"], row["has_plain_links"] = NONE, False
+
+    def _row(self, number: int) -> Array:
+        """A view. The rows cannot grow while it lasts."""
+        self._grow(number + 1)
+        return np.frombuffer(self._rows, _DTYPE, 1, number * _ROW.size)
 
     def _grow(self, size: int) -> None:
         self._rows += _UNVISITED * (size - len(self._rows) // _ROW.size)

@@ -1,6 +1,7 @@
 """The compact collections against Python's own."""
 
 import random
+from array import array
 from collections import Counter
 
 import numpy as np
@@ -49,7 +50,8 @@ def test_counts():
 def test_lists_are_set_in_any_order_and_taken_in_another():
     rng, lists, expected = random.Random(0), IntLists(), {}
     for number in rng.choices(range(600), k=500):
-        lists[number] = expected[number] = rng.sample(range(10**6), rng.randrange(5))
+        expected[number] = rng.sample(range(10**6), rng.randrange(5))
+        lists[number] = array("i", expected[number])
     order = rng.sample(range(1000), 1000)
     assert [list(lists[n]) for n in order] == [expected.get(n, []) for n in order]
     starts, values = lists.take(np.array(order))
