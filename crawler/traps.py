@@ -26,8 +26,9 @@ _SHOWN = 200
 _FOUR_DIGITS = re.compile(r"\d{4}")
 
 _CALENDAR = re.compile(
-    r"calend|kalend|scheduler|(?<![a-z])(?:i?cal|events?|schedules?|bookings?)(?![a-z])", re.I
+    r"calend|kalend|scheduler|(?<![a-z])(?:i?cal|events?|schedules?|bookings?)(?![a-z])"
 )
+_CALENDAR_STEM = re.compile("cal|kalend|event|schedule|booking")  # a quicker, looser test
 _YEAR, _MONTH, _DAY = r"[12]\d{3}", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])"
 _DATE = re.compile(
     rf"(?<!\d)(?:({_YEAR})(?:[-/]|%2F){_MONTH}(?:(?:[-/]|%2F){_DAY})?"
@@ -121,7 +122,7 @@ class Traps:
 
     def _calendar(self, host: str, rest: str) -> str | None:
         """Detect calendars. URLs share a pattern if they differ in nothing but their dates."""
-        if _CALENDAR.search(rest):
+        if _names_calendar(rest):
             shape = _CALENDAR_PARAMETER.sub(r"\1{date}", _CALENDAR_DATE.sub("{date}", rest))
             shape = _DATE.sub("{date}", shape)
         elif _FOUR_DIGITS.search(rest) and any(
@@ -162,10 +163,14 @@ class Traps:
         return self._count(f"combinations of parameters: {place}?...", allowance)
 
 
+def _names_calendar(text: str) -> bool:
+    return bool(_CALENDAR_STEM.search(lower := text.lower()) and _CALENDAR.search(lower))
+
+
 def is_calendar_view(url: str) -> bool:
     """Whether the URL names a calendar and a date, and not one event on that date."""
     rest = url[url.index("/", 8) :]
-    if not _CALENDAR.search(rest):
+    if not _names_calendar(rest):
         return False
     shape = _CALENDAR_PARAMETER.sub(r"\1{date}", _DATE.sub("{date}", rest))
     return bool(_VIEW.search(shape)) and not _EVENT_ID.search(rest)

@@ -56,6 +56,11 @@ def unpair(keys: Array) -> tuple[Array, Array]:
     return halves[1::2], halves[::2]
 
 
+def is_repeated(values: Array) -> Mask:
+    ordered = np.sort(values)
+    return np.isin(values, ordered[1:][ordered[1:] == ordered[:-1]])
+
+
 def take_runs(values: Array, begins: Ints, lengths: Ints) -> Array:
     """`values[spans(begins, lengths)]`, with no position kept for each value."""
     taken = np.empty(lengths.sum(), values.dtype)
@@ -90,6 +95,10 @@ class Strings(Sequence[str]):
     def take(self, rows: Ints) -> Self:
         lengths = self.starts[1:][rows] - self.starts[:-1][rows]
         return type(self)(take_runs(self.data, self.starts[rows], lengths), starts_of(lengths))
+
+    def texts(self, rows: Ints) -> list[str]:
+        bounds = zip(self.starts[rows].tolist(), self.starts[rows + 1].tolist(), strict=True)
+        return [self._data[begin:end].tobytes().decode() for begin, end in bounds]
 
     def argsort(self) -> Ints:
         """The rows in the order of their texts, which must hold no NUL."""

@@ -10,6 +10,7 @@ import struct
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -27,7 +28,31 @@ _STARTS = ".starts"
 _CHUNK_SHIFT = 18  # 256 KiB
 _CHUNK = 1 << _CHUNK_SHIFT
 
-Column = tuple[str, Array | Strings]
+
+class Pieces(NamedTuple):
+    """An array that is too large to hold. It is compressed as it comes, and read back whole."""
+
+    dtype: np.dtype[Any]
+    length: int
+    pieces: Iterable[bytes]
+
+    def compress(self) -> bytearray:
+        size = self.length * self.dtype.itemsize
+        data, compressor = bytearray(), zstandard.ZstdCompressor(level=1).compressobj(size)
+        for piece in self.pieces:
+            data += compressor.compress(piece)
+        data += compressor.flush()
+        return data
+
+
+class StringPieces(NamedTuple):
+    """The two arrays of `Strings`."""
+
+    data: Pieces
+    starts: Pieces
+
+
+Column = tuple[str, Array | Strings | StringPieces]
 
 
 class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -49,19 +74,25 @@ def write_columns(
     with replacing(path) as file:
         for name, array in _flatten(columns.items() if isinstance(columns, Mapping) else columns):
             check_cancelled()
-            compressed = name.removesuffix(_STARTS) in compress
-            raw = np.ascontiguousarray(array).view(np.uint8).data
-            data = zstandard.compress(raw, 1) if compressed else raw
+            compressed = isinstance(array, Pieces) or name.removesuffix(_STARTS) in compress
+            data = _stored(array, compressed)
             file.write(bytes(-file.tell() % _ALIGNMENT))
             *chunks, checksum = _running_checksums(data)
             directory[name] = _Entry(
                 array.dtype.str, file.tell(), len(data), checksum, compressed, chunks
             )
             file.write(data)
-            del array, raw, data  # before the next is made
+            del array, data  # before the next is made
         listing = msgspec.json.encode(directory)
         file.write(listing)
         file.write(_FOOTER.pack(len(listing), zlib.crc32(listing), FORMAT_VERSION, _MAGIC))
+
+
+def _stored(array: Array | Pieces, compressed: bool) -> bytes | memoryview:
+    if isinstance(array, Pieces):
+        return memoryview(array.compress())
+    raw = np.ascontiguousarray(array).view(np.uint8).data
+    return zstandard.compress(raw, 1) if compressed else raw
 
 
 def _running_checksums(data: bytes | memoryview) -> Iterator[int]:
@@ -70,9 +101,9 @@ def _running_checksums(data: bytes | memoryview) -> Iterator[int]:
         yield (checksum := zlib.crc32(view[start : start + _CHUNK], checksum))
 
 
-def _flatten(columns: Iterable[Column]) -> Iterator[tuple[str, Array]]:
+def _flatten(columns: Iterable[Column]) -> Iterator[tuple[str, Array | Pieces]]:
     for name, column in columns:
-        if isinstance(column, Strings):
+        if isinstance(column, Strings | StringPieces):
             yield name, column.data
             yield name + _STARTS, column.starts
         else:

@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 
+import numpy as np
 from msgspec import Struct
 
 from crawler.classification.profiles import MIN_TEMPLATE_PAGES, Identity, SitePage, Verdict, key_of
 from crawler.classification.wording import PRINT_WORDS, title_parts
 from crawler.variants import is_print_view, is_sorted_view, loose_key
+from webcore.arrays import is_repeated
 from webcore.records import MAX_REDIRECTS, Role
 from webcore.urls import document_key, host_key, is_document, naming_order, path_of, twin_key
 
@@ -24,7 +27,7 @@ _NUMBER = re.compile(r"\d{1,9}")
 _WORD = re.compile(r"\w+")
 
 
-class Fingerprint(Struct, frozen=True, array_like=True):
+class Fingerprint(Struct, frozen=True, array_like=True, gc=False):
     """A page or a document, as far as other domains need to know it."""
 
     identity: Identity
@@ -137,6 +140,22 @@ def fingerprint(page: SitePage, domain: int) -> Fingerprint | None:
     return Fingerprint(page.identity, domain, page.own_key, key_of(page.title))
 
 
+def possible_duplicates(read: Callable[[], Iterable[Fingerprint]]) -> list[Fingerprint]:
+    """All that `duplicates_across_sites` needs of those that each call of `read` gives.
+
+    They are the few whose text is repeated, and the pages that those name as canonical.
+    """
+    is_shared = is_repeated(np.fromiter((each.text for each in read()), np.uint64))
+    if not is_shared.any():
+        return []
+    named = {document_key(each.identity.canonical) for each in compress(read(), is_shared.data)}
+    return [
+        each
+        for each, has_copy in zip(read(), is_shared.data, strict=True)
+        if has_copy or document_key(each.identity.url) in named
+    ]
+
+
 def duplicates_across_sites(fingerprints: Sequence[Fingerprint]) -> list[Verdict]:
     """Equal documents anywhere, and pages that another domain has too. Every root stays."""
     ordered = sorted(fingerprints, key=lambda each: each.identity.url)
@@ -171,7 +190,7 @@ def _content_key(page: SitePage) -> int:
     content = [n for n in page.own if page.roles[n] != Role.MARGIN]
     if page.count_words(content) * 2 < page.own_words:
         content = page.own
-    return page.key_of_blocks(sorted(page.keys[n] for n in content))
+    return page.key_of_blocks(sorted(map(page.keys.__getitem__, content)))
 
 
 def _titles_agree(a: SitePage, b: SitePage) -> bool:

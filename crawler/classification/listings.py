@@ -60,6 +60,9 @@ class _Teasers(NamedTuple):
         return {*self.titles, *self.summaries, *self.quoted}
 
 
+_NO_TEASERS = _Teasers([], [], {})  # most pages share it
+
+
 def listings(pages: Sequence[SitePage]) -> Iterator[Verdict]:
     named: dict[int, list[SitePage]] = defaultdict(list)
     for page in pages:
@@ -68,12 +71,15 @@ def listings(pages: Sequence[SitePage]) -> Iterator[Verdict]:
     teasers = {page.url: _teasers(page, named) for page in pages}
     kinds = {page.url: kind for page in pages if (kind := _claimed_kind(page, teasers[page.url]))}
     sections = set(_sections(pages, kinds, named))
+    listed = {opening for page in pages if page.url in kinds for opening in page.openings}
     found_elsewhere = {
-        page.openings[n]
-        for page in pages
+        opening
+        for page in (pages if listed else ())
         if page.url not in kinds and not page.identity.noindex
-        for n in page.distinct
-        if n not in teasers[page.url].quoted
+        for n, opening in zip(
+            page.distinct, map(page.openings.__getitem__, page.distinct), strict=True
+        )
+        if opening in listed and n not in teasers[page.url].quoted
     }
     archives = {
         page.url
@@ -96,11 +102,11 @@ def _teasers(page: SitePage, named: dict[int, list[SitePage]]) -> _Teasers:
     distinct, headings = set(page.distinct), set(page.profile.headings)
     sources: list[SitePage] = []  # the pages that the last title names
     title, blocks_left, words_left = 0, 0, 0
-    labels = page.profile.labels
+    labels, keys, openings = page.profile.labels, page.keys, page.openings
     for n, role in enumerate(page.roles):
         if role > Role.LINK:
             continue
-        key = labels.get(n, page.keys[n])
+        key = labels.get(n, keys[n])
         is_link = (role == Role.LINK or n in labels) and key not in own_names
         if is_link and key in named and (n in distinct or n in headings):
             found.titles.append(n)
@@ -111,7 +117,7 @@ def _teasers(page: SitePage, named: dict[int, list[SitePage]]) -> _Teasers:
         elif n == page.headline:
             sources, blocks_left = [], 0
         elif n in distinct and (
-            source := next((s for s in sources if s.has_opening(page.openings[n])), None)
+            source := next((s for s in sources if s.has_opening(openings[n])), None)
         ):
             found.quoted[n] = source
             if page.words[n] >= _SENTENCE_WORDS:
@@ -121,7 +127,7 @@ def _teasers(page: SitePage, named: dict[int, list[SitePage]]) -> _Teasers:
             blocks_left, words_left = blocks_left - 1, words_left - page.words[n]
         else:
             blocks_left = 0
-    return found
+    return found if found.titles else _NO_TEASERS
 
 
 def _claimed_kind(page: SitePage, teasers: _Teasers) -> str:

@@ -4,16 +4,18 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
+import numpy as np
 from msgspec import Struct
 
 from crawler.classification.wording import COUNTER, PRINT_CONTROL, Says, says, title_parts
 from crawler.variants import is_print_view
+from webcore.arrays import Array
 from webcore.records import Hint, Markup, Page, Role, Visit
 from webcore.urls import origin, path_of
 
@@ -30,7 +32,7 @@ _DATE_WORDS = 5
 _DIGIT = re.compile(r"\d")
 
 
-class Identity(Struct, frozen=True, array_like=True):
+class Identity(Struct, frozen=True, array_like=True, gc=False):
     """What decides which of several duplicates stands for them all."""
 
     url: str
@@ -41,7 +43,7 @@ class Identity(Struct, frozen=True, array_like=True):
     noindex: bool = False
 
 
-class Profile(Struct, frozen=True, array_like=True):
+class Profile(Struct, frozen=True, array_like=True, gc=False):
     """One page, small enough to send to another shard. The arrays have an item for each block."""
 
     identity: Identity
@@ -144,15 +146,43 @@ class Verdict(NamedTuple):
 class SitePage:
     """A profile, seen against the template of its site."""
 
+    __slots__ = (
+        "_quotable",
+        "distinct",
+        "headline",
+        "hints",
+        "identity",
+        "own_key",
+        "own_words",
+        "profile",
+        "roles",
+        "says",
+        "template",
+        "title",
+        "url",
+        "words",
+    )
+
     def __init__(self, profile: Profile, template: "Template") -> None:
         self.profile, self.template = profile, template
         self.identity, self.url, self.title = profile.identity, profile.identity.url, profile.title
         self.hints, self.says = Hint(profile.hints), Says(profile.says)
-        self.keys = memoryview(profile.keys).cast("Q")
-        self.openings = memoryview(profile.openings).cast("I")
         self.roles, self.words = profile.roles, profile.words
         self.distinct = array("i", template.distinct_blocks(self.keys, self.roles))
         self.own_words = self.count_words(self.distinct)
+        self.own_key = self.key_of_blocks(map(self.keys.__getitem__, self.own))
+        distinct = set(self.distinct)
+        headings = (n for n in profile.headings if n in distinct and self.roles[n] != Role.LINK)
+        self.headline = next(headings, None)  # the position of its first heading that is no link
+        self._quotable: bytes | None = None
+
+    @property
+    def keys(self) -> Sequence[int]:
+        return memoryview(self.profile.keys).cast("Q")  # kept, it would be 300 bytes a page
+
+    @property
+    def openings(self) -> Sequence[int]:
+        return memoryview(self.profile.openings).cast("I")
 
     def count_words(self, positions: Iterable[int]) -> int:
         return sum(map(self.words.__getitem__, positions))
@@ -171,28 +201,16 @@ class SitePage:
             distinct.update(n for n in range(inner[0], inner[-1]) if self.roles[n] == Role.CONTENT)
         return sorted(distinct)
 
-    @cached_property
-    def own_key(self) -> int:
-        return self.key_of_blocks(self.keys[n] for n in self.own)
-
     def key_of_blocks(self, keys: Iterable[int]) -> int:
         """With next to no text, it is the images that tell pages apart."""
         unseen = [self.profile.unseen] * (self.own_words < _FEW_WORDS)
         return int.from_bytes(blake2b(array("Q", [*keys, *unseen]), digest_size=8).digest())
 
-    @cached_property
-    def headline(self) -> int | None:
-        """The position of its first heading that is no link."""
-        distinct = set(self.distinct)
-        own = (n for n in self.profile.headings if n in distinct and self.roles[n] != Role.LINK)
-        return next(own, None)
-
-    @cached_property
-    def _quotable(self) -> bytes:
-        return array("I", (self.openings[n] for n in self.distinct if self.words[n] > 1)).tobytes()
-
     def has_opening(self, opening: int) -> bool:
         """Whether one of its own blocks begins like that."""
+        if self._quotable is None:
+            quotable = (n for n in self.distinct if self.words[n] > 1)
+            self._quotable = array("I", map(self.openings.__getitem__, quotable)).tobytes()
         return array("I", [opening]).tobytes() in self._quotable
 
     @property
@@ -216,9 +234,11 @@ class Template:
             mark = max(prose, key=each.words.__getitem__, default=None) if first is None else first
             key = 0 if mark is None else memoryview(each.keys).cast("Q")[mark]
             groups.setdefault((each.title, key), []).append(each)
-        self.pages_with: Counter[int] = Counter()
+        keys = array("Q")
         for group in groups.values():
-            self.pages_with.update({k for each in group for k in memoryview(each.keys).cast("Q")})
+            keys.extend({k for each in group for k in memoryview(each.keys).cast("Q")})
+        # Rarer blocks, which are nearly all, count as on no page.
+        self.pages_with = _frequent(np.frombuffer(keys, np.uint64), MIN_TEMPLATE_PAGES)
         self._most = [
             max(MIN_TEMPLATE_PAGES - 1, TEMPLATE_SHARE[role] * len(groups))
             if role in TEMPLATE_SHARE
@@ -228,4 +248,13 @@ class Template:
 
     def distinct_blocks(self, keys: Sequence[int], roles: bytes) -> list[int]:
         counts, most = self.pages_with, self._most
-        return [n for n, key in enumerate(keys) if counts[key] <= most[roles[n]]]
+        return [n for n, key in enumerate(keys) if counts.get(key, 0) <= most[roles[n]]]
+
+
+def _frequent(keys: Array, least: int) -> Counter[int]:
+    """The counts of the keys that occur at least so often. It sorts `keys`."""
+    keys.sort()
+    later = keys[least - 1 :]
+    frequent = np.unique(later[later == keys[: len(later)]])
+    counts = np.searchsorted(keys, frequent, "right") - np.searchsorted(keys, frequent)
+    return Counter(dict(zip(frequent.tolist(), counts.tolist(), strict=True)))

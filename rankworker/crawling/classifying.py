@@ -8,19 +8,24 @@ A duplicate's links finally move to the shard of the page that stands for it.
 from asyncio import to_thread
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from crawler.classification.duplicates import Fingerprint, duplicates_across_sites
+from crawler.classification.duplicates import (
+    Fingerprint,
+    duplicates_across_sites,
+    possible_duplicates,
+)
 from crawler.classification.errors import is_error_address
 from crawler.classification.profiles import Identity, Profile, Verdict, profile
 from crawler.classification.site import classify_site
 from rankworker.crawling.journal import JournalRecord
 from rankworker.crawling.mailbox import Mailbox
 from rankworker.crawling.visits import Visits
+from webcore.interning import chunks
 from webcore.plan import Router
 from webcore.records import Links, Outcome, Page, Visit
 from webcore.scope import folder_of
@@ -40,7 +45,7 @@ class _ShardPages(Struct):
 
 class _SiteVerdicts(Struct):
     verdicts: list[Verdict] = []
-    fingerprints: list[Fingerprint] = []
+    fingerprints: list[bytes] = []  # lists of them, packed: one shard gets those of all domains
 
 
 class _ShardVerdicts(Struct):
@@ -72,16 +77,19 @@ class Classification:
             return []
         self._number = router.domain_of[self.shard]
         self._domain, siblings = router.plan.domains[self._number], router.shards_of(self._number)
-        mailbox.send(siblings[0], await to_thread(self._own_pages))
+        parts = [await to_thread(self._own_pages)]
         if self.shard == siblings[0]:
-            parts = [await mailbox.receive(shard, _ShardPages) for shard in siblings]
+            parts += [await mailbox.receive(shard, _ShardPages) for shard in siblings[1:]]
             mailbox.send(0, await self._classify_site(parts))
-            del parts
+        else:
+            mailbox.send(siblings[0], parts[0])
+        del parts
         if self.shard == 0:
             firsts = (router.shards_of(n)[0] for n in range(len(router.plan.domains)))
             sites = [await mailbox.receive(shard, _SiteVerdicts) for shard in firsts]
             for shard, verdicts in enumerate(await to_thread(_distribute, router, sites)):
                 mailbox.send(shard, verdicts)
+            del sites
         own = await mailbox.receive(0, _ShardVerdicts)
         await self._move_links(own)
         return own.verdicts
@@ -123,7 +131,9 @@ class Classification:
         verdicts, fingerprints = await to_thread(
             classify_site, self._domain, self._number, profiles, probes, redirects, unfetched
         )
-        return _SiteVerdicts(verdicts, fingerprints + [d for p in parts for d in p.documents])
+        fingerprints += (each for part in parts for each in part.documents)
+        packed = [msgpack.encode(fingerprints[part]) for part in chunks(len(fingerprints), 1000)]
+        return _SiteVerdicts(verdicts, packed)
 
     async def _probe(self, profiles: Sequence[Profile]) -> list[Profile]:
         """Ask each host for an address that cannot exist, beside the first page found there."""
@@ -166,7 +176,12 @@ def _page(record: JournalRecord) -> Page:
 
 def _distribute(router: Router, sites: Sequence[_SiteVerdicts]) -> list[_ShardVerdicts]:
     """Each shard's verdicts, in which every target is a node."""
-    across = duplicates_across_sites([each for site in sites for each in site.fingerprints])
+
+    def fingerprints() -> Iterator[Fingerprint]:
+        for packed in (each for site in sites for each in site.fingerprints):
+            yield from msgpack.decode(packed, type=list[Fingerprint])
+
+    across = duplicates_across_sites(possible_duplicates(fingerprints))
     verdicts = {each.url: each for each in (*(v for s in sites for v in s.verdicts), *across)}
     shards = [_ShardVerdicts() for _ in router.shard_names]
     for verdict in verdicts.values():

@@ -88,13 +88,13 @@ def previous_anchors(folder: Path, rows: Ints, pool: TextPool) -> Array:
     starts = table.link_starts
     anchors = take_runs(table.link_anchors, starts[rows], starts[rows + 1] - starts[rows])
     del table, starts
-    texts = UrlTable.open(folder).anchors
-    numbers = np.zeros(len(texts), np.int32)
+    anchor_texts = UrlTable.open(folder).anchors
+    numbers = np.zeros(len(anchor_texts), np.int32)
     for part in chunks(len(anchors)):
         numbers[anchors[part]] = 1  # marks those that are used
     for part in chunks(len(numbers), 10_000):
         used = np.flatnonzero(numbers[part]) + part.start
-        numbers[used] = pool.numbers(list(map(texts.__getitem__, used.tolist())))
+        numbers[used] = pool.numbers(anchor_texts.texts(used))
     for part in chunks(len(anchors)):
         anchors[part] = numbers[anchors[part]]
     return anchors

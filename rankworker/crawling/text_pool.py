@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import compress, count
+from itertools import accumulate, chain, compress, count
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import msgpack
 
 from webcore.arrays import Ints, Strings
+from webcore.columns import Pieces, StringPieces
 from webcore.files import naming_failures
 from webcore.interning import chunks, int_array
 
@@ -41,23 +42,38 @@ class TextPool:
             self._store()
         return int_array(map(self._latest.__getitem__, texts), len(texts))
 
-    def finish(self, numbers: Ints) -> Strings:
+    def finish(self, numbers: Ints) -> StringPieces:
         """Each distinct text once. `numbers` are changed in place, to positions among those."""
         first = self._first_numbers()
         is_first = first == np.arange(len(first), dtype=np.int32)
         positions = np.cumsum(is_first, dtype=np.int32)
         for part in chunks(len(numbers)):
             numbers[part] = positions[first[numbers[part]]] - 1
+
+        def batches() -> Iterator[tuple[bytes, Ints]]:
+            for part, texts in self._batches():
+                kept = list(compress(texts, is_first[part].data))
+                data = (joined := "".join(kept)).encode()
+                sized = kept if len(data) == len(joined) else map(str.encode, kept)
+                yield data, np.fromiter(map(len, sized), np.int32, len(kept))
+
         del first, positions
-        data, starts, row = bytearray(), np.zeros(np.count_nonzero(is_first) + 1, np.int64), 1
-        for part, texts in self._batches():
-            encoded = list(map(str.encode, compress(texts, is_first[part].data)))
-            lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-            starts[row : row + len(encoded)] = len(data) + np.cumsum(lengths)
-            data += b"".join(encoded)
-            row += len(encoded)
+        lengths = [each for _, each in batches()]
+        ends = list(accumulate((int(each.sum()) for each in lengths), initial=0))
+        starts = (
+            (np.cumsum(each, dtype=np.int64) + end).tobytes()
+            for each, end in zip(lengths, ends, strict=False)
+        )
+        return StringPieces(
+            Pieces(np.dtype(np.uint8), ends[-1], (data for data, _ in batches())),
+            Pieces(np.dtype(np.int64), sum(map(len, lengths)) + 1, chain([bytes(8)], starts)),
+        )
+
+    def column(self, numbers: Ints) -> Strings:
+        """The text of each number, in memory. It changes `numbers`, and closes the pool."""
+        data, starts = (np.frombuffer(b"".join(p.pieces), p.dtype) for p in self.finish(numbers))
         self.close()
-        return Strings(np.frombuffer(data, np.uint8), starts)
+        return Strings(data, starts).take(numbers)
 
     def close(self) -> None:
         self._latest.clear()

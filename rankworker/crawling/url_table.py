@@ -12,7 +12,7 @@ from rankworker.crawling.classifying import without_blocks
 from rankworker.crawling.compaction import save_crawl
 from rankworker.crawling.journal import Journal
 from rankworker.crawling.visits import Visits, flags_of
-from webcore.arrays import Array, Ints, Mask, Strings
+from webcore.arrays import Array, Ints, Strings, is_repeated
 from webcore.columns import Column
 from webcore.interning import chunks
 from webcore.memory import release_memory
@@ -72,7 +72,7 @@ def _build_table(visits: Visits, router: Router, verdicts: Sequence[Verdict]) ->
         owner=owners,
         domain=np.array([*router.domain_of, NONE], np.int32)[owners],
         outcome=rows["outcome"][order],
-        reason=visits.reasons.finish(reasons).take(reasons),
+        reason=visits.reasons.column(reasons),
         depth=depths[order],
         has_plain_links=rows["has_plain_links"][order],
         link_rules=np.array(visits.frontier.link_rules, np.int64),
@@ -117,7 +117,7 @@ def _large_columns(
     visits: Visits, titles: Ints, previous_rows: Ints, order: Ints, row_of: Ints
 ) -> Iterator[Column]:
     """Each is made when the one before it has been written and freed."""
-    yield "title", visits.titles.finish(titles).take(titles)
+    yield "title", visits.titles.column(titles)
     del titles
     for name, lists in (
         ("unfollowed", visits.frontier.unfollowed),
@@ -167,19 +167,14 @@ def set_visit(table: UrlTable, row: int, visit: Visit, offset: int, target_row: 
 def merge_duplicates(table: UrlTable) -> None:
     """Leave one row of each set of duplicates a node, and point the others (TWIN) at it."""
     pages = np.flatnonzero(table.outcome == CODE[Outcome.PAGE])
-    digests = {row: table.digest[row] for row in pages[_is_repeated(table.digest[pages])].tolist()}
+    digests = {row: table.digest[row] for row in pages[is_repeated(table.digest[pages])].tolist()}
     documents = np.flatnonzero(table.outcome == CODE[Outcome.DOCUMENT])
     keys = np.fromiter((hash(document_key(table.url[row])) for row in documents.data), np.int64)
-    documents = documents[_is_repeated(keys)]
+    documents = documents[is_repeated(keys)]
     rows = {table.url[row]: row for row in [*digests, *documents.tolist()]}
     for url, name in representatives({url: digests.get(row) for url, row in rows.items()}).items():
         if url != name:
             _merge(table, rows[url], rows[name])
-
-
-def _is_repeated(values: Array) -> Mask:
-    ordered = np.sort(values)
-    return np.isin(values, ordered[1:][ordered[1:] == ordered[:-1]])
 
 
 def _merge(table: UrlTable, row: int, node: int) -> None:

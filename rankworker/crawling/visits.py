@@ -10,7 +10,8 @@ from crawler.frontier import Frontier
 from rankworker.crawling.journal import Journal, JournalRecord
 from rankworker.crawling.previous_links import PreviousLinks, previous_anchors
 from rankworker.crawling.text_pool import TextPool
-from webcore.arrays import Array, Ints, Strings
+from webcore.arrays import Array, Ints
+from webcore.columns import StringPieces
 from webcore.interning import IntLists
 from webcore.records import Links, Visit
 from webcore.tables import CODE, NONE, Flag
@@ -113,7 +114,9 @@ class Visits:
         rows, self._rows, self._previous = self._rows, bytearray(), None
         return np.frombuffer(rows, _DTYPE, size)
 
-    def take_anchors(self, order: Ints, previous_rows: Ints, counts: Ints) -> tuple[Ints, Strings]:
+    def take_anchors(
+        self, order: Ints, previous_rows: Ints, counts: Ints
+    ) -> tuple[Ints, StringPieces]:
         """The anchors of the URLs in `order`, each with `counts` links; and the anchors' texts."""
         anchors, is_reused = self._anchors.take(order)[1], previous_rows != NONE
         if self._previous_folder and is_reused.any():

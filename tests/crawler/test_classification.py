@@ -6,6 +6,11 @@ from types import SimpleNamespace
 import pytest
 from multidict import CIMultiDict
 
+from crawler.classification.duplicates import (
+    Fingerprint,
+    duplicates_across_sites,
+    possible_duplicates,
+)
 from crawler.classification.profiles import Identity, profile
 from crawler.classification.site import classify_site
 from crawler.extraction.content import Content, extract
@@ -281,3 +286,18 @@ def test_a_profile_and_a_table_of_short_entries_are_no_archives():
 def test_only_the_days_of_a_month_are_passed_over(shape, numbers, are_days):
     urls = [HOST + shape.format(n) for n in numbers]
     assert bool(rearrangements(urls[0], urls[1:])) == are_days
+
+
+def test_other_domains_need_only_the_possible_duplicates():
+    urls = [
+        f"{s}://{host}.test/{n}" for s in ("http", "https") for host in "abc" for n in range(10)
+    ]
+    for seed in range(50):
+        rng = random.Random(seed)
+        pages = [
+            Fingerprint(Identity(url, rng.choice(urls)), ord(url[-8]), rng.randrange(40), 0)
+            for url in rng.sample(urls, 45)
+        ]
+        few = possible_duplicates(pages.__iter__)
+        assert len(few) < len(pages)
+        assert duplicates_across_sites(few) == duplicates_across_sites(pages) != []

@@ -10,6 +10,7 @@ import pytest
 from rankworker.crawling.text_pool import TextPool
 from webcore import interning
 from webcore.arrays import Strings
+from webcore.columns import Columns, write_columns
 from webcore.interning import HashCounter, IntLists, StringList, StringNumbers
 
 
@@ -69,6 +70,8 @@ def test_a_column_sorts_as_python_does():
 def test_a_text_that_was_forgotten_is_still_stored_once(tmp_path, batch):
     pool, rows = TextPool(tmp_path, batch), texts(3000, 1000)
     numbers = np.concatenate([pool.numbers(rows[n : n + 10]) for n in range(0, len(rows), 10)])
-    stored = pool.finish(numbers)
+    write_columns(tmp_path / "file", [("texts", pool.finish(numbers))])
+    pool.close()
+    stored = Columns(tmp_path / "file").strings("texts")
     assert list(stored) == list(dict.fromkeys(rows)) and [stored[n] for n in numbers] == rows
-    assert not any(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
