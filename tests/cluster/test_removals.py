@@ -2,15 +2,17 @@
 
 import getpass
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
+import zstandard
 
 import quadrank as api
 from tests.support.cli import eventually
-from tests.support.webserver import Site, redirect
+from tests.support.webserver import Site, redirect, status
 from tests.support.workers import running_workers
 
 PATIENT = "[search]\ndeadline = 30\n"
@@ -181,6 +183,59 @@ def test_damage_and_backups_make_nothing_public(quadrank, site, tmp_path):
         assert len(found(server)) == 3
         shutil.rmtree(quadrank.data / "changes")
         eventually(lambda: len(list(quadrank.data.glob("changes/2*"))) == 2)
+        assert len(found(server)) == 3
+
+
+def files_with(word, folder):
+    """Looks at the raw bytes, and into every zstd frame wherever it begins."""
+
+    def contents(raw):
+        yield raw
+        for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), raw):
+            with suppress(zstandard.ZstdError):
+                yield zstandard.ZstdDecompressor().decompressobj().decompress(raw[frame.start() :])
+
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return [str(p) for p in files if any(word in each.lower() for each in contents(p.read_bytes()))]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("way", "preset"), [("410", "site"), ("exclude", "classic")])
+def test_the_manual_s_steps_erase_the_text_from_the_disk(quadrank, site, way, preset):
+    def secret(version):
+        head = "<title>Zeppelin</title><meta name=description content='zeppelin marks'>"
+        body = "".join(f"<p>zeppelin {version} has mark {n}" for n in range(30))
+        return f"{head}<h1 id=zeppelin>Zeppelin</h1>{body}<a href=/pay>zeppelin pay</a>"
+
+    grades, site.pages["/grades/"] = site.url("/grades/"), secret("first")
+    quadrank("run", "--preset", preset)
+    site.pages["/grades/"] = secret("second")
+    quadrank("refresh", grades)
+    quadrank("remove", grades)
+    before = " ".join(files_with(b"zeppelin", quadrank.data))
+    assert all(place in before for place in ("journal", "edits", "index", "urls"))
+
+    if way == "410":
+        site.pages["/grades/"] = status(410)
+    else:
+        quadrank.configure(f'sites = ["{site.url()}"]\n[crawl]\nexclude = ["/grades/"]\n')
+    assert quadrank.json("run", "--compact")["snapshot"] == 2
+    quadrank("snapshots", "--delete", 1)
+    assert files_with(b"zeppelin", quadrank.data) == []
+    assert files_with(b"wages", quadrank.data)
+
+
+@pytest.mark.slow
+def test_a_page_can_be_removed_during_a_first_crawl(quadrank, site):
+    done = []
+    site.pages["/pay?year=1"] = lambda request: eventually(lambda: done) and "amber salary"
+    with quadrank.serving("--serve", command="run") as server:
+        eventually(lambda: site.url() in server.get("/search", q="amber").text)
+        removal = quadrank.json("remove", site.url())
+        assert site.url() not in found(server)
+        assert (removal["urls"][0]["pages"], removal["problems"]) == ([site.url()], [])
+        done.append(True)
+        eventually(lambda: server.json("/search", q="amber")["snapshot"] == 1)
         assert len(found(server)) == 3
 
 
