@@ -88,7 +88,7 @@ async def _pages_of(cluster: Cluster, urls: Sequence[str], emit: Listener) -> di
     pages: dict[str, list[str]] = {url: [] for url in urls}
     deciding: dict[str, Manifest] = {}
     for snapshot in sorted(
-        catalog.snapshots, key=lambda s: (s.number != catalog.published, -s.number)
+        catalog.stored, key=lambda s: (s.number != catalog.published, -s.number)
     ):
         for url, ends in (await _ends_of(cluster, snapshot, urls, emit)).items():
             new = [end for end in ends if end not in pages[url]]

@@ -21,7 +21,7 @@ from webcore.errors import StorageError
 from webcore.files import stamp_of
 from webcore.jsonfiles import read_json, write_json
 from webcore.messages.search import IndexSummary, UpdatesSummary
-from webcore.patterns import Removed
+from webcore.patterns import Removed, spelling_key
 
 UPDATES = "updates"
 
@@ -92,6 +92,13 @@ class ShardIndex:
         """The live page that has this very URL."""
         found = ((segment, segment.page_of(url)) for segment in self.segments)
         return next(((segment, page) for segment, page in found if page is not None), None)
+
+    def spellings_of(self, url: str) -> list[str]:
+        """The URLs of the live pages that removing `url` takes out."""
+        alike = (
+            (s, np.flatnonzero(s.live & (s.url_keys == spelling_key(url)))) for s in self.segments
+        )
+        return [segment.urls[page] for segment, pages in alike for page in pages.tolist()]
 
     def knows_visible(self, hidden: tuple[str, ...]) -> bool:
         return not hidden or all(each.knows_visible(hidden) for each in self.segments)

@@ -1,10 +1,11 @@
 """The Reading service."""
 
 from asyncio import to_thread
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 
 from rankworker.graph.stored import StoredGraph
 from rankworker.reader_cache import ReaderCache
+from webcore.catalog import PROVISIONAL
 from webcore.errors import UsageError
 from webcore.patterns import Removed
 from webcore.stubs import reading_pb2 as pb
@@ -32,17 +33,7 @@ class ReadingService(ReadingServicer):
         )
 
     async def Locate(self, request: pb.LocateRequest, context: object) -> pb.Spellings:
-        graph = self._graph(request.ref)
-
-        def locate() -> list[pb.Spelling]:
-            return [
-                pb.Spelling(asked=asked, url=url, target=record.target)
-                for asked in request.urls
-                for url in graph.spellings_of(asked)
-                if (record := graph.lookup(url)).node or record.target
-            ]
-
-        return pb.Spellings(spellings=await to_thread(locate))
+        return pb.Spellings(spellings=await to_thread(self._locate, request.ref, request.urls))
 
     async def Sources(self, request: pb.SourcesRequest, context: object) -> pb.SourcesReply:
         graph = self._graph(request.ref)
@@ -69,6 +60,18 @@ class ReadingService(ReadingServicer):
             yield pb.ColumnPiece(
                 dtype=column.dtype.str, data=column[start : start + step].tobytes()
             )
+
+    def _locate(self, ref: pb.ShardRef, urls: Sequence[str]) -> list[pb.Spelling]:
+        if ref.snapshot == PROVISIONAL:  # it has only an index
+            index = self._readers.index(ref.snapshot, ref.shard)
+            return [pb.Spelling(asked=a, url=url) for a in urls for url in index.spellings_of(a)]
+        graph = self._graph(ref)
+        return [
+            pb.Spelling(asked=asked, url=url, target=record.target)
+            for asked in urls
+            for url in graph.spellings_of(asked)
+            if (record := graph.lookup(url)).node or record.target
+        ]
 
     def _graph(self, ref: pb.ShardRef) -> StoredGraph:
         return self._readers.graph(ref.snapshot, ref.shard)

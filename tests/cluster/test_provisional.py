@@ -123,3 +123,17 @@ def test_a_first_run_that_fails_ends_the_server_and_leaves_nothing(quadrank):
     assert "no page could be crawled" in failure.stderr
     assert not list(quadrank.data.glob("shards/*/snapshots/*"))
     assert "start with: quadrank run" in quadrank("search", "amber", status=1).stderr
+
+
+@pytest.mark.slow
+def test_a_page_that_is_removed_meanwhile_stays_out(quadrank, site):
+    configure(quadrank, site)
+    with first_run(quadrank) as server:
+        until_fetched(server, site)
+        removal = quadrank.json("remove", site.url("/near/"))
+        assert (removal["urls"][0]["pages"], removal["problems"]) == ([site.url("/near")], [])
+        assert "/near" not in found(server, site)
+        for gate in site.gates:
+            gate.set()
+        eventually(lambda: server.json("/search", q="amber")["snapshot"] == 1)
+        assert {"/near", "/far"} & set(found(server, site)) == {"/far"}

@@ -225,20 +225,6 @@ def test_the_manual_s_steps_erase_the_text_from_the_disk(quadrank, site, way, pr
     assert files_with(b"wages", quadrank.data)
 
 
-@pytest.mark.slow
-def test_a_page_can_be_removed_during_a_first_crawl(quadrank, site):
-    done = []
-    site.pages["/pay?year=1"] = lambda request: eventually(lambda: done) and "amber salary"
-    with quadrank.serving("--serve", command="run") as server:
-        eventually(lambda: site.url() in server.get("/search", q="amber").text)
-        removal = quadrank.json("remove", site.url())
-        assert site.url() not in found(server)
-        assert (removal["urls"][0]["pages"], removal["problems"]) == ([site.url()], [])
-        done.append(True)
-        eventually(lambda: server.json("/search", q="amber")["snapshot"] == 1)
-        assert len(found(server)) == 3
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
