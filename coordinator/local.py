@@ -60,7 +60,7 @@ def local_workers(
 @contextmanager
 def early_supervisor() -> Iterator[None]:
     """Starts the supervisor of the next `local_workers` now, to load while its caller does."""
-    _started_early.append(_start_supervisor())
+    _started_early.append(_start_supervisor("--fetching"))
     try:
         yield
     finally:
@@ -135,9 +135,9 @@ class _Supervisor:
                 return
 
 
-def _start_supervisor() -> "subprocess.Popen[bytes]":
+def _start_supervisor(*flags: str) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "rankworker.supervisor"],
+        [sys.executable, "-P", "-m", "rankworker.supervisor", *flags],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,

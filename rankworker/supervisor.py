@@ -35,18 +35,26 @@ _WATCH_SECONDS = 0.5
 
 
 def main() -> None:
+    if "--fetching" in sys.argv:  # the command is still loading, and will ask for this
+        _load_crawler()
     request = json.loads(sys.stdin.readline() or sys.exit())
     if fetches := request["writing"] or request["refreshing"]:
-        _import_aiohttp()
-        for module in _FOR_FETCHING + (_FOR_WRITING if request["writing"] else ()):
-            importlib.import_module(module)
-        code_digest()
+        _load_crawler()
+    for module in _FOR_WRITING if request["writing"] else ():
+        importlib.import_module(module)
     start_logging(logging.ERROR)
     gc.freeze()
     gc.enable()
     with _fork_server() if fetches else nullcontext():
         _run_workers(request)
     os._exit(0)
+
+
+def _load_crawler() -> None:
+    _import_aiohttp()
+    for module in _FOR_FETCHING:
+        importlib.import_module(module)
+    code_digest()
 
 
 def _import_aiohttp() -> None:

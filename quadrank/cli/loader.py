@@ -34,19 +34,19 @@ class LazyCommand(TyperCommand):
         self._target = target
 
     def load(self) -> Any:
-        gc.disable()  # modules last, so no collection need walk them: not now, nor at the exit
-        try:
-            function = resolve_name(f"{__package__}.{self._target}")
-        finally:
-            gc.freeze()
-            gc.enable()
+        function = resolve_name(f"{__package__}.{self._target}")
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         text = f"{self.help}\n\n{inspect.getdoc(function) or ''}".strip()
         app.command(self.name, help=text)(_flattened(function))
         return typer.main.get_command(app)
 
     def make_context(self, info_name: Any, args: list[str], parent: Any = None, **more: Any) -> Any:
-        return self.load().make_context(info_name, args, parent, **more)
+        gc.disable()  # what is imported stays, so no collection need walk it, now or at the exit
+        try:
+            return self.load().make_context(info_name, args, parent, **more)
+        finally:
+            gc.freeze()
+            gc.enable()
 
 
 def _flattened(function: Callable[..., int | None]) -> Callable[..., int | None]:
