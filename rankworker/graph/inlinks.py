@@ -60,16 +60,19 @@ class InLinks:
     """Renumbers the nodes by descending count of in-links from the shard itself.
 
     Every vector is in that numbering: `order` leads from it to the subgraph's, and `number` back.
+    With `small_groups`, nodes of rare counts make several groups, not one.
     """
 
-    def __init__(self, subgraph: Subgraph) -> None:
+    def __init__(self, subgraph: Subgraph, small_groups: bool) -> None:
         size = len(subgraph)
         keys = pairs(subgraph.link_targets, owners_of(subgraph.link_starts))
         keys.sort()
         _, sources = unpair(keys)
         starts = np.searchsorted(keys, (subgraph.base + np.arange(size + 1)) << 32)
         degrees = np.diff(starts)
-        self.order = np.argsort(-degrees, kind="stable").astype(np.int32)
+        most = degrees.max(initial=0)
+        fewer = (most - degrees).astype(np.min_scalar_type(most))  # 16 bits get a radix sort
+        self.order = np.argsort(fewer, kind="stable").astype(np.int32)
         self.number = numbers = np.empty(size, np.intp)
         numbers[self.order] = np.arange(size)
 
@@ -79,7 +82,7 @@ class InLinks:
 
         begins, degrees = starts[self.order], degrees[self.order]
         self.groups: list[Group] = []
-        for nodes, is_even in _groups(degrees):
+        for nodes, is_even in _groups(degrees, _SLICE_LINKS // 2 if small_groups else np.inf):
             slices = []
             for part in _parts(nodes, degrees):
                 at: Ints
@@ -102,15 +105,20 @@ class InLinks:
         return sums.astype(np.float64, copy=False)  # it is an integer array if empty
 
 
-def _groups(degrees: Ints) -> Iterator[tuple[slice, bool]]:
+def _groups(degrees: Ints, group_links: float) -> Iterator[tuple[slice, bool]]:
     """Divides descending `degrees`, and says of each group whether its nodes have just one."""
-    first = 0
+    first = links = 0
     for begin, end in pairwise(run_starts(degrees).tolist()):
-        if not degrees[begin] or (degrees[begin] <= _MAX_WIDTH and end - begin >= _MIN_NODES):
-            if first < begin:
-                yield slice(first, begin), False
+        degree = int(degrees[begin])
+        is_even = not degree or (degree <= _MAX_WIDTH and end - begin >= _MIN_NODES)
+        if first < begin and (is_even or links >= group_links):
+            yield slice(first, begin), False
+            first, links = begin, 0
+        if is_even:
             yield slice(begin, end), True
             first = end
+        else:
+            links += degree * (end - begin)
     if first < len(degrees):
         yield slice(first, len(degrees)), False
 

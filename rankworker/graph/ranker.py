@@ -18,7 +18,7 @@ _NOISE = 1e-9  # as a share of the mean score
 _NEGLIGIBLE_SCORE = 1e-14  # without damping, what is left of a score that tends to zero
 # After half of the sweeps, they stop when the last has changed less than this multiple of what the
 # round has changed in the flow to other shards. Beyond that, more sweeps save hardly any rounds.
-_ENOUGH = 1.5
+_ENOUGH = 3
 LARGE_SHARD = 1 << 14  # nodes; a smaller one gains little from stopping or from single precision
 
 
@@ -30,14 +30,14 @@ class PageRankFormula:
 
     def __init__(self, subgraph: Subgraph, entrances: Ints, nodes: int, damping: float) -> None:
         self.size, self.nodes, self.damping = len(subgraph), nodes, damping
-        self.links = links = InLinks(subgraph)
+        self._is_large = self.size >= LARGE_SHARD
+        self.links = links = InLinks(subgraph, small_groups=self._is_large)
         out_degrees = np.diff(subgraph.link_starts)[links.order]
         self._dead_ends = np.flatnonzero(out_degrees == 0)
         self.entrances = links.number[entrances - subgraph.base]
         self._per_link = 1 / np.maximum(out_degrees, 1)
         self._damped_per_link = damping * self._per_link
         self._per_other = damping / max(nodes - 1, 1)
-        self._is_large = self.size >= LARGE_SHARD
         self._precision: type[np.floating[Any]] = np.float32 if self._is_large else np.float64
         self._sweep_per_link = self._damped_per_link.astype(self._precision)
         exits = np.bincount(links.exit_sources, minlength=self.size).astype(self._precision)
