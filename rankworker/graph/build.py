@@ -51,8 +51,10 @@ class ShardBuild:
         self, entrances: BoundaryNodes, nodes: int, damping: float, sweeps: list[int]
     ) -> Flow:
         subgraph = self._links.subgraph
-        self._in_degrees = subgraph.in_degrees(entrances)
-        self.ranker = Ranker(PageRankFormula(subgraph, entrances.node, nodes, damping), sweeps)
+        formula = PageRankFormula(subgraph, entrances.node, nodes, damping)
+        self._in_degrees = formula.links.degrees.copy()
+        self._in_degrees[entrances.node - subgraph.base] += entrances.links
+        self.ranker = Ranker(formula, sweeps)
         return self.ranker.start()
 
     def finish_ranking(self, inflow: Flow) -> float:

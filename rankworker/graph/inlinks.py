@@ -67,9 +67,8 @@ class InLinks:
         size = len(subgraph)
         keys = pairs(subgraph.link_targets, owners_of(subgraph.link_starts))
         keys.sort()
-        _, sources = unpair(keys)
         starts = np.searchsorted(keys, (subgraph.base + np.arange(size + 1)) << 32)
-        degrees = np.diff(starts)
+        self.degrees = degrees = np.diff(starts).astype(np.int32)  # in the subgraph's numbering
         most = degrees.max(initial=0)
         fewer = (most - degrees).astype(np.min_scalar_type(most))  # 16 bits get a radix sort
         self.order = np.argsort(fewer, kind="stable").astype(np.int32)
@@ -77,7 +76,7 @@ class InLinks:
         numbers[self.order] = np.arange(size)
 
         exits, exit_sources = unpair(np.concatenate([keys[: starts[0]], keys[starts[-1] :]]))
-        self.exit_sources = numbers[exit_sources]
+        self.exit_sources = numbers.take(exit_sources)
         self._exit_of = owners_of(run_starts(exits)).astype(np.intp)
 
         begins, degrees = starts[self.order], degrees[self.order]
@@ -90,7 +89,7 @@ class InLinks:
                     at, runs = begins[part] + np.arange(degrees[part.start])[:, None], None
                 else:
                     at, runs = spans(begins[part], degrees[part]), starts_of(degrees[part])[:-1]
-                slices.append(_Slice(part, numbers.take(sources[at]), runs))
+                slices.append(_Slice(part, numbers.take(keys.take(at) & 0xFFFFFFFF), runs))
             self.groups.append(Group(nodes, slices))
 
     def add_up(self, values: Floats) -> Floats:
@@ -100,8 +99,8 @@ class InLinks:
         return sums
 
     def add_up_exits(self, values: Floats) -> Floats:
-        """The sums for the targets in other shards, in ascending order."""
-        sums = np.bincount(self._exit_of, values.take(self.exit_sources))
+        """Sums a value for each of `exit_sources` by its target in another shard, ascending."""
+        sums = np.bincount(self._exit_of, values)
         return sums.astype(np.float64, copy=False)  # it is an integer array if empty
 
 

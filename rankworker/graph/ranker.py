@@ -35,8 +35,8 @@ class PageRankFormula:
         out_degrees = np.diff(subgraph.link_starts)[links.order]
         self._dead_ends = np.flatnonzero(out_degrees == 0)
         self.entrances = links.number[entrances - subgraph.base]
-        self._per_link = 1 / np.maximum(out_degrees, 1)
-        self._damped_per_link = damping * self._per_link
+        per_link = 1 / np.maximum(out_degrees, 1)
+        self._per_exit, self._damped_per_link = per_link[links.exit_sources], damping * per_link
         self._per_other = damping / max(nodes - 1, 1)
         self._precision: type[np.floating[Any]] = np.float32 if self._is_large else np.float64
         self._sweep_per_link = self._damped_per_link.astype(self._precision)
@@ -47,17 +47,18 @@ class PageRankFormula:
         return np.full(self.size, 1 / self.nodes)
 
     def dead_score(self, scores: Floats) -> float:
-        return float(scores[self._dead_ends].sum())
+        return float(scores.take(self._dead_ends).sum())
 
     def outflow(self, scores: Floats) -> Flow:
-        return Flow(self.links.add_up_exits(scores * self._per_link), self.dead_score(scores))
+        shares = scores.take(self.links.exit_sources) * self._per_exit
+        return Flow(self.links.add_up_exits(shares), self.dead_score(scores))
 
     def apply(self, scores: Floats, inflow: Flow) -> Floats:
         if self.nodes == 1:
             return self.uniform()
         result = self.links.add_up(scores * self._damped_per_link)
         np.add.at(result, self.entrances, self.damping * inflow.boundary)
-        np.subtract.at(result, self._dead_ends, self._per_other * scores[self._dead_ends])
+        np.subtract.at(result, self._dead_ends, self._per_other * scores.take(self._dead_ends))
         result += (1 - self.damping) / self.nodes + self._per_other * inflow.dead_ends
         return result
 
@@ -70,7 +71,7 @@ class PageRankFormula:
         change = first = residual.astype(self._precision)
         shares = change * self._sweep_per_link
         for done in range(2, sweeps + 1):
-            dead = self._per_other * change[self._dead_ends]
+            dead = self._per_other * change.take(self._dead_ends)
             given = first + dead.sum()
             np.subtract.at(given, self._dead_ends, dead)
             before, change = change, np.empty_like(change)
@@ -82,7 +83,7 @@ class PageRankFormula:
                 gain, exported = np.abs(change - before).sum(), np.abs(change) @ self._exported
                 if gain <= _ENOUGH * exported:
                     break
-        return change.astype(np.float64)
+        return change.astype(np.float64, copy=False)
 
 
 def rounded(scores: Floats) -> Floats:
@@ -132,23 +133,26 @@ class _History:
         self._rows, self._count = np.empty((depth, size)), 0
 
     def append(self, vector: Floats) -> None:
-        self._rows[self._count % len(self._rows)] = vector
+        """The caller must not change `vector` afterwards."""
+        self._newest = vector
+        if len(self._rows) > 1:
+            self._rows[self._count % len(self._rows)] = vector
         self._count += 1
 
     def weighted(self, weights: Floats) -> Floats:
         """The weighted sum of the latest vectors. The last weight is the newest one's."""
         if len(weights) == 1:
-            newest: Floats = self._rows[(self._count - 1) % len(self._rows)]
-            return newest * float(weights[0])
+            return self._newest if weights[0] == 1 else self._newest * float(weights[0])
         rows = self._rows[: self._count]
         by_row = np.zeros(len(rows))
         by_row[np.arange(self._count - len(weights), self._count) % len(rows)] = weights
         total: Floats = by_row @ rows
         return total
 
-    def products(self, vector: Floats) -> Floats:
-        """The dot product of `vector` with each, oldest first."""
-        return np.roll(self._rows[: self._count] @ vector, -self._count)
+    def products(self) -> Floats:
+        """The dot product of the newest with each, oldest first."""
+        rows = self._rows[: self._count] if len(self._rows) > 1 else self._newest[None]
+        return np.roll(rows @ self._newest, -self._count)
 
 
 class ScoreSequence:
@@ -185,7 +189,7 @@ class ScoreSequence:
         return StepResult(
             outflow=formula.outflow(result),
             residual=residual,
-            products=self._changes.products(change),
+            products=self._changes.products(),
             oscillation=self._detector.observe(change) if self._detector else Oscillation(),
         )
 

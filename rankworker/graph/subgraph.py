@@ -30,12 +30,6 @@ class Subgraph:
         outside = self.link_targets[~self.owns(self.link_targets)]
         return BoundaryNodes(*np.unique(outside, return_counts=True))
 
-    def in_degrees(self, entrances: BoundaryNodes) -> Ints:
-        inside = self.link_targets[self.owns(self.link_targets)] - self.base
-        degrees = np.bincount(inside, minlength=len(self))
-        degrees[entrances.node - self.base] += entrances.links
-        return degrees.astype(np.int32)
-
 
 @dataclass(frozen=True)
 class ShardLinks:
