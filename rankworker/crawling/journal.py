@@ -289,7 +289,12 @@ class Journal(JournalReader):
         """Like `append`, given the URL's record in the previous crawl. Sets the position."""
         visit, outline, text, _ = record
         key = key_of(visit.url)
-        if not old or old.offset == NONE or text != old.packed_text or outline != old.packed_outline:
+        if (
+            not old
+            or old.offset == NONE
+            or text != old.packed_text
+            or outline != old.packed_outline
+        ):
             position = self._write(record)
         elif self._log and _is_same(visit, old.visit) and not self._has_written(key):
             position = old.offset

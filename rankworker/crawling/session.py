@@ -377,10 +377,13 @@ class CrawlSession:
             router, self._shard, visits, self._mailbox, self._source.record
         ).run()
         summary = await asyncio.to_thread(write_url_table, visits, router, verdicts)
-        damage = [str(self._previous.damage)] if self._previous.damage else []
         self._status.summary = msgspec.structs.replace(
             summary,
-            problems=[*summary.problems, *damage, *chain(*self._listing_problems.values())],
+            problems=[
+                *summary.problems,
+                *self._previous.problems(),
+                *chain(*self._listing_problems.values()),
+            ],
             unfetched=self._scheduler.unfetched,
             outages=self._outages,
             findable=await asyncio.to_thread(measure_findable, journal, self._previous),

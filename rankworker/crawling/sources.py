@@ -53,6 +53,11 @@ class PreviousCrawl:
         """The first fault that was met. Each record is checked when it is read."""
         return self._damage or (self.journal.damage if self.journal else None)
 
+    def problems(self) -> list[str]:
+        """For the report of the crawl that followed. It made up for the damage, so no advice."""
+        fault = str(self.damage).rsplit("; ", 1)[0]
+        return [f"{fault}; what it held was fetched again"] if self.damage else []
+
     def find(self, url: str) -> JournalRecord | None:
         try:
             if self.refreshed and (record := self.refreshed.find(url)):

@@ -161,10 +161,11 @@ def test_a_damaged_record_is_fetched_again_and_named(shard, spoil):
         shard.previous.close()
         site.log.clear()
         assert [each[:3] for each in shard.crawl(site)] == [each[:3] for each in first]
-        assert str(path) in str(shard.previous.damage)
+        [problem] = shard.previous.problems()
+        assert str(path) in problem and problem.endswith("was fetched again")
         assert sum(each.status == 200 for each in site.log) == (1 if spoil == "record" else 8)
         shard.crawl(site)
-        assert not shard.previous.damage
+        assert not shard.previous.problems()
 
 
 def test_a_replay_writes_no_record(shard):
