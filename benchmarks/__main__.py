@@ -15,7 +15,9 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument("names", nargs="*", metavar="|".join(NAMES))
 parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--queries", type=Path, help="for search: a file as for `quadrank evaluate`")
-parser.add_argument("--pages", type=int, nargs="+", default=[100_000, 1_000_000], help="for scale")
+parser.add_argument(
+    "--pages", type=int, default=1_000_000, help="for scale, which runs a tenth too"
+)
 parser.add_argument(
     "--against",
     type=Path,

@@ -5,8 +5,10 @@ Usage: python -m benchmarks.generated DOMAINS PAGES_EACH
 
 import asyncio
 import random
+import struct
 import sys
 from contextlib import closing, contextmanager
+from hashlib import shake_128
 from http.client import HTTPConnection
 
 import numpy as np
@@ -17,6 +19,8 @@ from benchmarks.measuring import running
 BRANCHES = 11  # so that 177,000 pages lie within five links of a root
 LINKS, ACROSS = 9, 0.04  # besides a page's branches
 PARAGRAPHS, PARAGRAPH_WORDS = 4, 50
+PROSE_WORDS = 3_000_000  # of the one text from which all pages quote
+_DRAWS, _DRAW_RANGE = struct.Struct(f"<{1 + PARAGRAPHS + BRANCHES + 4 * LINKS}I"), 2**32
 _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
 
 
@@ -41,29 +45,40 @@ class Pages:
     def __init__(self, size):
         self.size, self.roots = size, []
         self.added = {}  # words, by domain and page
-        ranks = (500_000 ** np.random.default_rng(0).random(3_000_000)).astype(int)
-        vocabulary = [word(rank) for rank in range(500_000)]
-        self._prose = [vocabulary[rank] for rank in ranks.tolist()]
+        ranks = (500_000 ** np.random.default_rng(0).random(PROSE_WORDS)).astype(int)
+        vocabulary = np.array([word(rank).encode() + b" " for rank in range(500_000)], object)
+        self._prose = b"".join(vocabulary[ranks])
+        lengths = np.fromiter(map(len, vocabulary), np.int32)[ranks]
+        self._starts = np.append(0, np.cumsum(lengths)).astype(np.int32).data
 
     def html(self, domain, number):
-        identity = domain * self.size + number
-        draw = random.Random(identity).random
+        """The server shares the cores, so a text is one slice, and all draws are one hash."""
+        identity, size, prose, starts = (
+            domain * self.size + number,
+            self.size,
+            self._prose,
+            self._starts,
+        )
+        draw = iter(_DRAWS.unpack(shake_128(identity.to_bytes(8)).digest(_DRAWS.size))).__next__
 
         def words(count):
-            start = int(draw() * (len(self._prose) - count))
-            return " ".join(self._prose[start : start + count])
+            first = draw() % (PROSE_WORDS - count)
+            return prose[starts[first] : starts[first + count] - 1]
 
-        def link(target, root="/"):
-            return f'<li><a href="{root}{f"p/{target}.html" if target else ""}">{words(2)}</a>'
+        def link(target, root=b"/"):
+            if target:
+                return b'<li><a href="%bp/%d.html">%b</a>' % (root, target, words(2))
+            return b'<li><a href="%b">%b</a>' % (root, words(2))
 
-        first = number * BRANCHES + 1
-        parts = [f"<!doctype html><title>{words(4)}</title><h1>{word(10**6 + identity)}</h1>"]
-        parts += [f"<p>{words(PARAGRAPH_WORDS)}</p>" for _ in range(PARAGRAPHS)]
-        parts += ["<ul>", *map(link, range(first, min(first + BRANCHES, self.size)))]
+        first, own = number * BRANCHES + 1, word(10**6 + identity).encode()
+        parts = [b"<!doctype html><title>%b</title><h1>%b</h1>" % (words(4), own)]
+        parts += [b"<p>%b</p>" % words(PARAGRAPH_WORDS) for _ in range(PARAGRAPHS)]
+        parts += [b"<ul>", *map(link, range(first, min(first + BRANCHES, size)))]
         for _ in range(LINKS):
-            root = self.roots[int(draw() * len(self.roots))] if draw() < ACROSS else "/"
-            parts.append(link(int(self.size * draw() ** 3), root))
-        return "".join(parts).encode() + self.added.get((domain, number), b"")
+            is_across = draw() < ACROSS * _DRAW_RANGE
+            root = self.roots[draw() % len(self.roots)].encode() if is_across else b"/"
+            parts.append(link(int(size * (draw() / _DRAW_RANGE) ** 3), root))
+        return b"".join(parts) + self.added.get((domain, number), b"")
 
 
 class _Connection(asyncio.Protocol):

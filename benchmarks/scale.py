@@ -3,47 +3,78 @@
 import json
 import shutil
 import statistics
+from collections import defaultdict
 
 from benchmarks import generated, load
-from benchmarks.measuring import QUADRANK, disk_use, measure, show
+from benchmarks.measuring import QUADRANK, disk_use, measure, show, versions
 from benchmarks.refresh import TIMED, times_to_search
 from benchmarks.search import paths_of, serving
 
 DOMAINS = 8
+TIME = ("from start to searchable", "s")
+COSTS = (TIME, ("CPU", "s"), ("memory", "MB"), ("disk", "MB"))
 
 
-def one_run(data, roots, pages):
-    cost = measure(*QUADRANK, "run", *roots, "--data", data, "--json")
+def one_run(command, data, roots, pages):
+    cost = measure(*command, "run", *roots, "--data", data, "--json")
     report = json.loads(cost.output)
     if report["pages"] != pages or not report["ranking"]["converged"]:
         raise RuntimeError(f"{report['pages']} of {pages} pages, {report['ranking']}")
     figures = {
         ("links", "thousands"): report["links"] / 1000,
         ("links across domains", "thousands"): report["cross_links"] / 1000,
-        ("from start to searchable", "s"): cost.seconds,
+        TIME: cost.seconds,
         ("CPU", "s"): cost.cpu_seconds,
         ("memory", "MB"): cost.memory,
         ("the coordinator's memory", "MB"): cost.own_memory,
         ("disk", "MB"): disk_use(data),
     }
-    with serving(data) as (_, port):
+    with serving(data, quadrank=command) as (_, port):
         for order in ("pagerank", "relevance"):
             paths = paths_of("/search", generated.queries(), order=order)
             load.apply(port, paths, 3)
             figures[f"median query, {order} order", "ms"] = load.apply(port, paths, 5, 1).median
-        urls = [f"{roots[n % DOMAINS]}p/{n + 1}.html" for n in range(TIMED + 1)]
-        first, *later = times_to_search(data, port, urls, generated.add_word)
-        figures["from a refresh to a search, the first time", "s"] = first
-        figures["  the median of the next", "s"] = statistics.median(later)
+        if command == QUADRANK:  # the refresh is a call into this checkout
+            urls = [f"{roots[n % DOMAINS]}p/{n + 1}.html" for n in range(TIMED + 1)]
+            first, *later = times_to_search(data, port, urls, generated.add_word)
+            figures["from a refresh to a search, the first time", "s"] = first
+            figures["  the median of the next", "s"] = statistics.median(later)
     shutil.rmtree(data)
     return figures
 
 
+def runs_of(commands, data, pages, repeats):
+    """For each version, each figure's values. The versions take turns."""
+    found = {version: defaultdict(list) for version in commands}
+    with generated.served(DOMAINS, pages // DOMAINS) as roots:
+        for _ in range(repeats):
+            for version, command in commands.items():
+                for figure, value in one_run(command, data, roots, pages).items():
+                    found[version][figure].append(value)
+    return found
+
+
 def main(scratch, options):
-    for pages in options.pages:
-        print(f"{pages:,} pages")
-        with generated.served(DOMAINS, pages // DOMAINS) as roots:
-            whole = pages // DOMAINS * DOMAINS
-            runs = [one_run(scratch / "data", roots, whole) for _ in range(options.repeats)]
-        for name, unit in runs[0]:
-            show(f"  {name}", [run[name, unit] for run in runs], unit)
+    commands, results = versions(options), []
+    for size in (options.pages // 10, options.pages):
+        pages = max(size // DOMAINS, TIMED + 2) * DOMAINS
+        results.append(
+            (pages, found := runs_of(commands, scratch / "data", pages, options.repeats))
+        )
+        *others, ours = found.values()
+        for version, figures in found.items():
+            print(f"{version}: {pages:,} pages")
+            for (name, unit), values in figures.items():
+                show(f"  {name}", values, unit)
+        for version, theirs in zip(found, others, strict=False):
+            show_ratios(f"{version}, as a multiple of Quadrank", theirs, ours)
+    (few, small), (many, large) = results
+    for version in commands:
+        show_ratios(f"{version}: {many / few:.3g} times the pages", large[version], small[version])
+
+
+def show_ratios(heading, figures, base):
+    print(heading)
+    for figure in COSTS:
+        ratio = statistics.median(figures[figure]) / statistics.median(base[figure])
+        show(f"  {figure[0]}", [ratio], "times")

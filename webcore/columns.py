@@ -52,7 +52,8 @@ class StringPieces(NamedTuple):
     starts: Pieces
 
 
-Column = tuple[str, Array | Strings | StringPieces]
+Column = tuple[str, Array | Strings]
+LargeColumn = tuple[str, Array | Strings | StringPieces]
 
 
 class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -66,7 +67,7 @@ class _Entry(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def write_columns(
     path: Path,
-    columns: Mapping[str, Array | Strings] | Iterable[Column],
+    columns: Mapping[str, Array | Strings] | Iterable[LargeColumn],
     compress: Collection[str] = (),
 ) -> None:
     """Store one-dimensional columns. Those named in `compress` are inflated, not mapped, on use."""
@@ -101,7 +102,7 @@ def _running_checksums(data: bytes | memoryview) -> Iterator[int]:
         yield (checksum := zlib.crc32(view[start : start + _CHUNK], checksum))
 
 
-def _flatten(columns: Iterable[Column]) -> Iterator[tuple[str, Array | Pieces]]:
+def _flatten(columns: Iterable[LargeColumn]) -> Iterator[tuple[str, Array | Pieces]]:
     for name, column in columns:
         if isinstance(column, Strings | StringPieces):
             yield name, column.data

@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from webcore.arrays import Array, Strings
-from webcore.columns import Column, Columns, write_columns
+from webcore.columns import Columns, LargeColumn, write_columns
 from webcore.records import MAX_REDIRECTS, Outcome
 
 OUTCOMES = tuple(Outcome)
@@ -41,7 +41,7 @@ class _Table:
     TEXT: ClassVar[tuple[str, ...]] = ()
     COMPRESSED: ClassVar[tuple[str, ...]] = ()
     columns: Columns
-    deferred: Iterable[Column] = ()  # for `save`: the columns that are None here, made one by one
+    deferred: Iterable[LargeColumn] = ()  # for `save`: the columns that are None here
 
     def save(self, folder: Path) -> None:
         columns = {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]

@@ -13,7 +13,7 @@ from rankworker.crawling.compaction import save_crawl
 from rankworker.crawling.journal import Journal
 from rankworker.crawling.visits import Visits, flags_of
 from webcore.arrays import Array, Ints, Strings, is_repeated
-from webcore.columns import Column
+from webcore.columns import LargeColumn
 from webcore.interning import chunks
 from webcore.memory import release_memory
 from webcore.messages.crawl import (
@@ -115,7 +115,7 @@ def _settle(visits: Visits, verdicts: Sequence[tuple[int, Verdict]]) -> Array:
 
 def _large_columns(
     visits: Visits, titles: Ints, previous_rows: Ints, order: Ints, row_of: Ints
-) -> Iterator[Column]:
+) -> Iterator[LargeColumn]:
     """Each is made when the one before it has been written and freed."""
     yield "title", visits.titles.column(titles)
     del titles
