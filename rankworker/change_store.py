@@ -78,27 +78,34 @@ class ChangeStore:
             except FileNotFoundError:
                 names = set()
         unknown = {name.removesuffix(_COPY) for name in names} - self.changes.keys()
-        read = {name: self._read(name) for name in unknown if re.match(ID_PATTERN, name)}
-        self._apply([change for change in read.values() if change])
+        found, lost = [], []
+        for name in sorted(name for name in unknown if re.match(ID_PATTERN, name)):
+            try:
+                found.append(self._read(name))
+            except StorageError as error:
+                lost.append(error)
+        self._apply(found)
         for change in self.changes.values():
             for name in {change.id, change.id + _COPY} - names:
                 self.unsaved[self._folder / name] = change
-        if lost := [name for name, change in read.items() if change is None]:
+        if lost:
+            cause = str(lost[0]).partition("; ")[0]
             raise StorageError(
-                f"{self._folder / min(lost)} and its copy cannot be read, so nothing is shown, "
-                "since it is not known which pages are removed; restore them from a backup, or "
-                "repeat the `quadrank remove` of that time and then delete them"
+                f"{cause}, and its copy is no better. Nothing is shown, since it is not known "
+                "which pages are removed; restore them from a backup, or repeat the "
+                "`quadrank remove` of that time and then delete them"
             )
 
-    def _read(self, name: str) -> Change | None:
-        found, unreadable = None, []
+    def _read(self, name: str) -> Change:
+        found, errors = None, {}
         for path in self._paths(name):
             try:
                 found = read_json(path, Change)
-            except StorageError:
-                unreadable.append(path)
-        if found:
-            self.unsaved.update(dict.fromkeys(unreadable, found))
+            except StorageError as error:
+                errors[path] = error
+        if found is None:
+            raise errors[self._folder / name]
+        self.unsaved.update(dict.fromkeys(errors, found))
         return found
 
     def _apply(self, changes: list[Change]) -> None:

@@ -6,14 +6,18 @@ import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from itertools import permutations
 
 import pytest
 import zstandard
+from msgspec.structs import replace
 
 import quadrank as api
+from rankworker.change_store import ChangeStore
 from tests.support.cli import eventually
 from tests.support.webserver import Site, redirect, status
 from tests.support.workers import running_workers
+from webcore.changes import REMOVE, RESTORE, new_change
 
 PATIENT = "[search]\ndeadline = 30\n"
 LINKS = "".join(f"<a href={path}></a>" for path in ("/grades/", "/old", "/pay", "/pay?year=1"))
@@ -110,6 +114,32 @@ def test_it_holds_through_runs_and_rollbacks_for_every_searcher(quadrank, site):
     assert urls(quadrank.json("search", "amber")["results"]) == left
     assert "in no snapshot" in quadrank("remove", site.url("/never")).stdout
     assert site.url("/never") in quadrank("remove", "--list").stdout
+
+
+@pytest.mark.slow
+def test_an_older_snapshot_loses_the_page_under_the_url_that_it_had_then(quadrank, site):
+    site.pages["/pay"] = redirect("/")
+    quadrank("run")
+    site.pages |= {"/old": "amber zeppelin", "/grades/": redirect("/old"), "/pay": "amber wages"}
+    quadrank("run")
+    report = api.remove([site.url("/old"), site.url("/pay")], data=quadrank.data)
+    moved, new = (each.pages for each in report.urls)
+    assert (moved, new) == ([site.url("/old"), site.url("/grades/")], [site.url("/pay")])
+    left = urls(quadrank.json("search", "amber", "--snapshot", 1)["results"])
+    assert left == {site.url(), site.url("/pay?year=1")}
+
+
+def test_the_last_change_wins_in_any_order_of_arrival_and_with_a_slow_clock(tmp_path):
+    url = "http://a.edu/x/"
+    ahead = replace(new_change(REMOVE, {url: url}, "a", []), order=2**62)
+    undone = new_change(RESTORE, {"https://www.a.edu/x": url}, "b", [ahead])
+    unknown = new_change("pin", {url: url}, "c", [undone])
+    for number, changes in enumerate(permutations([ahead, undone, unknown])):
+        store = ChangeStore(tmp_path / str(number))
+        for arrived, change in enumerate(changes, 1):
+            assert store.add([change]) and not store.add([change])
+            is_out = ahead in changes[:arrived] and undone not in changes[:arrived]
+            assert (url in store.removed()) == is_out
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import combinations
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -139,3 +140,15 @@ def test_metrics_count_requests_by_route_and_describe_the_snapshot(server):
     assert after["quadrank_snapshot",] == after["quadrank_workers_up",] == 1
     assert after["quadrank_domain_pages", "Science"] == 2
     assert after["quadrank_domain_stale", "Science"] == 0
+
+
+def test_every_combination_of_parameters_is_validated_alike(server):
+    """There are more combinations than a route keeps handlers for."""
+    defaults = {"order": "pagerank", "limit": 10, "offset": 0, "explain": "false"}
+    defaults |= {"match": "exact", "correct": "true", "snapshot": 1}
+    plain = server.json("/search", q="lecture")
+    for size in range(len(defaults) + 1):
+        for given in map(dict, combinations(defaults.items(), size)):
+            assert server.json("/search", q="lecture", **given) == plain
+    assert "after must be a day" in server.get("/search", q="a", after="x", **defaults).text
+    assert "given 2 times" in server.get("/search", q="a", prefer=["x", "y"], **defaults).text
