@@ -54,7 +54,7 @@ _STAND_INS = f"a[{STAND_IN}]:is(li > *):not(:is(h1, h2, h3, h4, h5, h6) *)"
 
 class _Item(NamedTuple):
     start: bytes  # up to the `>` of the link's start tag
-    block: bytes  # as HTML
+    block: str  # as HTML
     link: tuple[str, str]
 
 
@@ -85,7 +85,7 @@ def _plain_item(piece: str) -> _Item | None:
     if BLOCK_BREAK in text or not (block := collapse(text)):
         return None
     link = found["href"].replace("&amp;", "&"), anchor_text(block)
-    return _Item(found["start"].encode(), html.escape(block, quote=False).encode(), link)
+    return _Item(found["start"].encode(), html.escape(block, quote=False), link)
 
 
 @lru_cache(1024)
@@ -112,7 +112,7 @@ def condense(source: bytes) -> tuple[bytes, list[Run]]:
             kept += pieces[start:end]
             continue
         starts, blocks, links = zip(*members, strict=True)
-        text = BLOCK_BREAK.encode().join(blocks)
+        text = BLOCK_BREAK.join(blocks).encode()
         kept.append(b"%b %b=%d>%b</a>" % (starts[0], STAND_IN.encode(), len(runs), text))
         runs.append(links)
     is_worth_it = len(pieces) - len(kept) >= least // 2

@@ -23,7 +23,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 _IDLE_SECONDS = 5.0  # for which a process must be spare before it ends
 _REVIEW_SECONDS = 0.1  # between looks at how many processes are wanted
-_HELD_UP_SECONDS = 0.5  # on one batch, after which a process is not counted on for others
+_HELD_UP_SECONDS = 0.5  # of CPU time on one batch, after which others no longer wait for it
+_PRIOR_SECONDS = 0.01  # a new process is taken to have had a whole core for this long
 # Another process starts when the pool's use of CPU comes this near to a core for each, and one is
 # spare when the others would stay this far from it.
 _CORES_TO_GROW, _CORES_TO_SHRINK = 0.3, 0.6
@@ -56,7 +57,7 @@ class _Channel(asyncio.Protocol):
         self._on_room = on_room
         self._transport: asyncio.Transport | None = None
         self._received = bytearray()
-        self._busy_since = 0.0
+        self._busy_since = self._busy_seconds = 0.0
 
     def has_room(self, job: _AwaitedJob) -> bool:
         if self._transport is None or self.is_spare:
@@ -65,7 +66,9 @@ class _Channel(asyncio.Protocol):
         return not sent or (len(sent) < _PIPELINE and job.can_share and sent[-1][-1].can_share)
 
     def is_held_up(self, now: float) -> bool:
-        return bool(self.sent) and now - self._busy_since > _HELD_UP_SECONDS
+        """The batch's CPU time is estimated, from the share of a core that earlier ones got."""
+        share = (self.cpu_seconds + _PRIOR_SECONDS) / (self._busy_seconds + _PRIOR_SECONDS)
+        return bool(self.sent) and (now - self._busy_since) * min(share, 1) > _HELD_UP_SECONDS
 
     def send(self, batch: list[_AwaitedJob]) -> None:
         if not self.sent:
@@ -105,7 +108,8 @@ class _Channel(asyncio.Protocol):
             for job, extracted in zip(self.sent[0], results, strict=True):
                 job.finish(extracted)
             self.sent.popleft()
-            self._busy_since = time.monotonic()
+            self._busy_seconds += (now := time.monotonic()) - self._busy_since
+            self._busy_since = now
             if is_last or (self.is_spare and not self.sent):
                 self.close()
             self._on_room()

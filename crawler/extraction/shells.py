@@ -44,7 +44,7 @@ def is_shell(
     selector = ",".join(filter(None, (tags.selector(_MOUNT_IDS), *_MOUNT_ELEMENTS & tags.opened)))
     mounts = body.css(selector) if selector else []
     return any(
-        _is_placeholder(collapse(mount.text())) and mount.css_first(_NON_TEXT) is None
+        _is_placeholder(collapse(mount.text_lexbor())) and mount.css_first(_NON_TEXT) is None
         for mount in mounts[:_MAX_MOUNTS]
     )
 
