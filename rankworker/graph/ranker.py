@@ -7,7 +7,7 @@ import numpy as np
 
 from rankworker.graph.inlinks import InLinks
 from rankworker.graph.subgraph import Subgraph
-from webcore.arrays import Floats, Ints
+from webcore.arrays import Array, Floats, Ints
 from webcore.messages.ranking import MIXING_DEPTH, Flow, Oscillation, StepInput, StepResult
 
 SIGNIFICANT_DIGITS = 11
@@ -39,7 +39,7 @@ class PageRankFormula:
         self._per_exit, self._damped_per_link = per_link[links.exit_sources], damping * per_link
         self._per_other = damping / max(nodes - 1, 1)
         self._precision: type[np.floating[Any]] = np.float32 if self._is_large else np.float64
-        self._sweep_per_link = self._damped_per_link.astype(self._precision)
+        self._sweep_per_link: Array = self._damped_per_link.astype(self._precision)
         exits = np.bincount(links.exit_sources, minlength=self.size).astype(self._precision)
         self._exported = exits * self._sweep_per_link
 

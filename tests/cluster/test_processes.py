@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -17,6 +18,15 @@ from tests.support.workers import running_workers
 def supervisor_of(process):
     (supervisor,) = psutil.Process(process.pid).children()
     return supervisor
+
+
+def workers_of(supervisor):
+    """Its other child is the fork server, which has no TCP socket."""
+    found = []
+    for child in supervisor.children():
+        with suppress(psutil.NoSuchProcess):
+            found += [child] if child.net_connections("tcp") else []
+    return found
 
 
 def held_page(reached, released):
@@ -65,15 +75,15 @@ def test_a_dead_supervisor_is_replaced_and_a_frozen_one_holds_up_no_exit(quadran
         quadrank("run", site.url())
     with quadrank.serving() as server:
         old = supervisor_of(server.process)
-        (orphan,) = old.children()
+        (orphan,) = workers_of(old)
         old.kill()
         server.process.wait_for("is replaced")
         eventually(lambda: is_whole(server))
         assert not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE
         new = supervisor_of(server.process)
-        (worker,) = new.children()
+        (worker,) = workers_of(new)
         worker.kill()
-        eventually(lambda: new.children() not in ([], [worker]) and is_whole(server))
+        eventually(lambda: workers_of(new) not in ([], [worker]) and is_whole(server))
         assert quadrank.json("search", "amber")["total"] == 1  # on the server's workers
         new.suspend()
     assert server.process.returncode == 0 and not new.is_running()
