@@ -149,7 +149,8 @@ def _plain_scores(segment: Segment) -> Array:
     """Each block's score as a snippet, whatever the query."""
     weights, is_prose = segment.block_weights, np.diff(segment.block_positions) >= _PROSE_WORDS
     scores: Array = (weights > TEMPLATE_WEIGHT) * _OWN + (weights == FULL_WEIGHT) * _UNSHARED
-    return (scores + is_prose * _PROSE).astype(np.uint8)
+    scores += is_prose * _PROSE
+    return scores.astype(np.uint8)
 
 
 def _having(matcher: Matcher, positions: Ints, blocks: Ints) -> Mask:

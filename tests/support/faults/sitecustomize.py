@@ -38,21 +38,22 @@ def crashing_runs():
 
 def slow_indexing():
     """On a machine of one core. Each page takes 0.2 s, and the switch notes each index."""
-    from rankworker.graph import indexing
+    from rankworker.index import IndexBuild
 
-    def write_index(real, path, pages, *rest):
+    def write(real, build, *rest):
         _note("begin")
         try:
-            for page in pages:
+            for page in build._pages:
                 page.text()
                 time.sleep(0.2)
-            real(path, pages, *rest)
+            written = real(build, *rest)
             _note("written")
+            return written
         finally:
             _note("end")
 
     os.cpu_count = lambda: 1
-    _while_on(indexing, "write_index", write_index)
+    _while_on(IndexBuild, "write", write)
 
 
 def slow_queries():
