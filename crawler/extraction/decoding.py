@@ -7,6 +7,7 @@ import codecs
 import re
 from functools import lru_cache
 
+import stringzilla
 import webencodings
 
 from crawler.extraction.tags import ATTRIBUTE, ATTRIBUTES, BOGUS_COMMENT, COMMENT, TAG_NAME
@@ -107,7 +108,8 @@ def _declared_in_meta(start: bytes) -> str | None:
 
 
 def _first_declaration(markup: bytes) -> str | None:
-    last_mention = markup.lower().rfind(b"charset")
+    if (last_mention := stringzilla.rfind(markup.lower(), b"charset")) < 0:
+        return None
     for tag in _MARKUP.finditer(markup):
         if tag.start() > last_mention:
             break

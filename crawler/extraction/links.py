@@ -184,6 +184,8 @@ def read_links(
 
 
 def anchor_text(text: str) -> str:
+    if len(text) <= MAX_ANCHOR_LENGTH and text.isascii():
+        return " ".join(text.split())
     return collapse(text)[:MAX_ANCHOR_LENGTH].rstrip()
 
 
