@@ -22,6 +22,8 @@ JOURNAL_INDEX = "journal-index"
 _JOURNAL_KINDS = ("journal", "replay", "compacted")
 _JOURNAL_CRAWLS = 1 << 22  # a position has no room for more, so the numbers wrap around
 
+EDITS = "edits"  # a shard's folder of refreshed pages
+
 _SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 
 
@@ -72,6 +74,9 @@ class DataFolder:
                 shutil.rmtree(folder, ignore_errors=True)
                 with suppress(OSError):  # as far as they are empty
                     folder.parent.rmdir()
+            if doomed and not (self.crawls(shard) or self.snapshots(shard)):
+                shutil.rmtree(self._shard(shard) / EDITS, ignore_errors=True)
+                with suppress(OSError):
                     self._shard(shard).rmdir()
 
     def prune_crawl(self, number: int) -> None:

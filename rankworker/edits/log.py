@@ -18,6 +18,7 @@ import numpy as np
 from msgspec import Struct, msgpack
 
 from rankworker.crawling.journal import JournalRecord
+from rankworker.layout import EDITS
 from webcore.columns import Columns, write_columns
 from webcore.errors import StorageError
 from webcore.files import make_folder, naming_failures
@@ -123,6 +124,9 @@ class EditLog:
             packed = record.packed_outline, record.packed_text
             values[f"record.{position}"] = (record.visit, *packed, own_text)
         columns = {key: np.frombuffer(msgpack.encode(v), np.uint8) for key, v in values.items()}
+        with naming_failures("clear", self._folder):
+            for draft in self._folder.glob(".*.draft"):  # of a worker that was killed
+                draft.unlink()
         write_columns(self._folder / name, columns)
 
     def prune(self, fetched_by: int) -> None:
@@ -182,4 +186,4 @@ _open_log = cache(EditLog)
 
 def log_of(folder: Path) -> EditLog:
     """The log of the shard that has this crawl or snapshot."""
-    return _open_log(folder.parent.parent / "edits")
+    return _open_log(folder.parent.parent / EDITS)

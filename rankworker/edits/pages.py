@@ -1,24 +1,13 @@
 """The pages of a crawl or a snapshot, by URL: its URL table, with the edits laid over it."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import product
 
 from rankworker.edits.log import Edit, Version
 from webcore.records import Outcome
 from webcore.tables import ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
-from webcore.urls import INDEX_FILES, twin_key
-
-_STARTS = ("https://", "https://www.", "http://", "http://www.")
-_ENDINGS = ("", *sorted(INDEX_FILES))
-
-
-def spellings_of(url: str) -> Iterator[str]:
-    """The other URLs that differ from `url` only in scheme, `www.` or a closing index file."""
-    key, query = twin_key(url), "".join(url.partition("?")[1:])
-    for ending, start in product(_ENDINGS if key.endswith("/") else ("",), _STARTS):
-        if (other := start + key + ending + query) != url:
-            yield other
+from webcore.urls import spellings, twin_key
 
 
 class Pages:
@@ -38,8 +27,11 @@ class Pages:
         return bool((found := self.find(url)) and found.is_result)
 
     def other_spelling(self, url: str) -> str | None:
-        """The page that `url` is another spelling of, if it is no page itself."""
-        return None if self.is_node(url) else next(filter(self.is_node, spellings_of(url)), None)
+        """If `url` is no page: one that differs only in scheme, `www.` or a closing index file."""
+        if self.is_node(url):
+            return None
+        key, others = twin_key(url), map("".join, product(*spellings(url)))
+        return next((each for each in others if twin_key(each) == key and self.is_node(each)), None)
 
     def row(self, url: str) -> int | None:
         urls = self.table.url

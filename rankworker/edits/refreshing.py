@@ -108,8 +108,9 @@ class ShardRefresh:
         if pattern := self._router.scopes.excluded(url, self._number):
             return Refreshed(url, Effect.REFUSED, f"it matches the excluded pattern {pattern}")
         if self._domain.deduplicate and (variant := known_variant(url)):
-            change = Effect.UNCHANGED if variant.base else Effect.REFUSED
-            return Refreshed(url, change, f"{variant.kind}, which is not fetched", variant.base)
+            page = variant.base or self._twin_of(url)
+            change = Effect.UNCHANGED if page else Effect.REFUSED
+            return Refreshed(url, change, f"{variant.kind}, which is not fetched", page)
         return None
 
     def _problem(self, record: JournalRecord) -> Refreshed | None:

@@ -47,6 +47,19 @@ def test_a_missing_model_is_one_line_and_a_recrawl_embeds_what_changed(quadrank,
     assert titles(quadrank.json("search", "food", "--order", "relevance")) == ["Dining"]
 
 
+@pytest.mark.slow
+def test_refreshed_pages_are_found_by_meaning_after_a_rollback_too(quadrank, site):
+    quadrank.configure(SEMANTIC)
+    write_model(quadrank.folder / "model")
+    quadrank("run", site.url())
+    quadrank("rank")
+    site.pages["/b"] = "<title>Dining</title>Buy meals."
+    with quadrank.serving() as server:
+        for command in (("refresh", site.url("/b")), ("rollback",)):
+            quadrank(*command)
+            assert titles(server.json("/search", q="food", order="relevance")) == ["Dining"]
+
+
 def test_a_server_takes_up_the_vectors_of_a_cluster_when_they_come(quadrank, site):
     write_model(quadrank.folder / "model")
     with Site({"/": "<title>Annexe</title>Rooms"}) as other, running_workers(quadrank) as workers:

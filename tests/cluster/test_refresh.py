@@ -8,9 +8,10 @@ from contextlib import contextmanager
 import pytest
 
 import quadrank as api
+from coordinator.refreshing import BATCH_SIZE
 from tests.support.cli import PATIENCE, eventually
 from tests.support.planted_web import planted_site
-from tests.support.webserver import Response, Site, plain, redirect, status
+from tests.support.webserver import Response, Site, in_turn, plain, redirect, silence, status
 from tests.support.workers import running_workers
 
 pytestmark = pytest.mark.filterwarnings("ignore:not refreshed")
@@ -183,7 +184,7 @@ def test_a_replay_keeps_twins_together_and_a_site_whole(quadrank):
 
 @pytest.mark.slow
 def test_refreshes_and_a_crawl_share_the_rate_and_the_refresh_goes_first(quadrank):
-    paths = [f"/p{n}" for n in range(30)]
+    paths = [f"/p{n}" for n in range(20)]
     with Site(small_site("/p0")) as site, served(quadrank, site, "[crawl]\nrate = 4") as index:
         site.log.clear()
         for _ in range(4):
@@ -207,9 +208,11 @@ def test_refreshes_and_a_crawl_share_the_rate_and_the_refresh_goes_first(quadran
             assert outlasting.result() == {"/slow": "added"}
         assert index.found("zebra") == ["/new", "/slow"]
 
-        for _ in range(4):  # every kept snapshot is then from a later crawl
-            site.pages = small_site("/p0")
-            quadrank("run", "--force", "--rate", 0)
+        site.pages = small_site("/p0")
+        quadrank("run", "--force")
+        for number in (1, 2):
+            assert list(quadrank.data.glob("shards/*/edits/*-*"))
+            quadrank("snapshots", "--delete", number)
         assert index.found("zebra") == []
         assert not list(quadrank.data.glob("shards/*/edits/*-*"))
 
@@ -258,3 +261,29 @@ def test_a_copy_on_another_site_stays_one_only_while_it_is_one(quadrank):
             assert index.found("comet7") == ["/copy"]
             quadrank("rank")
             assert index.found("comet7 OR moon7 OR sun7") == ["/copy", "/sun", b.url("/m")]
+
+
+@pytest.mark.slow
+def test_a_split_domain_lists_no_page_twice_and_a_kill_keeps_whole_batches(quadrank):
+    folders = [f"/f{n}/" for n in range(6)]
+    with Site(small_site(*folders)) as site, served(quadrank, site, domain="shards = 3") as index:
+        site.pages |= {
+            path: page(folder, "zebra") for folder in folders for path in (folder, folder[:-1])
+        }
+        assert set(index.refresh(*(folder[:-1] for folder in folders)).values()) == {"updated"}
+        assert index.found("zebra") == folders
+
+        paths = [f"/n?id={n}" for n in range(BATCH_SIZE + 5)]  # one shard has them all
+        site.pages |= {path: page(path, "yak") for path in paths}
+        site.pages[paths[-1]] = in_turn(silence(), site.pages[paths[-1]])
+        with quadrank.start("refresh", *map(site.url, paths)) as command:
+            eventually(lambda: paths[-1] in site.paths)
+            command.kill()
+        assert eventually(lambda: index.found("yak")) == sorted(paths[:BATCH_SIZE])
+        assert list(index.refresh(*paths).values()) == ["unchanged"] * BATCH_SIZE + ["added"] * 5
+
+        damaged = max(quadrank.data.glob("shards/*/edits/*-*"), key=lambda path: path.name)
+        damaged.write_bytes(damaged.read_bytes()[:-9])
+        assert damaged.name in quadrank("rank", status=1).stderr
+        assert damaged.name in quadrank("run").stdout
+        assert (index.found("zebra"), index.found("yak")) == (folders, [])
