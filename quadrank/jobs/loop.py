@@ -1,6 +1,7 @@
 """Runs the coroutines of a job from blocking code."""
 
 import asyncio
+import atexit
 import os
 import signal
 import threading
@@ -82,7 +83,7 @@ def _run(work: Coroutine[Any, Any, Result]) -> Result:
     """
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGTERM) is not signal.default_int_handler:
-        return asyncio.run(work)
+        return _run_in_new_loop(work)
     stopped = threading.Event()
 
     async def stoppable() -> Result:
@@ -99,11 +100,23 @@ def _run(work: Coroutine[Any, Any, Result]) -> Result:
         return await work
 
     try:
-        return asyncio.run(stoppable())
+        return _run_in_new_loop(stoppable())
     finally:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if stopped.is_set():
             raise KeyboardInterrupt from None
+
+
+class _LoopKeptOpen(asyncio.SelectorEventLoop):
+    """gRPC may report a cancelled call after its loop has ended, and fails if that is closed."""
+
+    def close(self) -> None:
+        atexit.register(super().close)
+
+
+def _run_in_new_loop(work: Coroutine[Any, Any, Result]) -> Result:
+    with asyncio.Runner(loop_factory=_LoopKeptOpen) as runner:
+        return runner.run(work)
 
 
 @cache
