@@ -125,6 +125,7 @@ class Scheduler:
         self._open = 0  # URLs that are being visited or held
         self._origins: dict[str, _Origin] = {}  # those that have served a page
         self._holding: dict[str, _Origin] = {}
+        self._has_held = False  # until then, every origin is healthy
         self._accepted: list[QueuedUrl] = []
 
     @property
@@ -164,6 +165,8 @@ class Scheduler:
 
     def take(self, now: float) -> list[Task]:
         """The tasks to start now."""
+        if not (self._holding or self._accepted):
+            return [task for host in list(self._queues) for task in self._take_from(host, now)]
         holding = list(self._holding.values())
         parked = {host_key(each.first_page) for each in holding if each.next_check is not None}
         tasks = []
@@ -182,6 +185,8 @@ class Scheduler:
 
     def next_check(self) -> float:
         """When `take` has more, even if no task has ended by then."""
+        if not self._holding:
+            return math.inf
         times = (each.next_check for each in self._holding.values())
         return min((time for time in times if time is not None), default=math.inf)
 
@@ -194,7 +199,7 @@ class Scheduler:
             self._running_on[host_key(url)] -= 1
         if was_answered and was_page:
             self.note_page(url)
-        health = self._origins.get(origin(url)) if was_answered else None
+        health = self._origins.get(origin(url)) if was_answered and self._has_held else None
         if health and health.next_check is None and task.started >= health.failed_at:
             self._accept(health)
 
@@ -210,6 +215,7 @@ class Scheduler:
             self._put_back(item)
         else:
             health.held.append(item)
+            self._has_held = True
             health.failed_at, self._holding[site] = now, health
             is_lone_error = status == 500 and len(health.held) == 1
             if health.next_check is None and not is_lone_error:

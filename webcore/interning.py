@@ -82,7 +82,8 @@ class StringList:
         return len(self._starts) - 1
 
     def __getitem__(self, number: int) -> str:
-        return self._data[self._starts[number] : self._starts[number + 1]].decode()
+        starts = self._starts
+        return self._data[starts[number] : starts[number + 1]].decode()
 
     def append(self, text: str) -> None:
         self._data += text.encode()
@@ -98,6 +99,8 @@ class StringNumbers(dict[str, int]):
 
     The dict itself is a bounded cache, so a string in frequent use costs no Python call.
     """
+
+    __slots__ = ("_cached_bytes", "_index", "_on_new", "_size", "_strings")
 
     def __init__(self, strings: StringList, on_new: Callable[[str], None] | None = None) -> None:
         self._strings, self._on_new = strings, on_new

@@ -70,8 +70,14 @@ class Scopes:
 
     def owner(self, url: str) -> int | None:
         """The domain with the longest scope around `url`. A named host beats a wildcard."""
-        host, path = host_key(url), path_of(url) + "/"
-        for folder, number in self._by_host.get((host, False), ()):
+        host = host_key(url)
+        scopes = self._by_host.get((host, False), ())
+        if not (scopes or self._wildcards):
+            return None
+        if scopes and scopes[0][0] == "/":  # the whole host is one domain's
+            return scopes[0][1]
+        path = path_of(url) + "/"
+        for folder, number in scopes:
             if path.startswith(folder):
                 return number
         while host and self._wildcards:

@@ -43,9 +43,8 @@ def measure_findable(journal: Journal, previous: PreviousCrawl) -> Findable:
     changed = np.count_nonzero(~np.isin(table.digest[rows], previous.table.digest[old_rows]))
     if changed <= MIN_CHANGED * len(rows):
         return Findable(len(rows), len(old_rows), textless=len(rows))
-    old_urls = {previous.table.url[row] for row in old_rows.tolist()}
-    common = [url for row in rows.tolist() if (url := table.url[row]) in old_urls]
-    versions = ((previous.find(url), journal.find(url)) for url in _sample(common))
+    common = rows[np.isin(_url_hashes(table, rows), _url_hashes(previous.table, old_rows))]
+    versions = ((previous.find(url), journal.find(url)) for url in table.url.texts(_sample(common)))
     pairs = [(old.text(), new.text()) for old, new in versions if old and new]
     scale = len(common) / max(len(pairs), 1)
     emptied, textless = (round(count * scale) for count in compare(pairs))
@@ -108,8 +107,12 @@ def _searchable(table: UrlTable) -> Ints:
     return np.flatnonzero((table.outcome == CODE[Outcome.PAGE]) & is_result)
 
 
-def _sample(urls: list[str]) -> list[str]:
-    if len(urls) <= SAMPLE_RUNS * RUN_LENGTH:
-        return urls
-    starts = ((2 * run + 1) * len(urls) // (2 * SAMPLE_RUNS) for run in range(SAMPLE_RUNS))
-    return [url for n in starts for url in urls[n - RUN_LENGTH // 2 : n + RUN_LENGTH // 2]]
+def _url_hashes(table: UrlTable, rows: Ints) -> Ints:
+    return np.fromiter(map(hash, map(table.url.__getitem__, rows.data)), np.int64, len(rows))
+
+
+def _sample(rows: Ints) -> Ints:
+    if len(rows) <= SAMPLE_RUNS * RUN_LENGTH:
+        return rows
+    starts = ((2 * run + 1) * len(rows) // (2 * SAMPLE_RUNS) for run in range(SAMPLE_RUNS))
+    return np.concatenate([rows[n - RUN_LENGTH // 2 : n + RUN_LENGTH // 2] for n in starts])

@@ -75,7 +75,7 @@ class PreviousLinks:
                 return array("i", found.tobytes())
             new = rows[found == NONE].tolist()
         else:
-            new = [row for row in rows.tolist() if known[row] == NONE]
+            new = rows.tolist()
         for row in new:
             if known[row] == NONE:
                 known[row] = numbers[self._urls[row]]
