@@ -76,7 +76,7 @@ class TextPool:
         return Strings(data, starts).take(numbers)
 
     def close(self) -> None:
-        self._latest.clear()
+        """A thread that still reads the pool then fails, and never gets fewer texts."""
         if self._file:
             self._file.close()
 
