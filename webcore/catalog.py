@@ -61,6 +61,7 @@ class DomainSummary(Struct, frozen=True):
     unfetched: int = 0  # URLs that failed because their host stayed down
     # The most findable pages that it has had since a loss was last accepted; 0 if unknown.
     accepted_size: int = 0
+    accepted_total: int = 0  # likewise, of pages and searched documents together
     emptied: int = 0  # pages that have lost their own text since then
 
 

@@ -11,6 +11,7 @@ from webcore.config.sites import root_key
 from webcore.logs import timestamp
 from webcore.messages.crawl import (
     ELSEWHERE_TOO,
+    KEPT_DOCUMENTS,
     NOT_CONTENT,
     SOFT_404S,
     Count,
@@ -40,6 +41,8 @@ class DomainStatus:
     landing: str = ""
     is_blocked: bool = False  # robots.txt forbids its root
     findable: int = 0  # the searchable pages of this crawl that have not lost their own text
+    documents: int = 0  # likewise
+    merged: int = 0  # pages for which another domain has come to stand, so that they are not lost
     without_edits: bool = False  # its replay leaves out the refreshed pages
 
     @property
@@ -54,8 +57,7 @@ class DomainStatus:
         """Whether its replay has lost half of the pages, as it may behind a refreshed home page."""
         if not (self.replays and self.last) or self.without_edits:
             return False
-        before = self.last.pages - _merged_away(self.last, found)
-        return not found.pages or _is_halved(found.pages, before)
+        return not found.pages or _is_halved(found.pages, self.last.pages - self.merged)
 
     def loss(self, found: DomainSummary) -> str:
         """The reason to reject a crawl: it has no page, or has lost half of them."""
@@ -64,18 +66,16 @@ class DomainStatus:
         if not self.last or not self.same_coverage:
             return ""
         pages = counted(found.pages, "page")
-        if _is_halved(found.pages, self.last.pages - _merged_away(self.last, found)):
+        if _is_halved(found.pages, self.last.pages - self.merged):
             return f"it has {pages} where it had {self.last.pages} (--force accepts that)"
-        if not _is_halved(self.findable, found.accepted_size):
-            return ""
         if self.findable < found.pages:
             pages = f"{pages}, only {self.findable} of them searchable with a text of their own,"
-        return f"it has {pages} where it had {found.accepted_size} (--force accepts that)"
-
-
-def _merged_away(last: DomainSummary, found: DomainSummary) -> int:
-    """Pages for which another domain now stands are not lost."""
-    return max(found.twins_elsewhere - last.twins_elsewhere, 0)
+        if _is_halved(self.findable, found.accepted_size):
+            return f"it has {pages} where it had {found.accepted_size} (--force accepts that)"
+        if _is_halved(self.findable + self.documents, found.accepted_total):
+            both = f"{pages} and {counted(self.documents, 'searchable document')}"
+            return f"it has {both} where it had {found.accepted_total} in all (--force accepts that)"
+        return ""
 
 
 def _is_halved(now: int, before: int) -> bool:
@@ -100,7 +100,7 @@ def initial_status(
 def _coverage(domain: Domain, crawl: CrawlSettings) -> object:
     reach = domain.root, domain.scope, domain.exclude, domain.max_pages, domain.sitemaps
     reading = domain.ignore_selectors, domain.deduplicate, domain.detect_soft_404
-    return reach, reading, domain.follow_pagination, crawl.depth
+    return reach, reading, domain.follow_pagination, domain.documents, crawl.depth
 
 
 def summarise(
@@ -134,9 +134,12 @@ def summarise(
         )
     if last and status.replays:
         summary = replace(summary, crawled=last.crawled)
-    elif kept:
-        notes.append(f"the last good version stands in for {counted(kept, 'page')} that failed")
-        summary = replace(summary, state="stale") if 2 * kept >= pages else summary
+    elif kept_in_all := kept + classified[KEPT_DOCUMENTS]:
+        kinds = ((kept, "page"), (classified[KEPT_DOCUMENTS], "document"))
+        failed = " and ".join(counted(count, kind) for count, kind in kinds if count)
+        notes.append(f"the last good version stands in for {failed} that failed")
+        if 2 * kept >= pages or 2 * kept_in_all >= pages + status.documents:
+            summary = replace(summary, state="stale")
     fetched = pages + summary.documents * status.domain.documents
     if status.state == "fresh" and (gap := _gap(shards, outcomes[Outcome.FAILED], fetched)):
         summary = replace(summary, state="stale", unfetched=gap[0])
@@ -159,20 +162,27 @@ def summarise(
 def _with_size(
     summary: DomainSummary, status: DomainStatus, shards: Sequence[CrawlSummary], force: bool
 ) -> DomainSummary:
-    """Carry the accepted size along, so that losses add up. Sets `status.findable`."""
-    last = status.last
-    if last and status.replays:
-        return replace(summary, accepted_size=last.accepted_size, emptied=last.emptied)
+    """Carry the accepted size along, so that losses add up. Sets the counts of `status`."""
     counts = zip(*(astuple(shard.findable) for shard in shards), strict=True)
-    total = Findable(*map(sum, counts))
+    total, last = Findable(*map(sum, counts)), status.last
+    status.documents, status.merged = total.documents, total.merged
+    if last and status.replays:
+        size, in_all = last.accepted_size, last.accepted_total
+        return replace(summary, accepted_size=size, accepted_total=in_all, emptied=last.emptied)
     if not last or force or not status.same_coverage:
         status.findable = total.searchable
-        return replace(summary, accepted_size=total.searchable)
+        in_all = total.searchable + total.documents
+        return replace(summary, accepted_size=total.searchable, accepted_total=in_all)
     emptied = total.emptied + min(last.emptied, total.textless)
     status.findable = max(total.searchable - emptied, 0)
-    before = last.accepted_size or total.searchable_before
-    accepted = max(before - _merged_away(last, summary), status.findable)
-    return replace(summary, accepted_size=accepted, emptied=emptied)
+    size = (last.accepted_size or total.searchable_before) - total.merged
+    in_all = last.accepted_total - total.merged - total.merged_documents
+    return replace(
+        summary,
+        accepted_size=max(size, status.findable),
+        accepted_total=max(in_all, status.findable + total.documents),
+        emptied=emptied,
+    )
 
 
 def _gap(shards: Sequence[CrawlSummary], failed: int, fetched: int) -> tuple[int, str] | None:

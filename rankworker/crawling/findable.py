@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from rankworker.crawling.journal import Journal
 from rankworker.crawling.sources import PreviousCrawl
@@ -36,6 +37,17 @@ Block = tuple[str, ...]
 def measure_findable(journal: Journal, previous: PreviousCrawl) -> Findable:
     """`journal` is that of a finished crawl, whose URL table lies beside it."""
     table = UrlTable.open(journal.path.parent)
+    before = _originals_elsewhere(previous.table) if previous.table else (0, 0)
+    pages, documents = _originals_elsewhere(table)
+    return replace(
+        _measure_pages(table, journal, previous),
+        documents=len(_read_documents(table)),
+        merged=max(pages - before[0], 0),
+        merged_documents=max(documents - before[1], 0),
+    )
+
+
+def _measure_pages(table: UrlTable, journal: Journal, previous: PreviousCrawl) -> Findable:
     rows = _searchable(table)
     if previous.table is None or previous.damage:
         return Findable(len(rows))
@@ -43,7 +55,8 @@ def measure_findable(journal: Journal, previous: PreviousCrawl) -> Findable:
     changed = np.count_nonzero(~np.isin(table.digest[rows], previous.table.digest[old_rows]))
     if changed <= MIN_CHANGED * len(rows):
         return Findable(len(rows), len(old_rows), textless=len(rows))
-    common = rows[np.isin(_url_hashes(table, rows), _url_hashes(previous.table, old_rows))]
+    with_text = np.append(old_rows, _read_documents(previous.table))  # a message may replace either
+    common = rows[np.isin(_url_hashes(table, rows), _url_hashes(previous.table, with_text))]
     versions = ((previous.find(url), journal.find(url)) for url in table.url.texts(_sample(common)))
     pairs = [(old.text(), new.text()) for old, new in versions if old and new]
     scale = len(common) / max(len(pairs), 1)
@@ -109,6 +122,23 @@ def _searchable(table: UrlTable) -> Ints:
 
 def _url_hashes(table: UrlTable, rows: Ints) -> Ints:
     return np.fromiter(map(hash, map(table.url.__getitem__, rows.data)), np.int64, len(rows))
+
+
+def _read_documents(table: UrlTable) -> Ints:
+    """Only a document that was read, and is not damaged, has a digest."""
+    is_result = (table.flags & Flag.NOINDEX.value == 0) & (table.digest != 0)
+    return np.flatnonzero((table.outcome == CODE[Outcome.DOCUMENT]) & is_result)
+
+
+def _originals_elsewhere(table: UrlTable) -> tuple[int, int]:
+    """How many pages and documents of other domains stand for some of this shard's.
+
+    They are counted, and not their copies: a notice that replaces a hundred pages is one page.
+    """
+    twins = np.flatnonzero(table.outcome == CODE[Outcome.TWIN])
+    twins = twins[table.domain[table.target[twins]] != table.domain[twins]]
+    targets, is_document = table.target[twins], table.flags[twins] & Flag.SEARCHED_DOCUMENT.value > 0
+    return len(np.unique(targets[~is_document])), len(np.unique(targets[is_document]))
 
 
 def _sample(rows: Ints) -> Ints:

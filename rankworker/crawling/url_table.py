@@ -18,6 +18,7 @@ from webcore.interning import chunks
 from webcore.memory import release_memory
 from webcore.messages.crawl import (
     ELSEWHERE_TOO,
+    KEPT_DOCUMENTS,
     NOT_CONTENT,
     SOFT_404S,
     Count,
@@ -200,8 +201,15 @@ def _summarise(table: UrlTable) -> CrawlSummary:
             Count(SOFT_404S, int(np.count_nonzero(table.flags & Flag.SOFT_404.value))),
             Count(NOT_CONTENT, int(np.count_nonzero(page_flags & Flag.NOT_CONTENT.value))),
             Count(ELSEWHERE_TOO, int(np.count_nonzero(in_other_domain))),
+            Count(KEPT_DOCUMENTS, _kept_documents(table)),
         ],
     )
+
+
+def _kept_documents(table: UrlTable) -> int:
+    both = (Flag.KEPT | Flag.SEARCHED_DOCUMENT).value
+    flags = table.flags[table.outcome == CODE[Outcome.DOCUMENT]]
+    return int(np.count_nonzero(flags & both == both))
 
 
 def _unread(table: UrlTable) -> list[str]:

@@ -144,3 +144,45 @@ def test_force_obeys_the_only_site_when_it_forbids_everything(quadrank):
             assert server.get("/", q="amber").status == 200
         del site.pages["/robots.txt"]
         assert quadrank.json("run")["pages"] == SIZE
+
+
+def library(word):
+    files = {f"/{n}.txt": plain(f"{word} {prose((word, n))}") for n in range(1, SIZE)}
+    return {"/": "".join(f' <a href="{path}">go</a>' for path in files), **files}
+
+
+# What each document turns into.
+DOCUMENT_TROUBLES = {
+    "forbidden": lambda old: status(403),
+    "failing": lambda old: status(421),
+    "botcheck": lambda old: bot_check,
+    "message": lambda old: plain("We will be back soon"),
+    "noindex": lambda old: Response(old.body, 200, {"X-Robots-Tag": "noindex"}, "text/plain"),
+}
+
+
+def test_documents_count_and_a_notice_that_another_site_has_too_is_no_excuse(quadrank):
+    notice = f"<title>Maintenance</title><p>{prose('notice')}"
+    with ExitStack() as stack:
+        sites = {name: stack.enter_context(Site(library(name))) for name in DOCUMENT_TROUBLES}
+        for name in ("hosted", "central"):
+            sites[name] = stack.enter_context(Site(department(name)))
+        quadrank.configure(
+            'preset = "site"\n[crawl]\nretries = 0\n'
+            + "".join(f'[[domain]]\nname = "{n}"\nroot = "{s.url()}"\n' for n, s in sites.items())
+        )
+        quadrank("run", "--workers", 1)
+        for name, change in DOCUMENT_TROUBLES.items():
+            pages = sites[name].pages
+            pages |= {path: change(old) for path, old in pages.items() if path != "/"}
+        sites["central"].pages["/1"] = notice
+        canonical = f'<link rel=canonical href="{sites["central"].url("/1")}">'
+        sites["hosted"].pages |= {f"/{n}": canonical + notice for n in range(1, SIZE)}
+        domains = quadrank.json("run", status=3)["domains"]
+        assert [each["state"] for each in domains] == ["stale"] * 6 + ["fresh"]
+        words = " OR ".join([*DOCUMENT_TROUBLES, "hosted"])
+        assert quadrank.json("search", words, "--match", "exact")["total"] == 6 * (SIZE - 1)
+
+        sites["failing"].pages = library("failing")
+        quadrank("run", "--force")
+        quadrank("run")

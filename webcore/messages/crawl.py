@@ -12,6 +12,7 @@ from webcore.records import HostLease, Outcome
 UNREACHED = 2**30  # the depth of a URL that only nofollow links point to
 # The names of a summary's `classified` counts.
 SOFT_404S, NOT_CONTENT, ELSEWHERE_TOO = "soft-404", "not-content", "twin-of-another-domain"
+KEPT_DOCUMENTS = "kept-document"
 
 
 class DiscoveredUrl(Struct, frozen=True):
@@ -112,12 +113,15 @@ class Progress(Struct, frozen=True):
 
 
 class Findable(Struct, frozen=True):
-    """Counts of pages, by which a recrawl is judged. The last two come from a sample."""
+    """Counts of pages, by which a recrawl is judged. `emptied` and `textless` are estimates."""
 
     searchable: int = 0
     searchable_before: int = 0  # in the previous crawl
     emptied: int = 0  # searchable pages that have lost their own text since then
     textless: int = 0  # at most so many more have none of their own
+    documents: int = 0  # that were read, and are search results
+    merged: int = 0  # pages of other domains that have come to stand for some of these
+    merged_documents: int = 0
 
 
 class Count(Struct, frozen=True):

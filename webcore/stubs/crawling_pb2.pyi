@@ -537,10 +537,16 @@ class Findable(_message.Message):
     SEARCHABLE_BEFORE_FIELD_NUMBER: _builtins.int
     EMPTIED_FIELD_NUMBER: _builtins.int
     TEXTLESS_FIELD_NUMBER: _builtins.int
+    DOCUMENTS_FIELD_NUMBER: _builtins.int
+    MERGED_FIELD_NUMBER: _builtins.int
+    MERGED_DOCUMENTS_FIELD_NUMBER: _builtins.int
     searchable: _builtins.int
     searchable_before: _builtins.int
     emptied: _builtins.int
     textless: _builtins.int
+    documents: _builtins.int
+    merged: _builtins.int
+    merged_documents: _builtins.int
     def __init__(
         self,
         *,
@@ -548,10 +554,13 @@ class Findable(_message.Message):
         searchable_before: _builtins.int = ...,
         emptied: _builtins.int = ...,
         textless: _builtins.int = ...,
+        documents: _builtins.int = ...,
+        merged: _builtins.int = ...,
+        merged_documents: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["emptied", b"emptied", "searchable", b"searchable", "searchable_before", b"searchable_before", "textless", b"textless"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["documents", b"documents", "emptied", b"emptied", "merged", b"merged", "merged_documents", b"merged_documents", "searchable", b"searchable", "searchable_before", b"searchable_before", "textless", b"textless"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.browser import needs_chromium
 from tests.support.visiting import asynchronous, lone_visitor, visit_each, visit_one
-from tests.support.webserver import Response, Site, delayed, in_turn, plain, redirect, status
+from tests.support.webserver import Response, Site, delayed, in_turn, other_loopback, plain, redirect, status
 from webcore.records import Outcome
 
 pytestmark = needs_chromium
@@ -102,6 +102,7 @@ def every_way_to_reach(base, udp_port):
     )
 
 
+@pytest.mark.skipif(other_loopback() != "127.0.0.2", reason="127.0.0.2 is not an address here")
 @pytest.mark.parametrize("is_allowed", [False, True])
 def test_the_browser_reaches_nothing_but_through_the_fetcher(is_allowed):
     with (
