@@ -88,8 +88,8 @@ def initial_status(
     summaries = catalog.crawl.domains if catalog.crawl else ()
     identity = (domain.name, domain.root)
     last = next((d for d in summaries if (d.name, d.root) == identity and d.pages), None)
-    coverage = _coverage(domain, crawl)
-    same = coverage in [_coverage(old, catalog.settings.crawl) for old in catalog.settings.domains]
+    before = catalog.settings
+    same = crawl.depth >= before.crawl.depth and any(_covers(domain, old) for old in before.domains)
     had_pages = any(
         d.pages and (d.name == domain.name or root_key(d.root) == root_key(domain.root))
         for d in summaries
@@ -97,10 +97,21 @@ def initial_status(
     return DomainStatus(domain, last, held and last is not None, same, had_pages, crawl.depth)
 
 
-def _coverage(domain: Domain, crawl: CrawlSettings) -> object:
-    reach = domain.root, domain.scope, domain.exclude, domain.max_pages, domain.sitemaps
-    reading = domain.ignore_selectors, domain.deduplicate, domain.detect_soft_404
-    return reach, reading, domain.follow_pagination, domain.documents, crawl.depth
+def _covers(new: Domain, old: Domain) -> bool:
+    """Whether the new settings find at least what the old ones did."""
+    if (new.root, new.scope, new.ignore_selectors) != (old.root, old.scope, old.ignore_selectors):
+        return False
+    if new.max_pages and not (old.max_pages and new.max_pages >= old.max_pages):
+        return False
+    return (
+        set(new.exclude) <= set(old.exclude)
+        and new.sitemaps >= old.sitemaps
+        and new.follow_pagination >= old.follow_pagination
+        # Under a cap, documents take the place of pages.
+        and (new.documents == old.documents if new.max_pages else new.documents >= old.documents)
+        and new.deduplicate <= old.deduplicate
+        and new.detect_soft_404 <= old.detect_soft_404
+    )
 
 
 def summarise(

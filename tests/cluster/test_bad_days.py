@@ -186,3 +186,16 @@ def test_documents_count_and_a_notice_that_another_site_has_too_is_no_excuse(qua
         sites["failing"].pages = library("failing")
         quadrank("run", "--force")
         quadrank("run")
+
+
+def test_only_settings_that_could_explain_a_loss_excuse_it(quadrank):
+    with Site(department("amber")) as site:
+        domain = f'[[domain]]\nroot = "{site.url()}"\n'
+        quadrank.configure(f'{domain}max_pages = 20\nexclude = ["/old"]')
+        quadrank("run")
+        site.pages |= {f"/{n}": bot_check for n in range(1, SIZE)}
+        quadrank.configure(f"{domain}[crawl]\ndepth = 9\nsitemaps = true\ndocuments = true")
+        assert quadrank.json("run", status=3)["domains"][0]["state"] == "stale"
+        site.pages = department("amber")
+        quadrank.configure(f"{domain}max_pages = 3")
+        assert quadrank.json("run")["pages"] == 3
