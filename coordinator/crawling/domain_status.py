@@ -74,7 +74,9 @@ class DomainStatus:
             return f"it has {pages} where it had {found.accepted_size} (--force accepts that)"
         if _is_halved(self.findable + self.documents, found.accepted_total):
             both = f"{pages} and {counted(self.documents, 'searchable document')}"
-            return f"it has {both} where it had {found.accepted_total} in all (--force accepts that)"
+            return (
+                f"it has {both} where it had {found.accepted_total} in all (--force accepts that)"
+            )
         return ""
 
 

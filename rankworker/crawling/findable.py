@@ -137,7 +137,10 @@ def _originals_elsewhere(table: UrlTable) -> tuple[int, int]:
     """
     twins = np.flatnonzero(table.outcome == CODE[Outcome.TWIN])
     twins = twins[table.domain[table.target[twins]] != table.domain[twins]]
-    targets, is_document = table.target[twins], table.flags[twins] & Flag.SEARCHED_DOCUMENT.value > 0
+    targets, is_document = (
+        table.target[twins],
+        table.flags[twins] & Flag.SEARCHED_DOCUMENT.value > 0,
+    )
     return len(np.unique(targets[~is_document])), len(np.unique(targets[is_document]))
 
 

@@ -7,7 +7,16 @@ import pytest
 
 from tests.support.browser import needs_chromium
 from tests.support.visiting import asynchronous, lone_visitor, visit_each, visit_one
-from tests.support.webserver import Response, Site, delayed, in_turn, other_loopback, plain, redirect, status
+from tests.support.webserver import (
+    Response,
+    Site,
+    delayed,
+    in_turn,
+    other_loopback,
+    plain,
+    redirect,
+    status,
+)
 from webcore.records import Outcome
 
 pytestmark = needs_chromium
