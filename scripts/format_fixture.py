@@ -24,7 +24,7 @@ if __name__ == "__main__":
     cli.COMMAND = (Path(sys.argv[2]).absolute() / "bin/quadrank",)
     with tempfile.TemporaryDirectory() as scratch, sample_web(PORTS) as sites:
         first, copy = cli.Quadrank(Path(scratch, "first")), Path(scratch, "copy")
-        fill(first, *sites)
+        fill(first, *sites, int(sys.argv[1]))
         kept = first.folder.rename(Path(scratch, "kept"))  # the config's path is gone, as in tests
         for lock in kept.glob("*/lock"):
             lock.unlink()  # it names this machine

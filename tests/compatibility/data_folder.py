@@ -45,13 +45,20 @@ SAVED = ("--data", "saved-options")
 _UNSTABLE = ("took_ms", "worker")
 
 
-def fill(quadrank, arts, science):
-    """A crawl, a recrawl, two imports and an interrupted crawl. A second folder has no config."""
-    quadrank("run", science.url(), "--depth", 1, *SAVED)
+def fill(quadrank, arts, science, version):
+    """A crawl, a recrawl, two imports and an interrupted crawl. A second folder has no config.
+
+    From format 2 on, also refreshed pages, a removal, and a crawl under the `site` preset.
+    """
+    quadrank("run", science.url(), "--depth", 1, *SAVED, *("--preset", "site") * (version > 1))
     quadrank.configure(CONFIG)
     quadrank("run", "--label", "first")
     revise(arts)
     quadrank("run")
+    if version > 1:
+        edit(arts)
+        quadrank("refresh", *map(arts.url, ("/g0/p2", "/g4/p21", "/notice")))
+        quadrank("remove", science.url("/g0/p1"))
     (quadrank.folder / "edges.tsv").write_text("a\tb\nb\tc\nc\ta\nd\ta\n")
     quadrank("import", "edges.tsv", "--label", "edges")
     (quadrank.folder / "web.warc.gz").write_bytes(gzipped(random_archive(1, hosts=2, size=40)))
@@ -66,6 +73,13 @@ def fill(quadrank, arts, science):
         crawl.kill()
     science.pages["/g1/p5"] = withheld
     time.sleep(3)  # for the local workers to notice, and end
+
+
+def edit(arts):
+    """What was refreshed: a page changes, one goes and one comes."""
+    arts.pages["/g0/p2"] += "<p>novelty of a refresh"
+    arts.pages["/g4/p21"] = None
+    arts.pages["/notice"] = "<title>Notice</title><p>amber novelty that nothing links to"
 
 
 def change_again(arts):

@@ -12,6 +12,7 @@ from tests.compatibility.data_folder import (
     PORTS,
     SAVED,
     change_again,
+    edit,
     later_answers,
     stored_answers,
 )
@@ -19,12 +20,11 @@ from tests.compatibility.sample_web import revise, sample_web
 from tests.support.cli import eventually
 from tests.support.webserver import Response
 
-RELEASED_FORMATS = [1]
+RELEASED_FORMATS = [1, pytest.param(2, marks=pytest.mark.slow)]
 
-pytestmark = [
-    pytest.mark.timeout(900),
-    pytest.mark.parametrize("version", RELEASED_FORMATS),
-]
+pytestmark = pytest.mark.timeout(900)
+every_format = pytest.mark.parametrize("version", RELEASED_FORMATS)
+format_1 = pytest.mark.parametrize("version", [1])
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def recorded(quadrank, version):
 
 
 @pytest.fixture
-def sites():
+def sites(version):
     """On the recorded ports, for which another run of the tests may make it wait."""
 
     def serve():
@@ -47,6 +47,8 @@ def sites():
     with ExitStack() as stack:
         arts, science = eventually(serve)
         revise(arts)
+        if version > 1:
+            edit(arts)
         change_again(arts)
         yield arts, science
 
@@ -63,22 +65,28 @@ def differences(then, now, path="$"):
         yield f"{path} was {then!r:.200}, and is {now!r:.200}"
 
 
+@every_format
 def test_the_snapshots_answer_as_they_did(quadrank, recorded):
     assert list(differences(recorded["stored"], stored_answers(quadrank))) == []
 
 
-def test_the_crawls_are_ranked_resumed_and_repeated_as_they_were(quadrank, recorded, sites):
+@every_format
+def test_the_crawls_are_ranked_resumed_and_repeated_as_they_were(quadrank, recorded, sites, version):
     answers, requests = later_answers(quadrank, *sites)
-    # An older extractor read the stored pages, so those that earned a 304 are fetched whole.
-    for row in recorded["later"]["done"]["urls"]:
-        row["status"] = 200 if row["status"] == 304 else row["status"]
-    # The release did not say what the depth left out.
-    notes = recorded["later"]["saved options"]["domains"][0]["notes"]
-    notes.append("the depth of 1 left out 16 URLs, and what lies behind them")
+    expected = set(recorded["requests"])
+    if version == 1:
+        # An older extractor read the stored pages, so those that earned a 304 are fetched whole.
+        expected = {each.replace("304 ", "200 ") for each in expected}
+        for row in recorded["later"]["done"]["urls"]:
+            row["status"] = 200 if row["status"] == 304 else row["status"]
+        # The release did not say what the depth left out.
+        notes = recorded["later"]["saved options"]["domains"][0]["notes"]
+        notes.append("the depth of 1 left out 16 URLs, and what lies behind them")
     assert list(differences(recorded["later"], answers)) == []
-    assert {each.replace("304 ", "200 ") for each in recorded["requests"]} <= set(requests)
+    assert expected <= set(requests)
 
 
+@format_1
 def test_the_next_crawl_fills_in_what_the_release_did_not_read(quadrank, recorded, sites):
     science = sites[1]
     headers = {"Content-Language": "cy"}  # the body, and so the ETag, is that of the stored crawl
@@ -102,6 +110,7 @@ def test_the_next_crawl_fills_in_what_the_release_did_not_read(quadrank, recorde
 
 
 @pytest.mark.slow
+@format_1
 def test_its_pages_can_be_refreshed(quadrank, recorded, sites):
     def found(query, *options):
         answer = quadrank.json("search", query, "--limit", 100, *options)
