@@ -19,6 +19,7 @@ import webcore
 from rankworker.index.blocks import Blocks, block_weights, gather_blocks
 from rankworker.index.merging import segments_to_merge
 from rankworker.index.pages import IndexPage, PageDigests
+from rankworker.index.reader import UpdateState
 from rankworker.index.statistics import (
     Statistics,
     live_counts,
@@ -157,6 +158,7 @@ class WrittenIndex:
         return term_tally(self.folder, self.ranks)
 
     def finish(self, scores: Floats, totals: KeyCounts) -> None:
+        UpdateState().write(self.folder)
         write_statistics(self.folder, self.ranks, scores, totals, self.shared_blocks)
 
 

@@ -18,7 +18,7 @@ from rankworker.index.statistics import (
 from rankworker.layout import segment_path
 from webcore.columns import Columns
 from webcore.errors import StorageError
-from webcore.files import stamp_of
+from webcore.files import Stamp, stamp_of
 from webcore.jsonfiles import read_json, write_json
 from webcore.messages.search import IndexSummary, UpdatesSummary
 from webcore.patterns import Removed, spelling_key
@@ -37,7 +37,10 @@ class UpdateState(Struct):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        return read_json(folder / UPDATES, cls) if (folder / UPDATES).exists() else cls()
+        """A ranking writes an empty one, so only format 1 may lack it."""
+        if not (folder / UPDATES).exists() and Statistics(folder).is_format_1:
+            return cls()
+        return read_json(folder / UPDATES, cls)
 
     def write(self, folder: Path) -> None:
         write_json(folder / UPDATES, self)
@@ -54,7 +57,7 @@ class ShardIndex:
             for number in range(statistics.segments)
         ]
         self.segments, self.state, self._removed = self.ranked, UpdateState(), Removed()
-        self._stamp: object = None
+        self._stamp: Stamp | tuple[()] | None = ()
         self._changing = threading.Lock()  # removals and updates come from different threads
         self.follow_updates()
 

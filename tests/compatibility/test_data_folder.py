@@ -71,7 +71,9 @@ def test_the_snapshots_answer_as_they_did(quadrank, recorded):
 
 
 @every_format
-def test_the_crawls_are_ranked_resumed_and_repeated_as_they_were(quadrank, recorded, sites, version):
+def test_the_crawls_are_ranked_resumed_and_repeated_as_they_were(
+    quadrank, recorded, sites, version
+):
     answers, requests = later_answers(quadrank, *sites)
     expected = set(recorded["requests"])
     if version == 1:

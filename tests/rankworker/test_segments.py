@@ -7,7 +7,7 @@ import pytest
 from msgspec import to_builtins
 
 from rankworker.index import ShardIndex, write_empty_index
-from rankworker.index.reader import segment_files
+from rankworker.index.reader import segment_files, verify_segments
 from rankworker.index.search import execute
 from rankworker.index.updates import StoredUpdates, Update, apply_updates, merge_updates
 from rankworker.layout import ranked_segments
@@ -198,3 +198,13 @@ def test_a_long_column_is_checked_only_where_it_is_read_and_damage_stays(tmp_pat
     for task in (phrase("zzz"), OpenIndex()):
         with pytest.raises(StorageError, match="wrong checksum in positions"):
             ask(task)
+
+
+@pytest.mark.parametrize("lost", ["updates", "index.*"])
+def test_lost_updates_are_an_error_and_never_the_old_text(tmp_path, lost):
+    write_indexes({tmp_path: ([page("a", "old")], [1])})
+    apply_updates(tmp_path, [Update(page("a").url, 0, page("a", "new").text())])
+    next(tmp_path.glob(lost)).unlink()
+    for check in (ShardIndex, verify_segments):
+        with pytest.raises(StorageError, match="No such file"):
+            check(tmp_path)

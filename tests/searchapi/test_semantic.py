@@ -214,6 +214,7 @@ class TestCache:
         assert sorted(each.name for each in (tmp_path / "3").iterdir()) == [
             "index",
             "statistics",
+            "updates",
             "vectors",
         ]
 
