@@ -164,9 +164,11 @@ class Searcher:
             if meter:  # opening a snapshot is no part of the deadline, and a retry has its own
                 meter.started = began if attempts else meter.started + began - asked
             scatter = ScatterGather(served, self.settings(), meter)
+            self._watcher.slots.requests += 1
             try:
                 reply = await work(scatter)
             finally:
+                self._watcher.slots.requests -= 1
                 scatter.meter.own_seconds += time.monotonic() - began - scatter.waited
             attempts += 1
             if scatter.lost and served.manifest.is_provisional:  # it is deleted once replaced

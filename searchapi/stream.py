@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -17,6 +19,7 @@ from webcore.wire.client import Worker
 Reply = asyncio.Future[list[ShardResult] | QuadrankError]
 
 _STALL_SECONDS = 120.0  # of no reply from a worker that answers polls, before the stream is renewed
+_MAX_SLOT_WAIT = 0.01  # seconds; a slow or frozen worker holds the others up no longer
 
 log = logging.getLogger(__name__)
 
@@ -26,12 +29,38 @@ class _Call(NamedTuple):
     meter: CostMeter
 
 
+class Slots:
+    """Limits the exchanges in flight to workers that share cores.
+
+    Waking more workers than there are cores gains nothing, while waiting grows the batch, and an
+    exchange costs about as much as the requests in it.
+    """
+
+    def __init__(self, cores: int) -> None:
+        self.requests = 0  # in progress; a lone one has nothing to be batched with
+        self._free = asyncio.Semaphore(cores)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        is_held = False
+        if self.requests > 1:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_MAX_SLOT_WAIT if self._free.locked() else None):
+                    is_held = await self._free.acquire()
+        try:
+            yield
+        finally:
+            if is_held:
+                self._free.release()
+
+
 class SearchStream:
     """The stream opens with the first request, and again with the first after a failure."""
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.failure: QuadrankError | None = None
+        self.slots: Slots | None = None
         self._stub = SearchingStub(worker.channel)
         self._unsent: dict[Reply, _Call] = {}
         self._sent: dict[Reply, _Call] = {}
@@ -111,15 +140,16 @@ class SearchStream:
         stream.add_done_callback(lambda _: self._wanted.set())  # to notice an end while idle
         try:
             while await self._wanted.wait():
-                self._wanted.clear()
-                self._sent, self._unsent, self._sent_at = self._unsent, {}, time.monotonic()
-                if not stream.done():
-                    if not self._sent:
-                        continue
-                    calls = [call.encoded for call in self._sent.values()]
-                    await stream.write(Calls(packed=encode(calls)))
-                if not isinstance(message := await stream.read(), Outcomes):
-                    return
+                async with self.slots.turn() if self.slots else nullcontext():
+                    self._wanted.clear()
+                    self._sent, self._unsent, self._sent_at = self._unsent, {}, time.monotonic()
+                    if not stream.done():
+                        if not self._sent:
+                            continue
+                        calls = [call.encoded for call in self._sent.values()]
+                        await stream.write(Calls(packed=encode(calls)))
+                    if not isinstance(message := await stream.read(), Outcomes):
+                        return
                 results = decode_outcomes(message.packed)
                 for reply, result, seconds in zip(
                     [*self._sent], results, message.seconds, strict=True

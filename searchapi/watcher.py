@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from searchapi.semantic import QueryModel
 from searchapi.snapshot import ServedShard, ServedSnapshot
-from searchapi.stream import SearchStream
+from searchapi.stream import SearchStream, Slots
 from webcore.catalog import PROVISIONAL, Catalog, Manifest
 from webcore.errors import QuadrankError
+from webcore.machine import machine_id
 from webcore.messages.search import (
     IndexSummary,
     OpenIndex,
@@ -49,6 +51,7 @@ class ClusterWatcher:
         self._problem: QuadrankError | None = None  # why the last survey learnt nothing
         self._survey: asyncio.Task[None] | None = None
         self._woken = asyncio.Event()
+        self._machine, self.slots = machine_id(), Slots(os.cpu_count() or 1)
 
     @property
     def preset(self) -> Preset | None:
@@ -175,6 +178,10 @@ class ClusterWatcher:
             self._problem = error
         for worker, stream in self.streams.items():
             stream.set_failure(self._cluster.down.get(worker) or stream.stall())
+        for worker, description in self._cluster.descriptions.items():
+            # A distant worker's slot would be held for the network's delay, with its core idle.
+            is_here = description.machine == self._machine
+            self.streams[worker].slots = self.slots if is_here else None
 
     def _generations_changed(self) -> bool:
         """Whether any worker has restarted, or found its files changed, since the last call."""

@@ -1,14 +1,11 @@
 """The admin service, `Custody` on the wire: the lease, the catalog, changes, verifying, pruning."""
 
 import asyncio
-import hashlib
 import logging
 import os
 import secrets
-import socket
 import time
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -25,6 +22,7 @@ from webcore.catalog import Catalog
 from webcore.changes import decode_changes
 from webcore.columns import Columns
 from webcore.errors import StorageError, UsageError
+from webcore.machine import machine_id
 from webcore.memory import release_memory
 from webcore.stubs import custody_pb2 as pb
 from webcore.stubs.custody_pb2_grpc import CustodyServicer
@@ -49,7 +47,7 @@ class AdminService(CustodyServicer):
         self._holdings: list[pb.Holding] = []
         self._listed_until = 0.0
         self._generation = secrets.token_hex(8)
-        self._machine = _machine_id()
+        self._machine = machine_id()
         self._servers = SearchServers()
         lease.on_end.append(_collect_garbage)
 
@@ -188,11 +186,3 @@ def _problem_in(folder: Path) -> str:
 def _collect_garbage() -> None:
     """A deleted file keeps its space while a cycle refers to it, and a worker seldom collects."""
     release_memory()
-
-
-def _machine_id() -> str:
-    """Containers have host names of their own, but share their kernel's boot id."""
-    name = socket.gethostname()
-    with suppress(OSError):
-        name = Path("/proc/sys/kernel/random/boot_id").read_text()
-    return hashlib.sha256(name.encode()).hexdigest()[:16]

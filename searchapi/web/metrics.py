@@ -42,6 +42,7 @@ class Metrics(Collector):
             buckets=_BUCKETS,
             registry=registry,
         )
+        self._series: dict[tuple[str, int], tuple[Counter, Histogram]] = {}  # `labels` is slow
         self.partial_answers = Counter(
             "quadrank_partial_answers", "Answers that lacked a domain.", ["work"], registry=registry
         )
@@ -51,8 +52,11 @@ class Metrics(Collector):
         registry.register(self)
 
     def observe(self, route: str, status: int, seconds: float) -> None:
-        self._requests.labels(route, status).inc()
-        self._seconds.labels(route).observe(seconds)
+        if (series := self._series.get((route, status))) is None:
+            series = self._requests.labels(route, status), self._seconds.labels(route)
+            self._series[route, status] = series
+        series[0].inc()
+        series[1].observe(seconds)
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
