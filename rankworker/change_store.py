@@ -75,7 +75,9 @@ class ChangeStore:
         with naming_failures("list", self._folder):
             try:
                 names = {path.name for path in self._folder.iterdir()}
-            except FileNotFoundError:
+            except (FileNotFoundError, NotADirectoryError):
+                if self._folder.exists():
+                    raise
                 names = set()
         unknown = {name.removesuffix(_COPY) for name in names} - self.changes.keys()
         found, lost = [], []
