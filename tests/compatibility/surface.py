@@ -172,7 +172,7 @@ def _json_of(quadrank, command, *arguments):
 def writing_commands(quadrank, arts, science):
     """Leaves two snapshots of the crawl and one of an import, with the second published."""
     arts.pages["/g7/"] = page("Seventh", "amber", [(f"/{n}.pdf", "") for n in range(1100)])
-    arts.pages["/map"] = None  # a sitemap that is announced and missing gets a note
+    arts.pages["/robots.txt"].body += f"\nSitemap: {arts.url('/lost')}"  # which gets a note
     yield from _json_of(quadrank, "run", "--label", "first")
     revise(arts)
     yield from _json_of(quadrank, "crawl")
