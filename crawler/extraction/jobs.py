@@ -5,6 +5,7 @@ pickled. Its answer is MessagePack, since its sender parses hostile input.
 """
 
 import gc
+import os
 import pickle
 import resource
 import signal
@@ -143,6 +144,9 @@ def _limit_this_process() -> None:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, timers)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        with suppress(OSError):  # a new job then does not interrupt the worker that has sent it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     with suppress(OSError):  # without /proc, the fork server watches the memory
         mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         inherited, ceiling = resource.getrlimit(resource.RLIMIT_AS)
