@@ -35,6 +35,7 @@ def start_killing(quadrank, moment, victim, *arguments):
 
 
 @pytest.mark.parametrize("work", ["run", "resumed run", "import"])
+@pytest.mark.slow
 def test_the_report_waits_for_the_worker_and_repeats_no_work(quadrank, work):
     (quadrank.folder / "links.txt").write_text("home leaf\n")
     arguments = ("import", "links.txt") if work == "import" else ("run",)

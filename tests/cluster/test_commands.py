@@ -80,6 +80,7 @@ def descendants(pid):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stopped_run_leaves_no_worker_and_resumes(quadrank, stop):
     with random_web(11) as web:
         pages, last = web.sites[1].pages, web.sites[1].pages["/"]

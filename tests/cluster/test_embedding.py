@@ -35,6 +35,7 @@ def titles(answer):
     return [each["title"] for each in answer["results"]]
 
 
+@pytest.mark.slow
 def test_a_missing_model_is_one_line_and_a_recrawl_embeds_what_changed(quadrank, site):
     quadrank.configure(SEMANTIC)
     assert quadrank("run", site.url()).stderr.count("model does not exist") == 1

@@ -63,6 +63,7 @@ def test_an_edge_list_is_ranked_with_its_names_as_they_are(quadrank, shards):
     assert not quadrank.json("why", "ann")["indexed"]
 
 
+@pytest.mark.slow
 def test_hosts_past_the_limit_are_pooled_but_stay_sites(quadrank):
     links = [(f"http://h{n}.example/", f"http://h{n + 1}.example/") for n in range(10_049)]
     report = quadrank.json("import", edge_list(quadrank, links), "--shards", 2, "--workers", 1)
@@ -188,6 +189,7 @@ def test_known_graphs(quadrank, name, nodes, links):
 
 
 @pytest.mark.parametrize("name", ["example.warc.gz", "example.arc.gz"])
+@pytest.mark.slow
 def test_known_archives(quadrank, name):
     path = reference_data(f"archives/{name}")
     records = records_of(FileRange(0, *find_inputs([str(path)])), lambda *damage: pytest.fail())

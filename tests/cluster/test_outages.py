@@ -56,6 +56,7 @@ def test_hosts_that_come_back_lose_no_page(quadrank, preset):
     assert len(sites["500"].log) < 2 * SIZE
 
 
+@pytest.mark.slow
 def test_a_closed_port_is_waited_for_and_progress_says_so(quadrank):
     pages, reached = pages_of(), threading.Event()
     site = Site(pages | {"/3": lambda request: reached.set() or silence()})
@@ -85,6 +86,7 @@ def lasting(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["down", "banned", "maintenance", "errors"])
+@pytest.mark.slow
 def test_what_is_left_is_reported_with_exit_3(lasting, name):
     domain = lasting.domains[name]
     assert domain["state"] == "stale"
@@ -135,6 +137,7 @@ def test_the_shards_of_a_domain_share_its_page_cap(quadrank, path):
     assert (domain["pages"], domain["outcomes"]["capped"], len(site.log)) == (40, 60, 41)
 
 
+@pytest.mark.slow
 def test_only_after_an_interrupted_crawl_sees_its_domain_as_it_is_now(quadrank):
     with Site(pages_of(4)) as a, Site(pages_of(4) | {"/3": silence()}) as b:
         configure(quadrank, {"a": a, "b": b}, "")

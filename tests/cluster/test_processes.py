@@ -70,6 +70,7 @@ def test_a_search_stream_that_fails_unexpectedly_is_opened_again(quadrank):
             eventually(lambda: is_whole(server), 30)
 
 
+@pytest.mark.slow
 def test_a_dead_supervisor_is_replaced_and_a_frozen_one_holds_up_no_exit(quadrank):
     with Site({"/": "amber"}) as site:
         quadrank("run", site.url())
@@ -89,6 +90,7 @@ def test_a_dead_supervisor_is_replaced_and_a_frozen_one_holds_up_no_exit(quadran
     assert server.process.returncode == 0 and not new.is_running()
 
 
+@pytest.mark.slow
 def test_a_run_and_an_open_index_outlive_a_restart_of_the_server(quadrank):
     reached, released = threading.Event(), threading.Event()
     with Site({"/": "amber <a href=/a>a</a>", "/a": "basalt"}) as site:
@@ -104,6 +106,7 @@ def test_a_run_and_an_open_index_outlive_a_restart_of_the_server(quadrank):
             assert index.search("basalt").total == 1
 
 
+@pytest.mark.slow
 def test_an_abandoned_build_stops_before_its_retry_begins(quadrank):
     pages = {"/": "".join(f"<a href=/{n}>a</a>" for n in range(25)), "*": lambda r: r.path}
     with quadrank.with_fault("slow_indexing") as notes, running_workers(quadrank, 1) as workers:

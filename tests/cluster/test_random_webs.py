@@ -27,6 +27,7 @@ def test_a_crawl_finds_the_graph_that_was_served(quadrank, seed, depth, workers)
     assert (answer["total"], answer["ignored"]) == (len(matches), ["the"])
 
 
+@pytest.mark.slow
 def test_split_domains_give_the_same_graph(quadrank):
     with random_web(5, size=150) as web:
         tables = (f'[[domain]]\nroot = "{u}"\nshards = {n + 1}\n' for n, u in enumerate(web.roots))
@@ -43,6 +44,7 @@ def test_split_domains_give_the_same_graph(quadrank):
         ([(0, 1), (0, 2), (1, 2)], [2 / 9, 3 / 9, 4 / 9]),
     ],
 )
+@pytest.mark.slow
 def test_the_worked_examples_on_a_worker_for_each_node(quadrank, links, expected):
     def scores(*options):
         ranking = quadrank.json("rank", *options)["ranking"]

@@ -69,6 +69,7 @@ def test_a_gone_page_goes_and_a_failing_one_stays_with_its_links(quadrank, crawl
     assert kept["indexed"] and "last good version" in kept["reason"]
 
 
+@pytest.mark.slow
 def test_a_domain_that_is_down_keeps_its_crawl_while_the_others_update(quadrank, crawled):
     amber, basalt = crawled
     amber.stop()
@@ -127,6 +128,7 @@ def test_every_repeats_the_run_beside_the_search(quadrank, crawled):
     assert server.process.returncode == 0
 
 
+@pytest.mark.slow
 def test_retention_rollback_and_labels(quadrank, crawled):
     def kept():
         listing = quadrank.json("snapshots")
@@ -147,6 +149,7 @@ def test_retention_rollback_and_labels(quadrank, crawled):
     assert quadrank.json("rank")["snapshot"] == 6
 
 
+@pytest.mark.slow
 def test_only_keeps_what_was_known_of_the_others(quadrank, crawled):
     amber, basalt = crawled
     quadrank.configure(QUICK_TO_FAIL + "max_pages = 4\n")
@@ -201,6 +204,7 @@ def test_search_answers_while_a_later_run_is_crawling(quadrank, crawled):
         assert server.json("/search", q="amber")["snapshot"] == 1
 
 
+@pytest.mark.slow
 def test_a_series_of_runs_outlives_the_server_whose_workers_it_used(quadrank, crawled):
     with ExitStack() as stack:
         with quadrank.serving():

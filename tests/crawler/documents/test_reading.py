@@ -200,6 +200,7 @@ LIMITS = {
 
 
 @pytest.mark.parametrize("limit", LIMITS)
+@pytest.mark.slow
 def test_each_limit_under_the_pools_memory_cap(limit):
     make, reason, has_text = LIMITS[limit]
     with BlockingPool() as pool:

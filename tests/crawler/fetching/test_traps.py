@@ -78,6 +78,7 @@ def test_facets_end(spell):
 
 
 @pytest.mark.parametrize("spelling", ["{0}/{0}{1}/", "{0}-{1}/"])
+@pytest.mark.slow
 def test_facets_in_the_path_end(spelling):
     def links(chosen):
         more = [(*chosen, facet) for facet in FACETS if facet[0] not in dict(chosen)]

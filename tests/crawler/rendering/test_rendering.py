@@ -113,6 +113,7 @@ def every_way_to_reach(base, udp_port):
 
 @pytest.mark.skipif(other_loopback() != "127.0.0.2", reason="127.0.0.2 is not an address here")
 @pytest.mark.parametrize("is_allowed", [False, True])
+@pytest.mark.slow
 def test_the_browser_reaches_nothing_but_through_the_fetcher(is_allowed):
     with (
         Site(address="127.0.0.2") as other,
@@ -171,6 +172,7 @@ def test_requests_keep_to_robots_exclusions_pacing_and_the_scope_of_credentials(
 
 @pytest.mark.slow
 @asynchronous
+@pytest.mark.slow
 async def test_a_page_that_hangs_or_exhausts_memory_fails_alone(monkeypatch):
     monkeypatch.setattr("crawler.rendering.browser.MAX_PROCESS_BYTES", 400 << 20)
     monkeypatch.setattr("crawler.rendering.resources.MAX_REQUESTS", 5)

@@ -13,6 +13,7 @@ import pytest
 EXAMPLES = os.environ.get("QUADRANK_SCHEMA_EXAMPLES", "15")
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_nothing(server, tmp_path):
     pytest.importorskip("schemathesis")
     options = f"--checks all --seed 1 --max-examples {EXAMPLES} --suppress-health-check all"

@@ -45,6 +45,7 @@ def outcome(response):
 
 
 @pytest.mark.parametrize("flood", FLOODS)
+@pytest.mark.slow
 def test_cheap_queries_get_whole_answers_while_costly_ones_are_shed(server, flood):
     costly, numbers, finished = Counter(), count(), threading.Event()
 
