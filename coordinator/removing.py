@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,10 +14,12 @@ from webcore.patterns import spelling_key
 from webcore.records import MAX_REDIRECTS
 from webcore.stubs import reading_pb2 as pb
 from webcore.stubs.reading_pb2_grpc import ReadingStub
+from webcore.wire.client import Worker
 from webcore.wire.cluster import Cluster
 
 MAX_AT_ONCE = 1_000
 MAX_REMOVED = 50_000
+MAX_TWINS = 100  # that are removed with one page
 
 _LOCATING_SECONDS = 60.0
 
@@ -24,13 +27,19 @@ _LOCATING_SECONDS = 60.0
 class UrlChange(Struct, frozen=True):
     url: str  # as given
     pages: list[str]  # that have left the answers, or that may be shown again
+    twins: list[str] = []  # of those pages, which are removed so that none takes their place
 
 
 async def remove(cluster: Cluster, urls: Sequence[str], by: str, emit: Listener) -> list[UrlChange]:
-    """Records each URL, and the pages that it stands for in any snapshot."""
+    """Records each URL, the pages that it stands for in any snapshot, and their twins."""
     pages = await _pages_of(cluster, urls, emit)
+    twins = await _twins_of(cluster, [page for each in pages.values() for page in each], emit)
+    changes = [
+        UrlChange(url, pages[url], [t for p in pages[url] for t in twins.get(p, ()) if t != url])
+        for url in urls
+    ]
     recorded = {url: url for url in urls}
-    recorded |= {page: url for url in urls for page in pages[url] if page not in recorded}
+    recorded |= {u: c.url for c in changes for u in (*c.pages, *c.twins) if u not in recorded}
     keys = removals_in(cluster.changes.values()).keys() | map(spelling_key, recorded)
     if len(keys) > MAX_REMOVED:
         raise UsageError(
@@ -38,7 +47,34 @@ async def remove(cluster: Cluster, urls: Sequence[str], by: str, emit: Listener)
             "`hidden` of [search], or undo removals of pages that are gone"
         )
     await _record(cluster, REMOVE, recorded, by)
-    return [UrlChange(url, pages[url]) for url in urls]
+    return changes
+
+
+async def follow_new_twins(
+    cluster: Cluster, snapshot: Manifest, builders: Sequence[Worker], emit: Listener
+) -> None:
+    """Before a snapshot is listed: sees to removed URLs that it has as twins of a shown page.
+
+    After a first crawl that page is removed, as it would have been had twins been known. Later it
+    is only named: the URL may by now answer with another page, such as the home page.
+    """
+    await cluster.survey()
+    removals = removals_in(cluster.changes.values())
+    urls = [each.url for each in removals.values()]
+    for each in await _ask(cluster, snapshot, "Twins", urls, emit, builders):
+        removal, page = removals.get(spelling_key(each.url)), each.target
+        if removal is None or spelling_key(page) in removals:
+            continue
+        if cluster.catalog.published:
+            emit(
+                Notice(
+                    f"{removal.url} is removed, but now has the content of {page}, which is not; "
+                    "remove that too, or undo the removal"
+                )
+            )
+        else:
+            await _record(cluster, REMOVE, {page: removal.given}, removal.by)
+            emit(Notice(f"Removed {page}, for which the removed {removal.url} stands"))
 
 
 async def restore(
@@ -99,6 +135,16 @@ async def _pages_of(cluster: Cluster, urls: Sequence[str], emit: Listener) -> di
     return pages
 
 
+async def _twins_of(cluster: Cluster, pages: Sequence[str], emit: Listener) -> dict[str, list[str]]:
+    """In the published snapshot, and without other spellings, which a removal covers anyway."""
+    twins: dict[str, list[str]] = {}
+    if cluster.catalog.published:
+        for each in await _ask(cluster, cluster.catalog.snapshot(), "Twins", pages, emit):
+            if spelling_key(each.url) != spelling_key(each.target):
+                twins.setdefault(each.target, []).append(each.url)
+    return {page: urls[:MAX_TWINS] for page, urls in twins.items()}
+
+
 async def _ends_of(
     cluster: Cluster, snapshot: Manifest, urls: Iterable[str], emit: Listener
 ) -> dict[str, list[str]]:
@@ -120,19 +166,29 @@ async def _ends_of(
 async def _locate(
     cluster: Cluster, snapshot: Manifest, urls: Collection[str], emit: Listener
 ) -> dict[str, list[pb.Spelling]]:
-    """Shards that cannot be read are left out, so that nothing stands in a removal's way."""
     found: dict[str, list[pb.Spelling]] = {}
-    for shard, worker in zip(snapshot.corpus.shards, cluster.hosts(snapshot), strict=True):
+    for each in await _ask(cluster, snapshot, "Locate", urls, emit):
+        found.setdefault(each.asked, []).append(each)
+    return found
+
+
+async def _ask(
+    cluster: Cluster,
+    snapshot: Manifest,
+    method: Literal["Locate", "Twins"],
+    urls: Collection[str],
+    emit: Listener,
+    hosts: Sequence[Worker] = (),
+) -> list[pb.Spelling]:
+    """Shards that cannot be read are left out, so that nothing stands in a removal's way."""
+    found: list[pb.Spelling] = []
+    for shard, worker in zip(snapshot.corpus.shards, hosts or cluster.hosts(snapshot), strict=True):
         if urls and worker and worker not in cluster.down:
             ref = pb.ShardRef(snapshot=snapshot.number, shard=shard.name)
             request = pb.LocateRequest(ref=ref, urls=urls)
+            call = getattr(ReadingStub(worker.channel), method)
             try:
-                reply = await worker.call(
-                    ReadingStub(worker.channel).Locate, request, _LOCATING_SECONDS
-                )
+                found += (await worker.call(call, request, _LOCATING_SECONDS)).spellings
             except QuadrankError as error:
                 emit(Notice(f"{error}; a twin or redirect in that shard was not followed"))
-                continue
-            for each in reply.spellings:
-                found.setdefault(each.asked, []).append(each)
     return found

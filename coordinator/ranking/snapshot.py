@@ -18,6 +18,7 @@ from coordinator.publishing import dropped_sites, enter_snapshot
 from coordinator.ranking.boundaries import Boundaries, BoundaryExchange, route_anchors
 from coordinator.ranking.remote import RemoteShard
 from coordinator.ranking.rounds import Rounds
+from coordinator.removing import follow_new_twins
 from coordinator.session import ClusterSession
 from webcore.arrays import Array, Ints
 from webcore.catalog import Corpus, Manifest
@@ -85,7 +86,11 @@ class Rank:
         corpus = _with_placement(corpus, shards, bases)
         stop_words = self.settings.search.stop_words
         await _write(session.cluster, corpus, shards, anchors, stop_words)
-        return Manifest(number, timestamp(), corpus, links, across, ranking, stop_words, self.label)
+        built = Manifest(
+            number, timestamp(), corpus, links, across, ranking, stop_words, self.label
+        )
+        await follow_new_twins(session.cluster, built, [each.worker for each in shards], self.emit)
+        return built
 
     def _show_round(self, number: int, residual: float) -> None:
         self.emit(RoundFinished(number, residual))

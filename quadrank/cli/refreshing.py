@@ -1,10 +1,12 @@
 """`quadrank refresh`."""
 
+from coordinator.events import Notice
 from coordinator.refreshing import RefreshReport
 from quadrank.cli.options import Json
 from quadrank.cli.output import PARTIAL, print_line, say, show
 from quadrank.jobs import refreshing
 from quadrank.jobs.options import RefreshOptions
+from webcore.messages.refresh import Effect
 
 
 def refresh(options: RefreshOptions, as_json: Json = False) -> int:
@@ -21,3 +23,5 @@ def refresh(options: RefreshOptions, as_json: Json = False) -> int:
 def _print_report(report: RefreshReport) -> None:
     for page in report.pages:
         print_line(f"{page.outcome:<10} {page.url}" + f"  ({page.reason})" * bool(page.reason))
+    if any(page.outcome == Effect.ADDED for page in report.pages):
+        say(Notice("A new page outlasts the next crawl only if a link or a sitemap leads to it."))

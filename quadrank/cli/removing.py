@@ -29,6 +29,8 @@ def _print_removed(report: RemovalReport) -> None:
     for each in report.urls:
         for page in each.pages:
             print_line(f"Removed {page}{f', for which {each.url} stands' * (page != each.url)}")
+        for twin in each.twins:
+            print_line(f"Removed {twin}, which has the same content")
         if not each.pages:
             print_line(f"Recorded {each.url}, which is in {where}; it stays out if it appears")
 

@@ -11,7 +11,6 @@ from coordinator.refreshing import Refreshing, RefreshReport
 from quadrank.jobs.loop import wait
 from quadrank.jobs.options import MAX_REFRESHED, RefreshOptions
 from quadrank.jobs.workspace import Workspace
-from webcore.catalog import Catalog
 from webcore.errors import UsageError, WorkerLostError
 from webcore.urls import typed_url
 from webcore.wire.cluster import Cluster, Endpoints
@@ -33,8 +32,7 @@ def refresh(options: RefreshOptions, emit: Listener) -> RefreshReport:
         raise UsageError(f"give 1 to {MAX_REFRESHED:,} URLs" + f"; {advice}" * bool(options.urls))
     job = Refreshing([typed_url(url) for url in options.urls], emit)
     workspace = Workspace(options, emit, passwords=False)
-    if workspace.is_empty:
-        Catalog().snapshot()  # says that nothing has been ranked
+    workspace.require_data()
     problem: WorkerLostError | None = None
     for workers in _choices(workspace):
         with workers.connection as found:

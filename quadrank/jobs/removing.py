@@ -14,8 +14,11 @@ from coordinator.removing import MAX_AT_ONCE, UrlChange
 from quadrank.jobs.loop import wait
 from quadrank.jobs.options import Location
 from quadrank.jobs.workspace import Workspace
+from webcore.catalog import Catalog
 from webcore.changes import Removal, removals_in
 from webcore.errors import UsageError
+from webcore.messages.refresh import router_of
+from webcore.plan import NOBODY
 from webcore.urls import typed_url
 from webcore.wire.cluster import Cluster, Endpoints
 
@@ -50,7 +53,7 @@ def remove(
 async def _change(
     workspace: Workspace, endpoints: Endpoints, urls: list[str], undo: bool
 ) -> RemovalReport:
-    async with Cluster(endpoints, without_secrets=True) as cluster:
+    async with Cluster(endpoints) as cluster:
         await cluster.survey(_SURVEY_SECONDS)
         outcomes, notices = [], list[object]()
         if urls:
@@ -58,9 +61,21 @@ async def _change(
             outcomes = await change(cluster, urls, _user(), notices.append)
             up = tuple(worker.address for worker in cluster.members())
             await workspace.until_served(replace(endpoints, addresses=up))
+            for each in outcomes if not undo else ():
+                if not each.pages and (doubt := _doubt(cluster.catalog, each.url)):
+                    workspace.emit(Notice(doubt))
         removed = list(removals_in(cluster.changes.values()).values())
         problems = dict.fromkeys([*_problems(cluster, bool(urls)), *map(str, notices)])
         return RemovalReport(outcomes, removed, list(problems))
+
+
+def _doubt(catalog: Catalog, url: str) -> str:
+    """Why a URL that names no page may be a mistake."""
+    if "*" in url:
+        return f"{url} is taken as one URL; for a pattern, use `hidden` in [search]"
+    if catalog.settings.domains and router_of(catalog).shard(url) == NOBODY:
+        return f"{url} is outside every domain's scope, so no crawl will find it; is it mistyped?"
+    return ""
 
 
 def _problems(cluster: Cluster, has_changed: bool) -> list[str]:

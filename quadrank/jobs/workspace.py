@@ -32,7 +32,7 @@ from quadrank.jobs.saved_options import (
 )
 from webcore.catalog import Catalog, DomainNames
 from webcore.config import Site, read_sites
-from webcore.errors import StorageError, UsageError
+from webcore.errors import NoSnapshotError, StorageError, UsageError
 from webcore.jsonfiles import read_json, write_json
 from webcore.presets import preset_defaults, with_preset
 from webcore.settings import Preset, Settings
@@ -107,6 +107,13 @@ class Workspace:
     def may_be_published(self) -> bool:
         return not self.is_local or any(self.data.glob("shards/*/snapshots/[1-9]*"))
 
+    def require_data(self) -> None:
+        if self.is_empty:
+            raise NoSnapshotError(
+                f"nothing has been ranked yet in {self.data}; name another folder with --data, "
+                "or start with: quadrank run URL..."
+            )
+
     def settings_with(self, catalog: Catalog) -> Settings:
         """Settings that name no site take from the cluster's catalog whatever they have not set."""
         own, stored = self.settings, catalog.settings
@@ -142,8 +149,8 @@ class Workspace:
         that it outlives a restart of that server.
         """
         cluster = self.settings.cluster
-        if self.is_empty and not (writing or advertise):
-            Catalog().snapshot()  # says that nothing has been ranked
+        if not (writing or advertise):
+            self.require_data()
         with ExitStack() as stack:
             if self.is_local:
                 count = workers or self.default_workers()

@@ -1,12 +1,14 @@
 """The pages of a crawl or a snapshot, by URL: its URL table, with the edits laid over it."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import product
+
+import numpy as np
 
 from rankworker.edits.log import Edit, Version
 from webcore.records import Outcome
-from webcore.tables import ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
+from webcore.tables import CODE, ELSEWHERE, NONE, OUTCOMES, Flag, UrlTable
 from webcore.urls import spellings, twin_key
 
 
@@ -32,6 +34,19 @@ class Pages:
             return None
         key, others = twin_key(url), map("".join, product(*spellings(url)))
         return next((each for each in others if twin_key(each) == key and self.is_node(each)), None)
+
+    def twins(self, of: str | None = None) -> Iterator[tuple[str, str]]:
+        """Each twin with its page, the shallowest first; or only those `of` one page."""
+        table = self.table
+        rows = np.flatnonzero(table.outcome == CODE[Outcome.TWIN])
+        if of is not None:
+            rows = rows[table.target[rows] == self.row(of)]
+        for row in rows[np.argsort(table.depth[rows], kind="stable")].tolist():
+            if (url := table.url[row]) not in self.edits:
+                yield url, table.url[table.target[row]]
+        for edit in self.edits.values():
+            if edit.outcome is Outcome.TWIN and of in (None, edit.target):
+                yield edit.url, edit.target
 
     def row(self, url: str) -> int | None:
         urls = self.table.url

@@ -22,8 +22,9 @@ from webcore.scope import folder_of
 from webcore.urls import origin, path_of
 
 MAX_RELATIVES = 3  # pages that are fetched to see whether a new URL is their twin
+MAX_TWINS = 10  # of a page that is gone, which are fetched to see whether they went with it
 
-_ONLY_RANKED = "documents are ranked, but never fetched or searched"
+_ONLY_RANKED = "documents are ranked, but never fetched or searched without `documents = true`"
 _SAME = "the same content"
 _NOINDEX = "noindex: the page asks to stay out of search results"
 
@@ -65,6 +66,9 @@ class ShardRefresh:
                     self._fetch(page)
             for url in urls:
                 await self._follow(url)
+            for page in [url for url, each in self.results.items() if each.outcome is Effect.GONE]:
+                for twin, _ in list(islice(self._pages.twins(page), MAX_TWINS)):
+                    await self._follow(twin)
         finally:
             for task in self._fetches.values():
                 task.cancel()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from rankworker.edits.applying import applied_edits
+from rankworker.edits.applying import applied_edits, served_pages
 from rankworker.edits.log import Edit
 from rankworker.index.updates import StoredUpdates
 from webcore.arrays import Ints
@@ -104,6 +104,11 @@ class StoredGraph:
             if row < len(urls) and urls[row].startswith(start):
                 found.update(start + e for e in endings if self._row(start + e) is not None)
         return sorted(found if self._row(url) is None else found | {url})
+
+    def twins_among(self, urls: Removed) -> list[tuple[str, str]]:
+        """Each twin with its page, where `urls` has either."""
+        twins = served_pages(self._folder).twins()
+        return [(twin, page) for twin, page in twins if twin in urls or page in urls]
 
     def sources_of_node(self, node: int, limit: int) -> Sources:
         links = np.flatnonzero(self.graph.link_targets == node)

@@ -35,6 +35,10 @@ class ReadingService(ReadingServicer):
     async def Locate(self, request: pb.LocateRequest, context: object) -> pb.Spellings:
         return pb.Spellings(spellings=await to_thread(self._locate, request.ref, request.urls))
 
+    async def Twins(self, request: pb.LocateRequest, context: object) -> pb.Spellings:
+        twins = await to_thread(self._graph(request.ref).twins_among, Removed(request.urls))
+        return pb.Spellings(spellings=(pb.Spelling(url=url, target=page) for url, page in twins))
+
     async def Sources(self, request: pb.SourcesRequest, context: object) -> pb.SourcesReply:
         graph = self._graph(request.ref)
         if request.HasField("node"):

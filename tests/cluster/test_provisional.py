@@ -94,6 +94,22 @@ def test_pages_are_found_as_they_are_fetched_until_the_ranking_takes_over(quadra
 
 
 @pytest.mark.slow
+def test_a_removed_page_stays_out_when_it_turns_out_to_be_a_twin(quadrank, site):
+    text = f"<link rel=canonical href={site.url('/late')}><title>Minutes</title>" + "zebra " * 50
+    site.pages |= {"/far": text, "/late": lambda _: site.gates[0].wait() and text}
+    configure(quadrank, site, "deduplicate = true")
+    with first_run(quadrank) as server:
+        eventually(lambda: found(server, site, "zebra") == ["/far"])
+        quadrank("remove", site.url("/far"))
+        for gate in site.gates:
+            gate.set()
+        server.process.wait_for("Search is at")
+        assert server.json("/search", q="zebra")["total"] == 0
+        quadrank("remove", "--undo", site.url("/far"))
+        assert found(server, site, "zebra") == ["/late"]
+
+
+@pytest.mark.slow
 def test_they_survive_a_kill_but_not_other_settings(quadrank, site):
     configure(quadrank, site)
     with first_run(quadrank) as server:

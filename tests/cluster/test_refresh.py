@@ -170,6 +170,7 @@ def test_a_replay_keeps_twins_together_and_a_site_whole(quadrank):
         served(quadrank, site, domain=f"[[domain]]\nroot = '{other.url()}'") as index,
     ):
         pages |= {"/a/": page("A", "zebra", "/new"), "/b/": status(404), "/new": page("N", "zebra")}
+        pages["/b/index.html"] = pages["/b/"]
         index.refresh("/a/", "/b/", "/new")
         quadrank("rank")
         assert (index.found("zebra"), index.found("dated")) == (["/a/", "/new"], ["/c", "/d", "/e"])
@@ -180,6 +181,23 @@ def test_a_replay_keeps_twins_together_and_a_site_whole(quadrank):
         assert quadrank.json("run", status=3)["failed"] == ["one"]
         assert index.found("maintenance") == ["/"]
         assert (index.found("zebra"), index.found("dated")) == (["/a/", "/new"], ["/c", "/d", "/e"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "leaving", [status(404), redirect("/"), "<meta name=robots content=noindex>"]
+)
+def test_a_twin_that_is_still_there_takes_the_place_of_a_page_that_is_gone(quadrank, leaving):
+    pages = small_site("/a", "/copy", "/lost", "/c", "/d")
+    pages["/a"] = pages["/copy"] = pages["/lost"] = page("Zebras", "zebra " * 50)
+    with Site(pages) as site, served(quadrank, site, "preset = 'site'") as index:
+        assert index.found("zebra") == ["/a"]
+        pages |= {"/a": leaving, "/lost": status(404)}
+        assert index.refresh("/a") == {"/a": "gone", "/copy": "added", "/lost": "gone"}
+        assert index.found("zebra") == ["/copy"]
+        quadrank("rank")
+        assert index.found("zebra") == ["/copy"]
+        assert quadrank.json("why", site.url("/copy"))["outcome"] == "page"
 
 
 @pytest.mark.slow

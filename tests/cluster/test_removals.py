@@ -71,7 +71,7 @@ def test_a_page_leaves_every_answer_and_comes_back(quadrank, site):
         assert len(everywhere) == 8
         removal = quadrank.json("remove", site.url("/old#top"))
         assert traces(server, grades) == set()
-        assert removal["urls"] == [{"url": site.url("/old"), "pages": [grades]}]
+        assert removal["urls"] == [{"url": site.url("/old"), "pages": [grades], "twins": []}]
 
         response = server.get("/search", q="amber")
         assert json.loads(response.text)["revision"] == 1
@@ -114,6 +114,34 @@ def test_it_holds_through_runs_and_rollbacks_for_every_searcher(quadrank, site):
     assert urls(quadrank.json("search", "amber")["results"]) == left
     assert "in no snapshot" in quadrank("remove", site.url("/never")).stdout
     assert site.url("/never") in quadrank("remove", "--list").stdout
+    assert "use `hidden`" in quadrank("remove", site.url("/staff/*")).stderr
+    assert "outside every domain's scope" in quadrank("remove", "grades.html").stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shards", [1, 3])
+def test_no_twin_takes_the_place_of_a_removed_page(quadrank, site, shards):
+    def shown():
+        return urls(quadrank.json("search", "zeppelin")["results"])
+
+    text = "<title>Marks</title>" + "zeppelin " * 50
+    copies = [f"/node/{n}" for n in range(4)]
+    site.pages |= dict.fromkeys([*copies, "/grades/"], text)
+    site.pages["/"] += "".join(f"<a href={path}></a>" for path in copies)
+    quadrank.configure(f'preset = "site"\n[[domain]]\nroot = "{site.url()}"\nshards = {shards}')
+    quadrank("run")
+    [page] = shown()
+    [removal] = api.remove(page, data=quadrank.data).urls
+    assert {page, *removal.twins} == set(map(site.url, [*copies, "/grades/"]))
+    site.pages[page.removeprefix(site.url(""))] = status(404)
+    quadrank("run", "--force")
+    assert shown() == set()
+
+    moved = f"<link rel=canonical href={site.url('/z')}>{text}"
+    site.pages |= dict.fromkeys([*copies, "/z"], moved)
+    site.pages["/"] += "<a href=/z></a>"
+    assert f"now has the content of {site.url('/z')}, which is not" in quadrank("run").stderr
+    assert api.remove(page, undo=True, data=quadrank.data).removed == []
 
 
 @pytest.mark.slow

@@ -49,6 +49,11 @@ class ReadingStub:
                 request_serializer=webcore_dot_stubs_dot_reading__pb2.LocateRequest.SerializeToString,
                 response_deserializer=webcore_dot_stubs_dot_reading__pb2.Spellings.FromString,
                 _registered_method=True)
+        self.Twins = channel.unary_unary(
+                '/quadrank.v1.Reading/Twins',
+                request_serializer=webcore_dot_stubs_dot_reading__pb2.LocateRequest.SerializeToString,
+                response_deserializer=webcore_dot_stubs_dot_reading__pb2.Spellings.FromString,
+                _registered_method=True)
         self.Sources = channel.unary_unary(
                 '/quadrank.v1.Reading/Sources',
                 request_serializer=webcore_dot_stubs_dot_reading__pb2.SourcesRequest.SerializeToString,
@@ -90,6 +95,13 @@ class ReadingServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Twins(self, request, context):
+        """The shard's twins that are one of these URLs, or whose page is, under any spelling.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Sources(self, request, context):
         """The shard's pages that link to a node, or to a URL that is not one.
         """
@@ -126,6 +138,11 @@ def add_ReadingServicer_to_server(servicer, server):
             ),
             'Locate': grpc.unary_unary_rpc_method_handler(
                     servicer.Locate,
+                    request_deserializer=webcore_dot_stubs_dot_reading__pb2.LocateRequest.FromString,
+                    response_serializer=webcore_dot_stubs_dot_reading__pb2.Spellings.SerializeToString,
+            ),
+            'Twins': grpc.unary_unary_rpc_method_handler(
+                    servicer.Twins,
                     request_deserializer=webcore_dot_stubs_dot_reading__pb2.LocateRequest.FromString,
                     response_serializer=webcore_dot_stubs_dot_reading__pb2.Spellings.SerializeToString,
             ),
@@ -224,6 +241,33 @@ class Reading:
             request,
             target,
             '/quadrank.v1.Reading/Locate',
+            webcore_dot_stubs_dot_reading__pb2.LocateRequest.SerializeToString,
+            webcore_dot_stubs_dot_reading__pb2.Spellings.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Twins(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/quadrank.v1.Reading/Twins',
             webcore_dot_stubs_dot_reading__pb2.LocateRequest.SerializeToString,
             webcore_dot_stubs_dot_reading__pb2.Spellings.FromString,
             options,

@@ -37,6 +37,8 @@ class ReadingStub:
     """What the shard knows of a URL."""
     Locate: _grpc.UnaryUnaryMultiCallable[_reading_pb2.LocateRequest, _reading_pb2.Spellings]
     """The spellings under which the shard has each URL as a node, a twin or a redirect."""
+    Twins: _grpc.UnaryUnaryMultiCallable[_reading_pb2.LocateRequest, _reading_pb2.Spellings]
+    """The shard's twins that are one of these URLs, or whose page is, under any spelling."""
     Sources: _grpc.UnaryUnaryMultiCallable[_reading_pb2.SourcesRequest, _reading_pb2.SourcesReply]
     """The shard's pages that link to a node, or to a URL that is not one."""
     Ahead: _grpc.UnaryUnaryMultiCallable[_reading_pb2.AheadRequest, _reading_pb2.AheadReply]
@@ -53,6 +55,8 @@ class ReadingAsyncStub(ReadingStub):
     """What the shard knows of a URL."""
     Locate: _aio.UnaryUnaryMultiCallable[_reading_pb2.LocateRequest, _reading_pb2.Spellings]  # type: ignore[assignment]
     """The spellings under which the shard has each URL as a node, a twin or a redirect."""
+    Twins: _aio.UnaryUnaryMultiCallable[_reading_pb2.LocateRequest, _reading_pb2.Spellings]  # type: ignore[assignment]
+    """The shard's twins that are one of these URLs, or whose page is, under any spelling."""
     Sources: _aio.UnaryUnaryMultiCallable[_reading_pb2.SourcesRequest, _reading_pb2.SourcesReply]  # type: ignore[assignment]
     """The shard's pages that link to a node, or to a URL that is not one."""
     Ahead: _aio.UnaryUnaryMultiCallable[_reading_pb2.AheadRequest, _reading_pb2.AheadReply]  # type: ignore[assignment]
@@ -84,6 +88,14 @@ class ReadingServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_reading_pb2.Spellings, _abc.Awaitable[_reading_pb2.Spellings]]:
         """The spellings under which the shard has each URL as a node, a twin or a redirect."""
+
+    @_abc_1.abstractmethod
+    def Twins(
+        self,
+        request: _reading_pb2.LocateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reading_pb2.Spellings, _abc.Awaitable[_reading_pb2.Spellings]]:
+        """The shard's twins that are one of these URLs, or whose page is, under any spelling."""
 
     @_abc_1.abstractmethod
     def Sources(
