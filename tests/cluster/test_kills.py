@@ -7,12 +7,10 @@ import os
 import random
 import shutil
 import signal
-import socket
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
-from itertools import islice
 
 import psutil
 import pytest
@@ -57,14 +55,6 @@ def contents(folders):
     return found
 
 
-def lasting_addresses():
-    """Free, and below the ephemeral ports, one of which could be taken while a worker restarts."""
-    for port in random.sample(range(20_000, 30_000), 100):
-        with suppress(OSError):
-            socket.create_server(("127.0.0.1", port)).close()
-            yield f"127.0.0.1:{port}"
-
-
 class Bench:
     """A web, its calm run, and two workers that were started by hand, which trials reuse."""
 
@@ -74,8 +64,7 @@ class Bench:
         self.calm("run", *self.web.roots)
         self.expected.check(self.calm)
         self.contents = contents([self.calm.data])
-        cluster, addresses = Quadrank(folder / "cluster"), list(islice(lasting_addresses(), 2))
-        self.workers = stack.enter_context(running_workers(cluster, addresses=addresses))
+        self.workers = stack.enter_context(running_workers(Quadrank(folder / "cluster")))
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,8 @@ A key is a path with its query, as it is sent; "*" stands for every other path. 
 (str or bytes), a Response, or a function from a Request to either. Anything else is a 404.
 """
 
+import atexit
+import random
 import select
 import socket
 import ssl
@@ -15,7 +17,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
@@ -235,9 +237,18 @@ def other_loopback():
 
 
 def closed_port():
-    """A port of 127.0.0.1 on which nothing listens."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port of 127.0.0.1 on which nothing listens, until the caller does.
+
+    It is below the ephemeral ports, which the kernel may give to any connection. The UDP port of
+    the same number is held until exit, so that no other test process picks it.
+    """
+    for port in random.SystemRandom().sample(range(20_000, 32_000), 100):
+        with suppress(OSError), ExitStack() as stack:
+            stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+            atexit.register(stack.pop_all().close)
+            return port
+    raise OSError("no free port")
 
 
 def _read_request(lines):
