@@ -24,7 +24,7 @@ class Embedding:
         self._snapshot, self._model, self._emit = snapshot, model, emit
         self._progress = throttled(emit)
         self._embedded = 0
-        self._finished: set[str] = set()
+        self._finished: set[tuple[int, str]] = set()  # shards, with the worker's address
 
     async def run(self, endpoints: Endpoints, patience: float) -> None:
         """A missing model is a notice, not an error. So is a snapshot that is deleted meanwhile."""
@@ -62,20 +62,22 @@ class Embedding:
         snapshot = cluster.catalog.snapshot(self._snapshot)
         machines: dict[str, list[tuple[int, Worker]]] = {}
         first: dict[str, Worker] = {}  # of those that share a folder, only one loads the model
-        for number, worker in enumerate(cluster.hosts(snapshot)):
-            if worker is None:
+        for number, copies in enumerate(cluster.copies(snapshot)):
+            if not (workers := [each for each in copies if each not in cluster.down]):
                 missing = WorkerLostError(f"no worker has {snapshot.corpus.shards[number].name}")
                 raise next(iter(cluster.down.values()), missing)
-            folder = cluster.descriptions[worker].folder_id
-            machines.setdefault(folder, []).append((number, first.setdefault(folder, worker)))
+            for worker in workers:
+                folder = cluster.descriptions[worker].folder_id
+                machines.setdefault(folder, []).append((number, first.setdefault(folder, worker)))
         return list(machines.values())
 
     async def _embed(self, cluster: Cluster, shards: list[tuple[int, Worker]]) -> None:
         """One shard at a time, on all cores but one, which is left to searches."""
         corpus = cluster.catalog.snapshot(self._snapshot).corpus
         for number, worker in shards:
-            if (shard := corpus.shards[number]).name in self._finished:
+            if (number, worker.address) in self._finished:
                 continue
+            shard = corpus.shards[number]
             name = corpus.domains[shard.domains[0]].name if len(shard.domains) == 1 else shard.name
             threads = min(max(cluster.descriptions[worker].cores - 1, 1), _MAX_THREADS)
             request = EmbedRequest(
@@ -87,4 +89,4 @@ class Embedding:
                     self._embedded, counted = self._embedded + each.done - counted, each.done
                     if each.total:
                         self._progress(f"{name}: {each.done:,} of {each.total:,} new passages")
-            self._finished.add(shard.name)
+            self._finished.add((number, worker.address))

@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from coordinator.events import Listener
 from coordinator.refreshing import catch_up
+from coordinator.replication import commit
 from coordinator.session import ClusterSession
 from webcore.catalog import Catalog, Manifest
 from webcore.config.sites import root_key
@@ -16,13 +18,15 @@ from webcore.wire.cluster import Cluster, Endpoints, together
 
 
 async def enter_snapshot(
-    session: ClusterSession, snapshot: Manifest, publish: bool, keep: int
+    session: ClusterSession, snapshot: Manifest, publish: bool, keep: int, emit: Listener
 ) -> None:
     """Add `snapshot` to the catalog. Every shard must have written and synced it."""
     await session.cluster.survey()
     catalog, snapshot = session.catalog, replace(snapshot, changes=len(session.cluster.changes))
     others = [each for each in catalog.snapshots if each.number != snapshot.number]
-    await session.update(
+    await commit(
+        session,
+        emit,
         snapshots=retained([*others, snapshot], keep, spared={catalog.published}),
         published=snapshot.number if publish else catalog.published,
         unfinished_run=catalog.unfinished_run and snapshot.corpus.source != "crawl",
@@ -75,8 +79,9 @@ def rollback_target(catalog: Catalog, wanted: int | str | None) -> Manifest:
 
 
 class Rollback:
-    def __init__(self, wanted: str | None) -> None:
+    def __init__(self, wanted: str | None, emit: Listener) -> None:
         self._wanted: int | str | None = wanted
+        self._emit = emit
 
     async def __call__(self, session: ClusterSession) -> Manifest:
         """May be called again after a worker was lost, and then goes back no further."""
@@ -87,6 +92,7 @@ class Rollback:
                 f"part of snapshot {target.number} is on no worker: its files are gone, "
                 "or their worker has left the cluster"
             )
+        await commit(session, self._emit)
         for problem in (await session.cluster.verify(target)).values():
             raise StorageError(f"snapshot {target.number} cannot be published: {problem}")
         await catch_up(session.cluster, target)

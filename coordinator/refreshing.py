@@ -8,10 +8,11 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from coordinator.events import Listener, Notice, throttled
+from coordinator.placement import holders_of, zone_of
 from webcore.catalog import Catalog, Manifest
 from webcore.changes import Removal, removals_in
 from webcore.errors import NoSnapshotError, QuadrankError, WorkerLostError
@@ -23,7 +24,8 @@ from webcore.stubs import refreshing_pb2 as pb
 from webcore.stubs.building_pb2 import EmbedRequest
 from webcore.stubs.building_pb2_grpc import BuildingStub
 from webcore.stubs.crawling_pb2 import Baton
-from webcore.stubs.custody_pb2 import Empty
+from webcore.stubs.custody_pb2 import Empty, StoreRequest
+from webcore.stubs.custody_pb2_grpc import CustodyStub
 from webcore.stubs.reading_pb2 import LookupRequest, ShardRef
 from webcore.stubs.reading_pb2_grpc import ReadingStub
 from webcore.stubs.refreshing_pb2_grpc import RefreshingStub
@@ -31,6 +33,7 @@ from webcore.urls import host_key, path_of
 from webcore.wire.client import SLOW, Worker
 from webcore.wire.cluster import Cluster, together
 from webcore.wire.convert import from_message
+from webcore.wire.edits import share_edits
 
 BATCH_SIZE = 20  # URLs that become searchable together
 
@@ -91,6 +94,13 @@ class Refreshing:
                 f"snapshot {manifest.number} is an import, which has no site to fetch from; "
                 "import its files again, or publish a crawl"
             )
+        if catalog.placement:
+            try:
+                cluster.require_majority()
+            except WorkerLostError as error:
+                self._lost = {url: Refreshed(url, Effect.FAILED, str(error)) for url in self._hops}
+                return
+            await _share_catalog(cluster)
         crawling = await _crawling(cluster)
         if only_during_crawl and not crawling:
             return
@@ -105,9 +115,8 @@ class Refreshing:
 
     async def merge(self, cluster: Cluster, in_background: bool) -> None:
         """It changes no answer, so a worker that is lost by now is no failure."""
-        workers = _workers_of(cluster, self.catalog.snapshot())
-        for shard in self._edited & workers.keys():
-            worker, number = workers[shard], self.catalog.published
+        number = self.catalog.published
+        for shard, worker in _copies_of(cluster, self.catalog.snapshot(), self._edited):
             request = pb.EditsRequest(snapshot=number, shards=[shard], in_background=in_background)
             with suppress(WorkerLostError):
                 await worker.call(RefreshingStub(worker.channel).Merge, request, SLOW)
@@ -184,6 +193,8 @@ class Refreshing:
         self._progress(f"{len(self._results):,} of {len(self._hops):,} URLs")
         self._edited.add(request.shard)
         reply = await worker.call(RefreshingStub(worker.channel).Refresh, request, SLOW)
+        if self.catalog.placement:
+            await _replicate_edits(cluster, request.shard, worker)
         for each in reply.results:
             self._note(from_message(each, Refreshed))
         if not all(url in self._results for url in request.urls):
@@ -264,6 +275,47 @@ def _workers_of(cluster: Cluster, manifest: Manifest) -> dict[str, Worker]:
     return {shard.name: worker for shard, worker in placed if worker and worker not in cluster.down}
 
 
+def _copies_of(
+    cluster: Cluster, manifest: Manifest, shards: Container[str] | None = None
+) -> Iterator[tuple[str, Worker]]:
+    """The copies that are up, of these shards or of all."""
+    for shard, workers in zip(manifest.corpus.shards, cluster.copies(manifest), strict=True):
+        if shards is None or shard.name in shards:
+            yield from ((shard.name, worker) for worker in workers if worker not in cluster.down)
+
+
+async def _share_catalog(cluster: Cluster) -> None:
+    """A worker that was away would refresh another snapshot, or with old settings."""
+    request = StoreRequest(catalog=json.encode(cluster.catalog), is_missed=True)
+    for worker in cluster.members():
+        if 0 < cluster.descriptions[worker].epoch < cluster.catalog.epoch:
+            with suppress(WorkerLostError):  # which it also raises if it has a later one by now
+                await worker.call(CustodyStub(worker.channel).Store, request)
+
+
+async def _replicate_edits(cluster: Cluster, shard: str, source: Worker) -> None:
+    """Gives a shard's edits to its copies. Other workers stand in for those that are down."""
+    held, snapshot = cluster.holdings(shard), cluster.catalog.snapshot()
+    copies = [worker for _, worker in _copies_of(cluster, snapshot, [shard])]
+    others = [worker for worker in cluster.members() if worker not in (source, *copies)]
+    others.sort(key=lambda w: (zone_of(cluster, w) == zone_of(cluster, source), w not in held))
+    stored, targets = {source}, [worker for worker in copies if worker is not source]
+    wanted, causes = cluster.catalog.replicas, list(cluster.down.values())
+    while targets or (others and len(stored) < wanted):
+        targets = targets or [others.pop(0)]
+        _, failures = await share_edits(shard, [source], targets)
+        if source in failures:
+            raise failures[source]
+        stored.update(worker for worker in targets if worker not in failures)
+        causes[:0], targets = failures.values(), []
+    if len(stored) < min(wanted, cluster.size // 2 + 1):
+        raise WorkerLostError(f"it has only {len(stored)} of its {wanted} copies: {causes[0]}")
+    request = pb.EditsRequest(snapshot=snapshot.number, shards=[shard])
+    for worker in stored.intersection(copies) - {source}:
+        with suppress(QuadrankError):  # no search uses a copy that is behind
+            await worker.call(RefreshingStub(worker.channel).CatchUp, request, SLOW)
+
+
 async def _crawling(cluster: Cluster) -> dict[str, Worker]:
     """The workers that are crawling a shard, and have it in the published snapshot."""
 
@@ -287,7 +339,7 @@ async def catch_up(cluster: Cluster, manifest: Manifest) -> None:
             pb.EditsRequest(snapshot=manifest.number, shards=[shard]),
             SLOW,
         )
-        for shard, worker in _workers_of(cluster, manifest).items()
+        for shard, worker in _copies_of(cluster, manifest)
     )
 
 
@@ -295,27 +347,27 @@ async def embed_updates(
     cluster: Cluster, manifest: Manifest, model: str, emit: Listener, shards: Container[str]
 ) -> None:
     """A failure is only a notice, since the pages are found by their words already."""
-    for shard, worker in _workers_of(cluster, manifest).items():
+    for shard, worker in _copies_of(cluster, manifest, shards):
         request = EmbedRequest(
             snapshot=manifest.number, shard=shard, model=model, threads=1, updates_only=True
         )
-        if shard in shards:
-            try:
-                with worker.translating_errors():
-                    async for _ in BuildingStub(worker.channel).Embed(
-                        request, metadata=worker.metadata
-                    ):
-                        pass
-            except QuadrankError as error:
-                emit(Notice(f"Refreshed pages are found by their words, not by meaning: {error}"))
-                return
+        try:
+            with worker.translating_errors():
+                async for _ in BuildingStub(worker.channel).Embed(
+                    request, metadata=worker.metadata
+                ):
+                    pass
+        except QuadrankError as error:
+            emit(Notice(f"Refreshed pages are found by their words, not by meaning: {error}"))
+            return
 
 
 async def has_unranked_edits(cluster: Cluster) -> bool:
     """Whether refreshes have found anything that the latest crawl lacks."""
     crawl, asked = cluster.catalog.crawl, {}
+    holders = holders_of(cluster, crawl.number) if crawl else {}
     for worker, description in cluster.descriptions.items():
-        held = (h.shard for h in description.holdings if crawl and crawl.number in h.crawls)
+        held = (shard for shard, workers in holders.items() if worker in workers)
         asked[description.folder_id] = worker, pb.ShardNames(shards=held)
     replies = await together(
         worker.call(RefreshingStub(worker.channel).Unranked, request, SLOW)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from coordinator.events import Listener, Notice
 from webcore.catalog import Manifest
 from webcore.changes import REMOVE, RESTORE, Removal, new_change, removals_in
-from webcore.errors import QuadrankError, StorageError, UsageError
+from webcore.errors import QuadrankError, StorageError, UsageError, WorkerLostError
 from webcore.patterns import spelling_key
 from webcore.records import MAX_REDIRECTS
 from webcore.stubs import reading_pb2 as pb
@@ -111,6 +111,13 @@ async def _record(cluster: Cluster, kind: str, urls: dict[str, str], by: str) ->
         raise StorageError(
             f"no worker has stored the change, so it may not last: {problems[0]}; "
             "mend that, and repeat the command"
+        )
+    needed = min(cluster.catalog.replicas, cluster.size // 2 + 1, cluster.size)
+    if (stored := sum(not each for each in problems)) < needed:
+        cause = next(filter(None, (*problems, *(cluster.absent | cluster.down).values())), "")
+        raise WorkerLostError(
+            f"the change holds, but has only {stored} of the {needed} copies that it needs to "
+            f"outlast a worker: {cause}; mend that, and repeat the command"
         )
 
 

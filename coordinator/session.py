@@ -1,4 +1,4 @@
-"""Exclusive use of the cluster: a lease on every worker, catalog updates, and retries."""
+"""Exclusive use of the cluster: a lease on its workers, catalog updates, and retries."""
 
 import asyncio
 import secrets
@@ -8,27 +8,40 @@ from typing import Any, TypeVar
 
 import grpc
 import msgspec
+from webcore.stubs.replicating_pb2 import ReserveRequest
+from webcore.stubs.replicating_pb2_grpc import ReplicatingStub
 
-from coordinator.events import Listener, WorkerLost
+from coordinator.events import Listener, Notice, WorkerLost
+from coordinator.placement import holders_of
 from webcore.catalog import Catalog
-from webcore.errors import QuadrankError, WorkerLostError
+from webcore.errors import QuadrankError, UsageError, WorkerLostError
+from webcore.plaintext import counted
+from webcore.plan import shard_names
+from webcore.settings import Settings
 from webcore.stubs import custody_pb2 as pb
 from webcore.stubs.custody_pb2_grpc import CustodyStub
 from webcore.wire.client import QUICK, SLOW, Worker
 from webcore.wire.cluster import Cluster, Endpoints, together
 
 Result = TypeVar("Result")
+SettingsOf = Callable[[Catalog], Settings]
 
 FIRST_CONTACT_SECONDS = 10.0
 MAX_RESTARTS = 20  # ends a run whose work kills a worker every time
 _RETRY_SECONDS = 0.3
+_SESSION_EPOCHS = 1_000_000  # updates of the catalog come seconds apart, and a session ends sooner
 
 
 class ClusterSession:
-    """A lease on every worker. It lasts until the channels close, or this process dies."""
+    """A lease on every worker or, with replicas, on a majority; `cluster` then has only those.
 
-    def __init__(self, cluster: Cluster) -> None:
-        self.cluster = cluster
+    It lasts until the channels close, or this process dies. `settings` has those of the command,
+    given the catalog.
+    """
+
+    def __init__(self, cluster: Cluster, settings: SettingsOf) -> None:
+        self.cluster, self._settings = cluster, settings
+        self.replicas = 1
         self.lease = secrets.token_hex(16)
         self._holds: list[grpc.aio.UnaryStreamCall[Any, Any]] = []
 
@@ -36,13 +49,30 @@ class ClusterSession:
     def catalog(self) -> Catalog:
         return self.cluster.catalog
 
+    @property
+    def pinned(self) -> dict[str, str]:
+        """By shard, the addresses that the config names."""
+        domains = self._settings(self.catalog).domains
+        return {s: a for d in domains for s, a in zip(shard_names(d), d.workers, strict=False)}
+
     async def begin(self, holder: str) -> None:
         """Leases are taken in address order, so that of two rival commands one gets them all."""
+        await self.cluster.survey()
+        self.replicas = self._settings(self.catalog).cluster.replicas
+        if self.replicas > self.cluster.size:
+            raise UsageError(
+                f"replicas is {self.replicas}, but the cluster has only "
+                f"{counted(self.cluster.size, 'worker')}; add workers, or lower it"
+            )
+        self.cluster.introduction.relist = self.replicas > 1
+        for error in self.cluster.down.values():
+            if self.replicas == 1 or not isinstance(error, WorkerLostError):
+                raise error
+        self.cluster.require_majority()
+        self.cluster.leave_out_down()
         for worker in sorted(self.cluster.workers, key=lambda worker: worker.address):
             await self._hold(worker, holder)
-        await self.cluster.survey()
-        for error in self.cluster.down.values():
-            raise error
+        await self.survey()
         for worker, description in self.cluster.descriptions.items():
             if description.cluster not in ("", self.catalog.cluster):
                 raise QuadrankError(
@@ -53,9 +83,52 @@ class ClusterSession:
         holdings = (h for each in self.cluster.descriptions.values() for h in each.holdings)
         last = max([self.catalog.last_corpus_number, *(n for h in holdings for n in h.crawls)])
         self.cluster.catalog = msgspec.structs.replace(self.catalog, last_corpus_number=last)
+        if self.replicas > 1:
+            self.cluster.require_majority()
+            self._require_live_copies()
+            await self._reserve_epochs()
+
+    async def survey(self) -> None:
+        """Raises if any of the session's workers is lost."""
+        await self.cluster.survey()
+        for error in self.cluster.down.values():
+            raise error
+
+    def _require_live_copies(self) -> None:
+        """Or else a run would take a shard for lost, though its worker may return."""
+        cluster, catalog = self.cluster, self.catalog
+        if not cluster.absent:
+            return
+        lost = []
+        if catalog.crawl:
+            holders = holders_of(cluster, catalog.crawl.number)
+            lost += [shard.name for shard in catalog.crawl.shards if shard.name not in holders]
+        if catalog.published:
+            hosted = zip(
+                catalog.snapshot().corpus.shards, cluster.hosts(catalog.snapshot()), strict=True
+            )
+            lost += [shard.name for shard, worker in hosted if worker is None]
+        if lost:
+            cause = next(iter(cluster.absent.values()))
+            raise WorkerLostError(f"no worker that is up has a copy of shard {lost[0]}: {cause}")
+
+    async def _reserve_epochs(self) -> None:
+        """A fencing token: this session's epochs lie above all that an earlier one could use.
+
+        Any two majorities share a worker, which remembers. So a catalog that reached only a
+        minority, before its coordinator was cut off, never outranks a later one.
+        """
+        known = (each.reserved for each in self.cluster.descriptions.values())
+        first = (max(self.catalog.epoch, *known) // _SESSION_EPOCHS + 1) * _SESSION_EPOCHS
+        request = ReserveRequest(lease=self.lease, epoch=first)
+        await together(
+            w.call(ReplicatingStub(w.channel).Reserve, request, SLOW) for w in self._folders()
+        )
+        self.cluster.catalog = msgspec.structs.replace(self.catalog, epoch=first)
+        await self.update()
 
     async def update(self, **changes: Any) -> None:
-        """Store the next catalog on every worker. It is in force once any worker has it."""
+        """Store the next catalog on all its workers. It is in force once any worker has it."""
         if "published" in changes:
             changes["replaced"] = self.catalog.replaced_after(changes["published"], time.time())
         if changes.get("published"):
@@ -75,7 +148,9 @@ class ClusterSession:
 
     def _folders(self) -> list[Worker]:
         """One worker for each data folder."""
-        return list({d.folder_id: w for w, d in self.cluster.descriptions.items()}.values())
+        return list(
+            {self.cluster.descriptions[w].folder_id: w for w in self.cluster.workers}.values()
+        )
 
     async def _hold(self, worker: Worker, holder: str) -> None:
         request = pb.HoldRequest(lease=self.lease, holder=holder)
@@ -92,8 +167,16 @@ class ClusterSession:
 class Coordinator:
     """Runs work under a session, and runs it again from the start when a worker was lost."""
 
-    def __init__(self, endpoints: Endpoints, holder: str, patience: float, emit: Listener):
-        self.emit = emit
+    def __init__(
+        self,
+        endpoints: Endpoints,
+        holder: str,
+        patience: float,
+        emit: Listener,
+        settings: SettingsOf = lambda catalog: catalog.settings,
+    ) -> None:
+        self.emit, self._settings = emit, settings
+        self.absent: list[str] = []  # the addresses that the latest session went on without
         self._endpoints, self._holder, self._patience = endpoints, holder, patience
 
     async def run(self, work: Callable[[ClusterSession], Awaitable[Result]]) -> Result:
@@ -103,9 +186,10 @@ class Coordinator:
             began = False
             try:
                 async with Cluster(self._endpoints) as cluster:
-                    session = ClusterSession(cluster)
+                    session = ClusterSession(cluster, self._settings)
                     await session.begin(self._holder)
                     began = True
+                    self._note_absent(session)
                     return await work(session)
             except WorkerLostError as error:
                 if began:
@@ -115,3 +199,12 @@ class Coordinator:
                     advice = "start it and repeat the command, which resumes"
                     raise WorkerLostError(f"{error}; {advice}") from None
             await asyncio.sleep(_RETRY_SECONDS)
+
+    def _note_absent(self, session: ClusterSession) -> None:
+        cluster = session.cluster
+        for worker, error in cluster.absent.items():
+            if worker.address not in self.absent:
+                self.emit(Notice(f"{error}; going on with the other copies"))
+        self.absent = [worker.address for worker in cluster.absent]
+        if (up := len(cluster.workers)) < session.replicas:
+            self.emit(Notice(f"Each shard gets only {up} copies of {session.replicas} for now"))

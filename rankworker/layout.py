@@ -23,6 +23,8 @@ _JOURNAL_KINDS = ("journal", "replay", "compacted")
 _JOURNAL_CRAWLS = 1 << 22  # a position has no room for more, so the numbers wrap around
 
 EDITS = "edits"  # a shard's folder of refreshed pages
+INCOMING = "incoming"  # and of files from another worker, named by their checksums
+COPIED = "copied"  # marks a crawl that came from another worker
 
 _SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 
@@ -48,25 +50,31 @@ class DataFolder:
         self.root = root
         self.catalogs = (root / "catalog", root / "catalog-copy")
         self.changes = root / "changes"
+        self.membership = root / "membership"
 
     def shards(self) -> list[str]:
         names = (folder.name for folder in self.root.glob("shards/*/"))
         return sorted(filter(_SHARD_NAME.fullmatch, names))
 
     def crawl(self, shard: str, number: int) -> Path:
-        return self._shard(shard) / "crawls" / str(number)
+        return self.shard(shard) / "crawls" / str(number)
 
     def snapshot(self, shard: str, number: int) -> Path:
-        return self._shard(shard) / "snapshots" / str(number)
+        return self.shard(shard) / "snapshots" / str(number)
 
     def crawls(self, shard: str) -> list[int]:
-        return _numbers(self._shard(shard) / "crawls")
+        return _numbers(self.shard(shard) / "crawls")
 
     def snapshots(self, shard: str) -> list[int]:
-        return _numbers(self._shard(shard) / "snapshots")
+        return _numbers(self.shard(shard) / "snapshots")
 
-    def prune(self, crawls: Collection[int], snapshots: Collection[int]) -> None:
-        """Delete all but these. Another worker may be doing the same in the same folder."""
+    def prune(
+        self, crawls: Collection[int], snapshots: Collection[int], listed: Collection[str] = ()
+    ) -> None:
+        """Delete all but these. Another worker may be doing the same in the same folder.
+
+        The edits of `listed` shards stay, since their other copies may lack some.
+        """
         for shard in self.shards():
             doomed = [self.crawl(shard, n) for n in self.crawls(shard) if n not in crawls]
             doomed += [self.snapshot(shard, n) for n in self.snapshots(shard) if n not in snapshots]
@@ -74,10 +82,18 @@ class DataFolder:
                 shutil.rmtree(folder, ignore_errors=True)
                 with suppress(OSError):  # as far as they are empty
                     folder.parent.rmdir()
-            if doomed and not (self.crawls(shard) or self.snapshots(shard)):
-                shutil.rmtree(self._shard(shard) / EDITS, ignore_errors=True)
+            if doomed and shard not in listed and not (self.crawls(shard) or self.snapshots(shard)):
+                shutil.rmtree(self.shard(shard) / EDITS, ignore_errors=True)
                 with suppress(OSError):
-                    self._shard(shard).rmdir()
+                    self.shard(shard).rmdir()
+
+    def drop(self, shard: str) -> None:
+        """Delete all of a shard. It is renamed first, so that no part of it is ever served."""
+        folder, doomed = self.shard(shard), self.root / "shards" / ".dropped"
+        shutil.rmtree(doomed, ignore_errors=True)
+        with naming_failures("delete", folder), suppress(FileNotFoundError):
+            folder.rename(doomed)
+        shutil.rmtree(doomed, ignore_errors=True)
 
     def prune_crawl(self, number: int) -> None:
         """Delete the files that a finished crawl does not use, such as those for resuming it."""
@@ -89,7 +105,7 @@ class DataFolder:
                     if path.name not in used and path.name.lstrip(".").startswith(_JOURNAL_KINDS):
                         path.unlink(missing_ok=True)
 
-    def _shard(self, name: str) -> Path:
+    def shard(self, name: str) -> Path:
         if not _SHARD_NAME.fullmatch(name):
             raise UsageError(f"{name!r} is not the name of a shard")
         return self.root / "shards" / name

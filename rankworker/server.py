@@ -13,6 +13,7 @@ from pathlib import Path
 import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from webcore.stubs.replicating_pb2_grpc import add_ReplicatingServicer_to_server
 
 from rankworker.change_store import ChangeStore
 from rankworker.edits.visitors import Visitors
@@ -26,6 +27,7 @@ from rankworker.services.importing import ImportingService
 from rankworker.services.interceptor import AuthInterceptor
 from rankworker.services.reading import ReadingService
 from rankworker.services.refreshing import RefreshingService
+from rankworker.services.replicating import ReplicatingService
 from rankworker.services.searching import SearchingService
 from webcore.errors import QuadrankError, UsageError
 from webcore.files import allow_many_open_files
@@ -53,6 +55,7 @@ class WorkerOptions:
     secret: str = field(default="", repr=False)
     credentials: Credentials = field(default_factory=Credentials)
     folder_id: str = field(default_factory=lambda: secrets.token_hex(8))
+    zone: str = ""
 
 
 def run_worker(options: WorkerOptions, on_ready: Callable[[int], None]) -> None:
@@ -78,7 +81,7 @@ def _is_loopback(host: str) -> bool:
 
 async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> None:
     server = grpc.aio.server(interceptors=[AuthInterceptor(options.secret)], options=SERVER_OPTIONS)
-    _add_services(server, DataFolder(options.data), options.folder_id)
+    _add_services(server, options)
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     port = _bind(server, options)
@@ -102,9 +105,12 @@ async def _serve(options: WorkerOptions, on_ready: Callable[[int], None]) -> Non
     _log.info("worker stopped")
 
 
-def _add_services(server: grpc.aio.Server, data: DataFolder, folder_id: str) -> None:
+def _add_services(server: grpc.aio.Server, options: WorkerOptions) -> None:
+    data = DataFolder(options.data)
     lease, readers, changes = Lease(), ReaderCache(data), ChangeStore(data.changes)
-    add_CustodyServicer_to_server(AdminService(data, folder_id, lease, readers, changes), server)
+    admin = AdminService(data, options.folder_id, options.zone, lease, readers, changes)
+    add_CustodyServicer_to_server(admin, server)
+    add_ReplicatingServicer_to_server(ReplicatingService(data, lease), server)
     visitors = Visitors()
     add_CrawlingServicer_to_server(CrawlingService(data, lease, visitors), server)
     add_RefreshingServicer_to_server(RefreshingService(data, visitors), server)

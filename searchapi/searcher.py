@@ -132,6 +132,12 @@ class Searcher:
         served = self._watcher.published()
         return served.names_in(served.unavailable())
 
+    def copies(self) -> tuple[int, dict[str, int]]:
+        """The copies that each shard should have, and those of the published snapshot's shards."""
+        shards = self._watcher.published().shards
+        counts = {each.name: sum(r.is_whole for r in each.replicas) for each in shards}
+        return self._watcher.replicas, counts
+
     def has_index(self) -> bool:
         """Whether any shard of the published snapshot can be searched."""
         return any(shard.is_available for shard in self._watcher.published().shards)
@@ -139,7 +145,8 @@ class Searcher:
     def problems(self) -> list[str]:
         """Why workers and indexes do not answer. These name addresses and files."""
         streams, snapshots = self._watcher.streams.values(), self._watcher.snapshots.values()
-        broken = [s.problem for each in snapshots for s in each.shards if s.broken_since]
+        replicas = (r for each in snapshots for shard in each.shards for r in shard.replicas)
+        broken = [each.problem for each in replicas if each.broken_since]
         return [str(stream.failure) for stream in streams if stream.failure] + broken
 
     def model_problem(self) -> str:
@@ -163,7 +170,7 @@ class Searcher:
             began = time.monotonic()
             if meter:  # opening a snapshot is no part of the deadline, and a retry has its own
                 meter.started = began if attempts else meter.started + began - asked
-            scatter = ScatterGather(served, self.settings(), meter)
+            scatter = ScatterGather(served, self.settings(), meter, may_restart=not attempts)
             self._watcher.slots.requests += 1
             try:
                 reply = await work(scatter)
@@ -176,7 +183,8 @@ class Searcher:
                 scatter.outdated |= await self._watcher.served(snapshot) is not served
             if not scatter.outdated or attempts == _MAX_ATTEMPTS:
                 return reply
-            await self._watcher.refresh()
+            if attempts > 1 or self._watcher.replicas == 1:  # a poll would wait for a frozen worker
+                await self._watcher.refresh()
 
 
 async def _cancel(task: asyncio.Task[None]) -> None:

@@ -1,7 +1,9 @@
 """A snapshot as it is being served: its shards, where each is, and which could match."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -15,19 +17,68 @@ from webcore.terms.tokeniser import stop_list
 
 
 @dataclass(eq=False)
-class ServedShard:
-    name: str
-    domains: tuple[int, ...]
-    stream: SearchStream | None = None  # None while no worker is known to hold it
-    summary: IndexSummary | None = None  # None until its index has been opened
+class Replica:
+    """One worker's copy of a shard."""
+
+    stream: SearchStream
+    is_open: bool = False
+    is_stale: bool = False  # it lacks edits, and could not be given them
     broken_since: float | None = None  # when its index last failed to open
     problem: str = ""  # and why
-    version: int = 0  # its worker's, when the updates in `summary` were asked for
+    version: int = 0  # its worker's, when its updates were last asked for
     vectors: VectorsSummary = field(default_factory=VectorsSummary)
 
     @property
     def is_available(self) -> bool:
-        return self.stream is not None and self.stream.up and self.broken_since is None
+        return self.stream.up and self.broken_since is None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.is_available and self.is_open and not self.is_stale
+
+
+@dataclass(eq=False)
+class ServedShard:
+    name: str
+    domains: tuple[int, ...]
+    replicas: list[Replica] = field(default_factory=list)
+    summary: IndexSummary | None = None  # None while no copy of its index is open
+
+    @property
+    def is_available(self) -> bool:
+        return any(each.is_available for each in self.replicas)
+
+    @property
+    def vectors(self) -> VectorsSummary:
+        found = (each.vectors for each in self.replicas if each.is_available)
+        return max(found, key=lambda each: bool(each.model), default=VectorsSummary())
+
+    def best_replica(self, turn: int, besides: Container[Replica] = ()) -> Replica | None:
+        """Of the copies that give the best answer, the least busy. Equals take turns."""
+        replicas = self.replicas
+        if len(replicas) == 1:
+            return replicas[0] if replicas[0].is_available and replicas[0] not in besides else None
+        available = [each for each in replicas if each.is_available]
+        if any(each.is_whole for each in available):
+            available = [each for each in available if not each.is_stale]
+        if any(each.vectors.model for each in available):
+            available = [each for each in available if each.vectors.model]
+        return min(
+            (each for each in available if each not in besides),
+            key=lambda each: (
+                not each.is_open,
+                each.stream.is_slow,
+                each.stream.backlog,
+                (replicas.index(each) + turn) % len(replicas),
+            ),
+            default=None,
+        )
+
+    def set_broken(self, replica: Replica, problem: str) -> None:
+        """The watcher tries to open it again."""
+        replica.is_open, replica.broken_since, replica.problem = False, time.monotonic(), problem
+        if not any(each.is_open for each in self.replicas):
+            self.summary = None
 
 
 class ServedSnapshot:
@@ -40,10 +91,15 @@ class ServedSnapshot:
         self.domain_names = DomainNames(self.domains)
         self.vocabulary = ClusterVocabulary(manifest.stop_words, {})
         self.revision = 0  # the updates and the operator's changes since the ranking
+        self.turns = count()  # one for each request
         self._changes = 0
 
     def set_summary(self, shard: ServedShard, summary: IndexSummary) -> None:
-        shard.summary, shard.broken_since = summary, None
+        """A copy that has caught up in one step may count fewer revisions than the others."""
+        if shard.summary and len(shard.replicas) > 1:
+            revision = max(summary.updates.revision, shard.summary.updates.revision)
+            summary = replace(summary, updates=replace(summary.updates, revision=revision))
+        shard.summary = summary
         self.forget_counts()
 
     def set_updates(self, shard: ServedShard, updates: UpdatesSummary) -> None:

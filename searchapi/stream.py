@@ -18,6 +18,7 @@ from webcore.wire.client import Worker
 
 Reply = asyncio.Future[list[ShardResult] | QuadrankError]
 
+SLOW_SECONDS = 0.1  # of no reply, after which other copies of its shards are asked
 _STALL_SECONDS = 120.0  # of no reply from a worker that answers polls, before the stream is renewed
 _MAX_SLOT_WAIT = 0.01  # seconds; a slow or frozen worker holds the others up no longer
 
@@ -71,6 +72,14 @@ class SearchStream:
     @property
     def up(self) -> bool:
         return self.failure is None
+
+    @property
+    def backlog(self) -> int:
+        return len(self._sent) + len(self._unsent)
+
+    @property
+    def is_slow(self) -> bool:
+        return bool(self._sent) and time.monotonic() - self._sent_at >= SLOW_SECONDS
 
     def ask(self, call: ShardRequest, meter: CostMeter) -> Reply:
         """The reply is an outcome for each of the call's shards, or why the worker gave none."""

@@ -18,9 +18,9 @@ async def distinctive_terms(
 ) -> list[list[str]]:
     scatter.require_whole()
     replies = await together(
-        shard.stream.ask_slow(scatter.request([shard], DistinctiveTerms(groups)), SLOW)
+        replica.stream.ask_slow(scatter.request([shard], DistinctiveTerms(groups)), SLOW)
         for shard in scatter.served.shards
-        if shard.stream
+        if (replica := shard.best_replica(0))
     )
     lists = []
     for (outcome,) in replies:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from searchapi.semantic import QueryModel
-from searchapi.snapshot import ServedShard, ServedSnapshot
+from searchapi.snapshot import Replica, ServedShard, ServedSnapshot
 from searchapi.stream import SearchStream, Slots
 from webcore.catalog import PROVISIONAL, Catalog, Manifest
 from webcore.errors import QuadrankError
@@ -52,6 +52,11 @@ class ClusterWatcher:
         self._survey: asyncio.Task[None] | None = None
         self._woken = asyncio.Event()
         self._machine, self.slots = machine_id(), Slots(os.cpu_count() or 1)
+
+    @property
+    def replicas(self) -> int:
+        """The copies that each shard should have."""
+        return self._catalog.replicas
 
     @property
     def preset(self) -> Preset | None:
@@ -193,56 +198,65 @@ class ClusterWatcher:
         self, snapshots: dict[int, ServedSnapshot], manifest: Manifest
     ) -> ServedSnapshot:
         served = snapshots.get(manifest.number) or ServedSnapshot(manifest)
-        for shard, worker in zip(served.shards, self._cluster.hosts(manifest), strict=True):
-            shard.stream = self.streams[worker] if worker else None
+        for shard, workers in zip(served.shards, self._cluster.copies(manifest), strict=True):
+            known = {each.stream.worker: each for each in shard.replicas}
+            shard.replicas = [known.get(w) or Replica(self.streams[w]) for w in workers]
+            for each in shard.replicas:
+                each.is_stale = (shard.name, each.stream.worker) in self._cluster.stale
         now = time.monotonic()
-        reachable = [(s, s.stream) for s in served.shards if s.stream and s.stream.up]
+        reachable = [(s, each) for s in served.shards for each in s.replicas if each.stream.up]
         outdated = [
-            (shard, stream)
-            for shard, stream in reachable
-            if not shard.summary or shard.version != self._version_of(stream)
-            if shard.broken_since is None or now - shard.broken_since > _RETRY_SECONDS
+            (shard, each)
+            for shard, each in reachable
+            if not each.is_open or each.version != self._version_of(each.stream)
+            if each.broken_since is None or now - each.broken_since > _RETRY_SECONDS
         ]
         await asyncio.gather(*(self._open(served, *each) for each in outdated))
         if outdated:
             served.set_changes(len(self._cluster.changes))
         if self._settings().semantic:
-            await asyncio.gather(*(self._open_vectors(served, shard) for shard in served.shards))
+            await asyncio.gather(*(self._open_vectors(served, *each) for each in reachable))
         return snapshots.setdefault(manifest.number, served)
 
     def _version_of(self, stream: SearchStream) -> int:
         return self._cluster.descriptions[stream.worker].version
 
-    async def _open_vectors(self, served: ServedSnapshot, shard: ServedShard) -> None:
+    async def _open_vectors(
+        self, served: ServedSnapshot, shard: ServedShard, replica: Replica
+    ) -> None:
         """They come after the snapshot is published, so each poll asks until they are there."""
-        if shard.stream and shard.is_available and shard.vectors == VectorsSummary():
+        if replica.is_available and replica.vectors == VectorsSummary():
             call = ShardRequest(served.number, [shard.name], (), OpenVectors())
             try:
-                (outcome,) = await shard.stream.ask_slow(call, _OPENING_SECONDS)
+                (outcome,) = await replica.stream.ask_slow(call, _OPENING_SECONDS)
             except QuadrankError as error:
-                shard.stream.set_failure(error)
+                replica.stream.set_failure(error)
             else:
-                shard.vectors = outcome if isinstance(outcome, VectorsSummary) else shard.vectors
+                if isinstance(outcome, VectorsSummary):
+                    replica.vectors = outcome
 
-    async def _open(self, served: ServedSnapshot, shard: ServedShard, stream: SearchStream) -> None:
+    async def _open(self, served: ServedSnapshot, shard: ServedShard, replica: Replica) -> None:
         """Gets the summary of the shard's index or, if that is known, of its updates."""
-        version, task = self._version_of(stream), OpenUpdates() if shard.summary else OpenIndex()
+        stream = replica.stream
+        version, task = self._version_of(stream), OpenUpdates() if replica.is_open else OpenIndex()
         call = ShardRequest(served.number, [shard.name], self._settings().hidden, task)
         try:
             (outcome,) = await stream.ask_slow(call, _OPENING_SECONDS)
         except QuadrankError as error:
             stream.set_failure(error)
             return
-        shard.version = version
+        replica.version = version
+        is_outdone = replica.is_stale and any(each.is_whole for each in shard.replicas)
         if isinstance(outcome, IndexSummary):
-            served.set_summary(shard, outcome)
-        elif isinstance(outcome, UpdatesSummary):
+            replica.is_open, replica.broken_since = True, None
+            if not is_outdone:
+                served.set_summary(shard, outcome)
+        elif isinstance(outcome, UpdatesSummary) and not is_outdone:
             served.set_updates(shard, outcome)
         elif isinstance(outcome, ShardFailure) and not outcome.gone:
-            if shard.broken_since is None:
+            if replica.broken_since is None:
                 log.warning("an index does not open", extra={"fields": {"cause": outcome.message}})
-            shard.broken_since, shard.problem = time.monotonic(), outcome.message
-            shard.summary = None
+            shard.set_broken(replica, outcome.message)
 
 
 def _is_same(old: Manifest, new: Manifest | None) -> bool:

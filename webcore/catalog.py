@@ -123,6 +123,13 @@ class Attempt(Struct, frozen=True):
     failures: int = 0  # in a row
 
 
+class Copy(Struct, frozen=True):
+    """A worker that has all of a shard's files."""
+
+    member: str  # the name of its data folder
+    address: str  # when this was written
+
+
 class Catalog(Struct, frozen=True):
     cluster: str = ""  # a random name, which tells this cluster's workers from another's
     epoch: int = 0
@@ -139,6 +146,8 @@ class Catalog(Struct, frozen=True):
     provisional: Manifest | None = None  # only while nothing is published
     # When snapshots last gave way to another as the published one, in seconds since the epoch.
     replaced: dict[int, float] = {}
+    replicas: int = 1  # the copies that each shard should have
+    placement: dict[str, tuple[Copy, ...]] = {}  # by shard; empty without replicas
 
     @property
     def stored(self) -> tuple[Manifest, ...]:

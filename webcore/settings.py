@@ -129,6 +129,7 @@ class ClusterSettings(Struct, frozen=True, omit_defaults=True):
     workers: Annotated[Strings, Key(list_of(check.worker_address))] = ()
     credentials: Credentials = field(default_factory=Credentials)
     keep_snapshots: Annotated[int, Key(whole_number(1, 10_000), aka="retention")] = 3
+    replicas: Annotated[int, Key(whole_number(1, 16), aka="copies")] = 1  # of each shard
     patience: Annotated[float, Key(seconds(0, 86_400))] = 60.0  # the wait for a lost worker
     index_memory: Annotated[int, Key(whole_number(1, 8192), aka="memory")] = (
         256  # MB, for a segment

@@ -13,10 +13,11 @@ from coordinator.crawling.provisional import ProvisionalSnapshot
 from coordinator.crawling.schedule import attempts_after, without_intervals
 from coordinator.events import CrawlStarted, DomainDropped, DomainPlanned, Listener, Notice
 from coordinator.placement import holders_of, place
+from coordinator.replication import commit
 from coordinator.session import ClusterSession
 from webcore.catalog import Attempt, Corpus, DomainSummary, ShardSummary
 from webcore.errors import QuadrankError, UsageError
-from webcore.plan import Plan, Router, shard_names
+from webcore.plan import Plan, Router
 from webcore.settings import Settings
 from webcore.wire.client import Worker
 
@@ -42,6 +43,7 @@ class Crawl:
         """May be called again after a worker was lost."""
         if finished := self._already_finished(session):
             return finished
+        await commit(session, self.emit)  # so that no page is fetched for a damaged copy
         plan = Plan(self.settings.domains, self.settings.crawl)
         router = Router(plan)
         workers, statuses = self._place(session, router)
@@ -78,7 +80,10 @@ class Crawl:
 
         corpus = _corpus(self._number, router, workers, summaries)
         failures = [summary.state in ("stale", "failed") for summary in summaries]
-        await session.update(
+        await commit(
+            session,
+            self.emit,
+            dict(zip(router.shard_names, workers, strict=True)),
             crawl=corpus,
             unfinished_crawl=0,
             unfinished_run=self.for_run,
@@ -125,13 +130,11 @@ class Crawl:
         cluster, catalog = session.cluster, session.catalog
         holders = holders_of(cluster, catalog.crawl.number) if catalog.crawl else {}
         by_address = {worker.address: worker for worker in cluster.workers}
-        pinned = {
-            shard: [by_address[address]]
-            for domain in self.settings.domains
-            for shard, address in zip(shard_names(domain), domain.workers, strict=False)
-        }
-        choices = holders_of(cluster, catalog.unfinished_crawl) | holders | pinned
-        workers = place(router.shard_names, cluster.workers, choices)
+        pinned = {s: [by_address[a]] for s, a in session.pinned.items() if a in by_address}
+        choices = holders_of(cluster, catalog.unfinished_crawl)
+        for shard, able in holders.items():
+            choices[shard] = [each for each in able if each in choices.get(shard, ())] or able
+        workers = place(router.shard_names, cluster.workers, choices | pinned)
 
         statuses = []
         for number, domain in enumerate(self.settings.domains):

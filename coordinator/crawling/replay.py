@@ -7,6 +7,7 @@ from coordinator.crawling.domain_status import initial_status
 from coordinator.events import Listener, Notice
 from coordinator.placement import holders_of, place
 from coordinator.refreshing import has_unranked_edits
+from coordinator.replication import commit
 from coordinator.session import ClusterSession
 from webcore.plan import Plan, Router
 
@@ -46,7 +47,8 @@ async def replay_edits(session: ClusterSession, emit: Listener) -> None:
         replace(new, state=old.state, worker=old.worker) if old.pages else old
         for old, new in zip(last.domains, found, strict=True)
     )
-    await session.update(crawl=replace(last, number=number, domains=domains))
+    crawlers = dict(zip(names, workers, strict=True))
+    await commit(session, emit, crawlers, crawl=replace(last, number=number, domains=domains))
 
 
 async def _nothing() -> None:

@@ -47,11 +47,13 @@ class Rank:
 
     async def __call__(self, session: ClusterSession) -> Manifest:
         """May be called again after a worker was lost."""
+        if self._manifest and None in session.cluster.hosts(self._manifest):
+            self._manifest = None  # a shard was lost with its worker, before it had a copy
         if self._manifest is None:
             self._replaced = session.catalog.snapshot() if session.catalog.published else None
             self._manifest = await self._build(session)
         keep = self.settings.cluster.keep_snapshots
-        await enter_snapshot(session, self._manifest, self.publish, keep)
+        await enter_snapshot(session, self._manifest, self.publish, keep, self.emit)
         if self.publish and self._replaced:
             roots = [domain.root for domain in self._manifest.corpus.domains]
             if dropped := dropped_sites(self._replaced, roots):

@@ -55,6 +55,10 @@ COMMANDS = {
     ),
     "snapshots": ("operations:snapshots", "List the snapshots that are kept."),
     "rollback": ("operations:rollback", "Publish an earlier snapshot, or any other that is kept."),
+    "repair": (
+        "operations:repair",
+        "Restore the missing and damaged copies of a cluster's shards.",
+    ),
     "deploy": (
         "deploy:deploy",
         "Write the files that run a cluster. The folder remembers its options.",

@@ -1,4 +1,4 @@
-"""`quadrank status`, `snapshots`, `rollback` and `secret`."""
+"""`quadrank status`, `snapshots`, `rollback`, `repair` and `secret`."""
 
 import secrets
 from pathlib import Path
@@ -23,7 +23,19 @@ def status(location: Location, as_json: Json = False) -> int:
     up = [worker.up for worker in found.workers]
     if not found.epoch and any(worker.up and worker.problem for worker in found.workers):
         return 1  # no copy of the catalog can be read
-    return 0 if all(up) and not found.missing else PARTIAL if any(up) else 1
+    return 0 if all(up) and found.is_whole else PARTIAL if any(up) else 1
+
+
+def repair(location: Location, as_json: Json = False) -> int:
+    """It sends no request to any site. Every run does the same first."""
+
+    def print_report(report: operations.RepairReport) -> None:
+        print_line(f"Copied {report.copied / 1e6:,.1f} MB between workers")
+        _print_status(report.status)
+
+    report = operations.repair(Workspace(location, say))
+    show(report, as_json, print_report)
+    return 0 if report.status.is_whole else PARTIAL
 
 
 def snapshots(
@@ -77,6 +89,10 @@ def _print_status(found: Status) -> None:
     )
     for problem in found.damaged:
         print_line(f"It is not whole: {problem}")
+    for shard, copies in found.under_replicated.items():
+        print_line(f"Shard {shard} has {copies} of its {found.replicas} copies")
+    if found.under_replicated:
+        print_line("The next run restores them, and so does: quadrank repair")
     if found.holder:
         print_line(f"The cluster is held by {found.holder}")
     elif found.unfinished_crawl:

@@ -43,6 +43,14 @@ def worker(
             "--config", "-c", metavar="FILE", help="Takes these files from its [cluster]."
         ),
     ] = None,
+    zone: Annotated[
+        str,
+        typer.Option(
+            envvar="QUADRANK_ZONE",
+            metavar="NAME",
+            help="Copies of a shard go to different zones. By default each machine is one.",
+        ),
+    ] = "",
     data: Data = DEFAULT_DATA,
 ) -> None:
     folder, (host, port) = Path(data), _host_and_port(listen)
@@ -52,7 +60,7 @@ def worker(
     )
     if not bool(files.tls_ca) == bool(files.tls_cert) == bool(files.tls_key):
         raise UsageError("--tls-ca, --tls-cert and --tls-key go together; give all or none")
-    options = WorkerOptions(folder, host, port, read_secret(files.secret_file), files)
+    options = WorkerOptions(folder, host, port, read_secret(files.secret_file), files, zone=zone)
     start_logging()
     import_module("rankworker.edits.refreshing")  # so that the first refresh is as quick as any
     fork_server_now()

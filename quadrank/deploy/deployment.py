@@ -20,6 +20,7 @@ Target = Literal["compose", "swarm", "kubernetes"]
 MAX_DEFAULT_WORKERS = 32  # past this many shards, workers hold several each
 WORKER_PORT = 7070
 ANYWHERE = ""
+_LEAST_VOTERS = 3  # so that a majority is left when one is down
 
 _NAME = re.compile(r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?")
 _IMAGE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./:@-]*")
@@ -41,6 +42,7 @@ class Deployment(Struct, frozen=True):
     worker_cert: str = ""  # absolute paths
     worker_key: str = ""
     placement: tuple[str, ...] = ()  # the machine of each worker
+    replicas: int = 1  # of each shard, as in the config
 
     def worker_name(self, index: int) -> str:
         """Kubernetes numbers a StatefulSet's pods from 0."""
@@ -71,8 +73,10 @@ def check(deployment: Deployment) -> None:
 
 def placed(deployment: Deployment, shards: int) -> Deployment:
     """`deployment` with workers for this many shards. Unless asked, none is removed or moved."""
-    count = deployment.workers or max(len(deployment.placement), min(shards, MAX_DEFAULT_WORKERS))
     nodes = deployment.nodes or (ANYWHERE,)
+    least = max(deployment.replicas, _LEAST_VOTERS, len(nodes)) if deployment.replicas > 1 else 1
+    usual = max(len(deployment.placement), min(shards, MAX_DEFAULT_WORKERS), least)
+    count = deployment.workers or usual
     staying = {n: node for n, node in enumerate(deployment.placement[:count]) if node in nodes}
     load = Counter(staying.values())
     placement = []
@@ -84,6 +88,30 @@ def placed(deployment: Deployment, shards: int) -> Deployment:
     return replace(deployment, placement=tuple(placement))
 
 
+def check_replicas(deployment: Deployment) -> list[str]:
+    """Raises UsageError if the copies have no room. Returns warnings."""
+    replicas, workers = deployment.replicas, len(deployment.placement)
+    if replicas == 1:
+        return []
+    if replicas > workers:
+        raise UsageError(f"replicas is {replicas}, but --workers is {workers}; raise that")
+    machines = Counter(deployment.placement)
+    if deployment.target == "swarm" and (ANYWHERE in machines or len(machines) < replicas):
+        raise UsageError(
+            f"replicas is {replicas}, so the workers must be on {replicas} machines or more; name "
+            "them with --nodes, and raise --workers if a new one gets none"
+        )
+    if deployment.target == "compose":
+        return ["Compose has one machine, so the copies outlast a worker, but not that machine"]
+    largest = max(machines.values()) if deployment.target == "swarm" else 1
+    if 2 * largest >= workers:
+        return [
+            f"One machine has {largest} of the {workers} workers. While it is down, search is "
+            "whole, but runs wait for a majority; spread the workers over three machines or more"
+        ]
+    return []
+
+
 def losses(old: Deployment, new: Deployment) -> list[str]:
     """Warnings about the workers that the change separates from their data."""
     before, after = old.worker_nodes, new.worker_nodes
@@ -93,11 +121,13 @@ def losses(old: Deployment, new: Deployment) -> list[str]:
     moved = [name for name in before if after.get(name) not in (None, before[name])]
     sure = all(before[name] and after[name] for name in moved)
     return [
-        *_loss("Removed", gone),
-        *_loss("Moved to another machine" if sure else "May move to another machine", moved),
+        *_loss("Removed", gone, old),
+        *_loss("Moved to another machine" if sure else "May move to another machine", moved, old),
     ]
 
 
-def _loss(how: str, workers: Sequence[str]) -> list[str]:
+def _loss(how: str, workers: Sequence[str], old: Deployment) -> list[str]:
     consequence = "Their domains are missing until the next run, which names and fetches them again"
+    if old.replicas > 1:
+        consequence = "The next run makes up their copies; a shard with no other is fetched again"
     return [f"{how}: {', '.join(workers)}. {consequence}"] if workers else []

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from quadrank.deploy.deployment import Deployment, Target, check, losses, placed
+from quadrank.deploy.deployment import Deployment, Target, check, check_replicas, losses, placed
 from quadrank.deploy.portable import Files, portable_config
 from quadrank.deploy.rendering import MAIN_FILES, PRIVATE, SECRET, Contents, next_steps, render
 from webcore.errors import UsageError
@@ -33,7 +33,9 @@ def generate(
 ) -> DeployReport:
     """Write a deployment's files. Every check comes before the first write."""
     check(wanted)
+    wanted = msgspec.structs.replace(wanted, replicas=settings.cluster.replicas)
     deployment = placed(wanted, sum(domain.shards for domain in settings.domains))
+    too_few = check_replicas(deployment)
     contents = Contents(
         portable_config(settings, config),
         _worker_tls(deployment, settings.cluster.credentials),
@@ -43,7 +45,7 @@ def generate(
     return DeployReport(
         file=str(folder / MAIN_FILES[deployment.target]),
         workers=deployment.addresses,
-        warnings=[*losses(earlier, deployment), *_warnings(deployment, settings)],
+        warnings=[*losses(earlier, deployment), *too_few, *_warnings(deployment, settings)],
         steps=next_steps(deployment, contents, folder),
     )
 

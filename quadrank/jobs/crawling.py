@@ -14,6 +14,7 @@ from coordinator.events import Listener, Notice, SitesDropped
 from coordinator.publishing import dropped_sites
 from coordinator.ranking.snapshot import Rank
 from coordinator.reading import SnapshotReader, reader_of_new
+from coordinator.replication import commit
 from coordinator.session import ClusterSession
 from quadrank.jobs.loop import wait
 from quadrank.jobs.options import CrawlOptions, RankOptions, RunOptions
@@ -61,6 +62,7 @@ def rank(options: RankOptions, emit: Listener) -> SnapshotSummary:
     async def work(session: ClusterSession) -> Manifest:
         ranking.settings = with_rank_options(workspace.settings_with(session.catalog), options)
         if not ranking.is_built:
+            await commit(session, emit)
             await replay_edits(session, emit)
         return await ranking(session)
 
@@ -161,6 +163,8 @@ class CrawlJob:
                 workspace.save_options()
             try:
                 last = session.catalog.crawl
+                if self.was_idle:
+                    await commit(session, workspace.emit)
                 corpus = last if self.was_idle and last else await crawl(session)
                 self._note_next_due(session.catalog, only)
                 return await finish(session, corpus, settings)

@@ -1,4 +1,4 @@
-"""The jobs `status`, `snapshots` and `rollback`."""
+"""The jobs `status`, `snapshots`, `rollback` and `repair`."""
 
 from contextlib import suppress
 
@@ -7,12 +7,14 @@ from msgspec import Struct
 from coordinator.local import lock_holder
 from coordinator.publishing import Deletion, Rollback
 from coordinator.refreshing import embed_updates
+from coordinator.replication import commit
+from coordinator.session import ClusterSession
 from coordinator.status import Status, survey
 from quadrank.jobs.loop import wait
 from quadrank.jobs.results import SnapshotSummary
 from quadrank.jobs.workspace import Workspace
-from webcore.catalog import Manifest
-from webcore.errors import StorageError, WorkerLostError
+from webcore.catalog import Catalog, Manifest
+from webcore.errors import StorageError, UsageError, WorkerLostError
 from webcore.wire.cluster import Cluster, Endpoints
 
 
@@ -23,6 +25,11 @@ class KeptSnapshot(SnapshotSummary, frozen=True):
 class SnapshotList(Struct, frozen=True):
     published: int | None
     snapshots: list[KeptSnapshot]
+
+
+class RepairReport(Struct, frozen=True):
+    copied: int  # bytes
+    status: Status
 
 
 def status(workspace: Workspace) -> Status:
@@ -55,10 +62,23 @@ def rollback(workspace: Workspace, snapshot: str | None) -> SnapshotSummary:
                 await workspace.until_served(endpoints)
 
     with workspace.connect() as endpoints:
-        manifest = wait(workspace.change(endpoints, "rollback", Rollback(snapshot)))
+        manifest = wait(workspace.change(endpoints, "rollback", Rollback(snapshot, workspace.emit)))
         with suppress(WorkerLostError):
             wait(embed_refreshed(endpoints, manifest))
         return SnapshotSummary.of(manifest)
+
+
+def repair(workspace: Workspace) -> RepairReport:
+    async def work(session: ClusterSession) -> tuple[int, Catalog]:
+        if session.replicas == 1 and not session.catalog.placement:
+            raise UsageError("there are no copies to restore; set `replicas` in [cluster]")
+        return await commit(session, workspace.emit), session.catalog
+
+    with workspace.connect() as endpoints:
+        copied, catalog = wait(workspace.change(endpoints, "repair", work))
+        if catalog.published:
+            wait(workspace.embed(endpoints, catalog.published, workspace.settings_with(catalog)))
+    return RepairReport(copied, status(workspace))
 
 
 def _survey(workspace: Workspace, verify: bool) -> tuple[Status, tuple[Manifest, ...]]:

@@ -55,6 +55,7 @@ async def _attempt(
         await job.attempt(cluster, workers.only_during_crawl, workers.gives_way)
         if not job.edited_shards:
             return
+        endpoints = endpoints.without([worker.address for worker in cluster.down])
         await workspace.until_served(endpoints)
         settings = workspace.settings_with(job.catalog)
         await job.merge(cluster, in_background=workers.outlive_job and not settings.search.semantic)

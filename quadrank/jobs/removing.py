@@ -4,7 +4,6 @@ import getpass
 import os
 import socket
 from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec import Struct
 
@@ -59,8 +58,7 @@ async def _change(
         if urls:
             change = removing.restore if undo else removing.remove
             outcomes = await change(cluster, urls, _user(), notices.append)
-            up = tuple(worker.address for worker in cluster.members())
-            await workspace.until_served(replace(endpoints, addresses=up))
+            await workspace.until_served(endpoints.without([w.address for w in cluster.down]))
             for each in outcomes if not undo else ():
                 if not each.pages and (doubt := _doubt(cluster.catalog, each.url)):
                     workspace.emit(Notice(doubt))
@@ -79,11 +77,15 @@ def _doubt(catalog: Catalog, url: str) -> str:
 
 
 def _problems(cluster: Cluster, has_changed: bool) -> list[str]:
-    down = (
-        "it gets this change when it returns, but a twin or redirect that it holds was not followed"
-        if has_changed
-        else "changes that only it has are not listed"
-    )
+    if cluster.catalog.placement and cluster.has_majority():
+        down = "it gets every change when it returns"
+    elif has_changed:
+        down = (
+            "it gets this change when it returns, "
+            "but a twin or redirect that it holds was not followed"
+        )
+    else:
+        down = "changes that only it has are not listed"
     problems = [f"{error}; {down}" for error in cluster.down.values()]
     for worker in cluster.members():
         problems += filter(

@@ -181,15 +181,30 @@ class Workspace:
         """
         from coordinator.session import Coordinator
 
+        if self.is_local and (replicas := self.settings.cluster.replicas) > 1:
+            raise UsageError(
+                f"replicas is {replicas}, but local workers share one data folder; "
+                f"start {replicas} workers or more, and list them as `workers` in [cluster]"
+            )
         holder, patience = holder_name(command), self.settings.cluster.patience
         with ExitStack() as stack:
             if self.is_local:
                 stack.enter_context(folder_lock(self.data, holder))
                 workers = LocalWorkers(list(endpoints.addresses), endpoints.secret)
                 stack.enter_context(advertising(self.data, workers, "running"))  # for a refresh
-            result = await Coordinator(endpoints, holder, patience, self.emit).run(work)
-        await self.until_served(endpoints)
+            coordinator = Coordinator(
+                endpoints, holder, patience, self.emit, self._session_settings
+            )
+            result = await coordinator.run(work)
+        await self.until_served(endpoints.without(coordinator.absent))
         return result
+
+    def _session_settings(self, catalog: Catalog) -> Settings:
+        """A config that names neither sites nor `replicas` leaves the number of copies as it is."""
+        settings, replicas = self.settings_with(catalog), self.settings.cluster.replicas
+        if not (self.settings.domains or self.is_local or replicas > 1):
+            replicas = catalog.replicas
+        return replace(settings, cluster=replace(settings.cluster, replicas=replicas))
 
     async def until_served(self, endpoints: "Endpoints") -> None:
         """Returns once the search servers show all that has been stored."""

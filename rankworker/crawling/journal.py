@@ -23,6 +23,7 @@ from msgspec.structs import replace
 
 from rankworker.crawling.positions import PositionIndex, key_of
 from rankworker.layout import JOURNAL_INDEX, journal_name, journal_number
+from webcore.cancellation import check_cancelled
 from webcore.errors import StorageError
 from webcore.files import FORMAT_VERSION, check_version, damaged, naming_failures, replacing
 from webcore.packing import PackedPage, unpack_outline, unpack_text
@@ -218,6 +219,14 @@ class FinishedJournal(JournalReader):
         except StorageError as error:
             self.damage = self.damage or error
             return None
+
+    def verify(self) -> None:
+        """Reads every record that is in use. Raises StorageError."""
+        if self.damage:
+            raise self.damage
+        for value in self.index.arrays()[1].data:
+            check_cancelled()
+            self.read(value & ~NOT_MODIFIED)
 
 
 class Journal(JournalReader):

@@ -1,6 +1,6 @@
 """Brings a snapshot up to date with its shard's edit log. Every step can be repeated."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,9 +29,18 @@ def served_pages(folder: Path) -> Pages:
     return Pages(table, {url: each.edit for url, each in applied_edits(folder, table).items()})
 
 
-def catch_up(catalog: Catalog, data: DataFolder, shard: str, snapshot: int) -> None:
-    """Apply the edits after the snapshot's cursor. One that is not listed yet ranks the crawl."""
-    folder = data.snapshot(shard, snapshot)
+def catch_up(
+    catalog: Catalog, data: DataFolder, shard: str, snapshot: int, draft: Path | None = None
+) -> None:
+    """Apply the edits that a snapshot lacks, or the `draft` of a copy of it."""
+    folder = draft or data.snapshot(shard, snapshot)
+    digest = log_of(folder).digest()
+    _apply_edits(catalog, folder, shard, snapshot)
+    log_of(folder).applied[snapshot] = digest
+
+
+def _apply_edits(catalog: Catalog, folder: Path, shard: str, snapshot: int) -> None:
+    """A snapshot that is not listed yet ranks the latest crawl."""
     listed = next((each for each in catalog.snapshots if each.number == snapshot), None)
     corpus, log = listed.corpus if listed else catalog.crawl, log_of(folder)
     if corpus is None or corpus.source != "crawl" or not log.batches():
@@ -43,6 +52,9 @@ def catch_up(catalog: Catalog, data: DataFolder, shard: str, snapshot: int) -> N
         table, index = UrlTable.open(folder), ShardIndex(folder)
         stored = StoredUpdates(folder, index)
         edits, cursor = log.pending(table.last_live_crawl), int(stored.cursor or 0)
+        sequences = [each.sequence for each in log.batches() if each.crawl >= table.last_live_crawl]
+        if 0 < index.state.batches_read < bisect_right(sequences, cursor):
+            cursor = 0  # another copy has sent an earlier batch
         pages = Pages(table, {url: each.edit for url, each in edits.items()})
         scores = _Scores(folder, pages, sum(domain.pages for domain in corpus.domains))
         new = [each for each in edits.values() if each.batch.sequence > cursor]
@@ -53,7 +65,8 @@ def catch_up(catalog: Catalog, data: DataFolder, shard: str, snapshot: int) -> N
         ]
         if updates:
             cursor = max(each.batch.sequence for each in new)
-            apply_updates(folder, updates, str(cursor), listed.stop_words if listed else None)
+            stop_words = listed.stop_words if listed else None
+            apply_updates(folder, updates, str(cursor), stop_words, bisect_right(sequences, cursor))
 
 
 def catch_up_served(catalog: Catalog, data: DataFolder, shard: str) -> None:
@@ -81,14 +94,18 @@ def has_unranked_edits(crawl_folder: Path) -> bool:
 def prune_edits(data: DataFolder) -> None:
     """Delete the edits that all of a shard's crawls and snapshots supersede."""
     for shard in data.shards():
-        folders = [data.crawl(shard, number) for number in data.crawls(shard)]
-        folders += [data.snapshot(shard, number) for number in data.snapshots(shard)]
-        if folders and (log := log_of(folders[0])).batches():
-            try:
-                oldest = min(UrlTable.open(folder).last_live_crawl for folder in folders)
-            except StorageError:  # such as an unfinished crawl, which has no table yet
-                continue
-            log.prune(oldest)
+        if (log := log_of(data.snapshot(shard, 0))).batches():
+            log.prune(superseded_before(data, shard))
+
+
+def superseded_before(data: DataFolder, shard: str) -> int:
+    """All of a shard's crawls and snapshots were fetched by this crawl or a later one."""
+    folders = [data.crawl(shard, number) for number in data.crawls(shard)]
+    folders += [data.snapshot(shard, number) for number in data.snapshots(shard)]
+    try:
+        return min((UrlTable.open(folder).last_live_crawl for folder in folders), default=0)
+    except StorageError:  # such as an unfinished crawl, which has no table yet
+        return 0
 
 
 def _urls_to_update(edit: Edit, pages: Pages, stored: StoredUpdates) -> Iterator[str]:

@@ -9,7 +9,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -19,9 +19,10 @@ from msgspec import Struct, msgpack
 
 from rankworker.crawling.journal import JournalRecord
 from rankworker.layout import EDITS
+from webcore.changes import digest_of
 from webcore.columns import Columns, write_columns
-from webcore.errors import StorageError
-from webcore.files import make_folder, naming_failures
+from webcore.errors import StorageError, UsageError
+from webcore.files import make_folder, naming_failures, replacing
 from webcore.logs import timestamp
 from webcore.records import Outcome, Text, Visit
 
@@ -88,6 +89,7 @@ class EditLog:
     """It keeps in memory the edits that it has read, without their text."""
 
     def __init__(self, folder: Path) -> None:
+        self.applied: dict[int, str] = {}  # by snapshot: the log's digest when it last caught up
         self._folder = folder
         self._batches: dict[str, Batch] = {}
         self._edits: dict[Batch, list[LoggedEdit]] = {}
@@ -105,6 +107,23 @@ class EditLog:
             self._edits.pop(known[name], None)
         self._batches = found
         return sorted(found.values())
+
+    def digest(self) -> str:
+        return digest_of(self.names())
+
+    def names(self, sound_only: bool = False) -> list[str]:
+        batches = (each for each in self.batches() if not sound_only or _is_sound(each.path))
+        return [each.path.name for each in batches]
+
+    def read_file(self, name: str) -> bytes:
+        Columns(path := self._path_of(name)).verify()
+        with naming_failures("read", path):
+            return path.read_bytes()
+
+    def add_file(self, name: str, data: bytes) -> None:
+        """Stores a batch of another copy's log."""
+        with self.applying(), replacing(self._path_of(name)) as file:
+            file.write(data)
 
     def pending(self, fetched_by: int, until: int | None = None) -> dict[str, LoggedEdit]:
         """Each URL's last edit that this crawl does not supersede, up to the sequence `until`."""
@@ -124,7 +143,7 @@ class EditLog:
             packed = record.packed_outline, record.packed_text
             values[f"record.{position}"] = (record.visit, *packed, own_text)
         columns = {key: np.frombuffer(msgpack.encode(v), np.uint8) for key, v in values.items()}
-        with naming_failures("clear", self._folder):
+        with self.applying(), naming_failures("clear", self._folder):
             for draft in self._folder.glob(".*.draft"):  # of a worker that was killed
                 draft.unlink()
         write_columns(self._folder / name, columns)
@@ -165,6 +184,11 @@ class EditLog:
         finally:
             os.close(file)
 
+    def _path_of(self, name: str) -> Path:
+        if (batch := self._batch(name)) is None:
+            raise UsageError(f"{name!r} is not the name of a batch of edits")
+        return batch.path
+
     def _batch(self, name: str) -> Batch | None:
         found = _FILE_NAME.fullmatch(name)
         return Batch(int(found[1]), int(found[2]), self._folder / name) if found else None
@@ -179,6 +203,13 @@ class EditLog:
                 return []  # it has just been pruned
             found = self._edits[batch] = [LoggedEdit(e, batch, n) for n, e in enumerate(edits)]
         return found
+
+
+def _is_sound(path: Path) -> bool:
+    with suppress(StorageError):
+        Columns(path).verify()
+        return True
+    return False
 
 
 _open_log = cache(EditLog)

@@ -1,6 +1,7 @@
 """A shard's open index: the segments of its ranking, and those of the updates since."""
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -31,6 +32,7 @@ class UpdateState(Struct):
 
     revision: int = 0
     cursor: str = ""  # how far the source of the updates has been read
+    batches_read: int = 0  # up to there; if the source now has more, some have come late
     segments: list[int] = []  # the update segments, by number
     tombstones: dict[int, list[int]] = {}  # pages, by segment
     gone: dict[str, int] = field(default_factory=dict)  # the URLs that have left, with their domain
@@ -170,13 +172,15 @@ def segment_files(folder: Path, updates_only: bool = False) -> list[Path]:
     return [segment_path(folder, n) for n in (*ranked, *UpdateState.read(folder).segments)]
 
 
-def verify_segments(folder: Path) -> None:
+def verify_segments(
+    folder: Path, verify: Callable[[Path], None] = lambda path: Columns(path).verify()
+) -> None:
     """Compares the checksums of all its segments."""
     while True:
         stamp = stamp_of(folder / UPDATES)
         try:
             for path in segment_files(folder):
-                Columns(path).verify()
+                verify(path)
         except StorageError:
             if stamp_of(folder / UPDATES) == stamp:
                 raise

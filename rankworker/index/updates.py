@@ -71,7 +71,11 @@ class _Entry(NamedTuple):
 
 
 def apply_updates(
-    folder: Path, updates: Sequence[Update], cursor: str = "", stop_words: StopWords = None
+    folder: Path,
+    updates: Sequence[Update],
+    cursor: str = "",
+    stop_words: StopWords = None,
+    batches_read: int = 0,
 ) -> None:
     """All or none of them, durably. Of a URL's updates, the last one counts.
 
@@ -91,6 +95,7 @@ def apply_updates(
                 entries.append(_Entry(url, domain, score, source, ranked_anchors(index, url)))
         state.segments += _UpdateWriter(index, stop_words).write(entries)
         state.revision, state.cursor = state.revision + len(updates), cursor
+        state.batches_read = batches_read
         state.write(folder)
 
 

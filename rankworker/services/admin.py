@@ -13,9 +13,11 @@ import msgspec
 from rankworker.catalog_file import CatalogFile
 from rankworker.change_store import ChangeStore
 from rankworker.edits.applying import prune_edits
+from rankworker.edits.log import log_of
 from rankworker.index.reader import verify_segments
 from rankworker.layout import SNAPSHOT_FILES, DataFolder
 from rankworker.lease import Lease
+from rankworker.membership import Membership, read_membership
 from rankworker.reader_cache import ReaderCache
 from rankworker.search_servers import SearchServers
 from webcore.catalog import Catalog
@@ -37,6 +39,7 @@ class AdminService(CustodyServicer):
         self,
         data: DataFolder,
         folder_id: str,
+        zone: str,
         lease: Lease,
         readers: ReaderCache,
         store: ChangeStore,
@@ -47,7 +50,7 @@ class AdminService(CustodyServicer):
         self._holdings: list[pb.Holding] = []
         self._listed_until = 0.0
         self._generation = secrets.token_hex(8)
-        self._machine = machine_id()
+        self._machine, self._zone = machine_id(), zone
         self._servers = SearchServers()
         lease.on_end.append(_collect_garbage)
 
@@ -55,11 +58,17 @@ class AdminService(CustodyServicer):
         if self._store.unsaved and self._file.read().epoch:  # a deleted data folder stays deleted
             await self._save_changes()
         catalog, now = self._follow_files(), time.monotonic()
-        if not request.known_epoch == catalog.epoch != 0 or now > self._listed_until:
-            self._holdings = [self._holding(shard) for shard in self._data.shards()]
+        is_replicated = request.relist or bool(catalog.placement)
+        if (
+            is_replicated
+            or not request.known_epoch == catalog.epoch != 0
+            or now > self._listed_until
+        ):
+            self._holdings = [self._holding(shard, is_replicated) for shard in self._data.shards()]
             self._listed_until = now + _LISTING_SECONDS
         if request.server:
             self._servers.note_poll(request.server, request.followed)
+        membership = read_membership(self._data.membership) if is_replicated else Membership()
         shown = catalog.without_secrets() if request.without_secrets else catalog
         return pb.Description(
             epoch=catalog.epoch,
@@ -74,6 +83,9 @@ class AdminService(CustodyServicer):
             generation=self._generation,
             version=self._servers.version,
             changes=self._store.digest,
+            member=membership.name,
+            reserved=membership.reserved,
+            zone=self._zone,
         )
 
     async def Hold(self, request: pb.HoldRequest, context: object) -> AsyncIterator[pb.Empty]:
@@ -86,9 +98,12 @@ class AdminService(CustodyServicer):
         await asyncio.Event().wait()
 
     async def Store(self, request: pb.StoreRequest, context: object) -> pb.Empty:
-        self._lease.check(request.lease)
         catalog = msgspec.json.decode(request.catalog, type=Catalog)
-        await self._lease.run(self._file.write, catalog)
+        if request.is_missed and catalog.placement:
+            await asyncio.to_thread(self._file.write, catalog)
+        else:
+            self._lease.check(request.lease)
+            await self._lease.run(self._file.write, catalog)
         fields = {"epoch": catalog.epoch, "published": catalog.published}
         _log.info("catalog stored", extra={"fields": fields})
         return pb.Empty()
@@ -99,7 +114,8 @@ class AdminService(CustodyServicer):
         if catalog.epoch:
             crawls = {catalog.unfinished_crawl, catalog.crawl.number if catalog.crawl else 0}
             snapshots = {snapshot.number for snapshot in catalog.stored}
-            await self._lease.run(self._data.prune, {*crawls, *request.spared}, snapshots)
+            crawls.update(request.spared)
+            await self._lease.run(self._data.prune, crawls, snapshots, catalog.placement)
             if catalog.crawl:
                 await self._lease.run(self._data.prune_crawl, catalog.crawl.number)
             await self._lease.run(prune_edits, self._data)
@@ -168,9 +184,13 @@ class AdminService(CustodyServicer):
             f"restore them from a backup, or move {self._data.root / 'shards'} away to start afresh"
         )
 
-    def _holding(self, shard: str) -> pb.Holding:
+    def _holding(self, shard: str, with_edits: bool) -> pb.Holding:
         data = self._data
-        return pb.Holding(shard=shard, crawls=data.crawls(shard), snapshots=data.snapshots(shard))
+        held = pb.Holding(shard=shard, crawls=data.crawls(shard), snapshots=data.snapshots(shard))
+        if with_edits and (digest := (log := log_of(data.snapshot(shard, 0))).digest()):
+            held.edits = digest
+            held.behind.extend(n for n in held.snapshots if log.applied.get(n) != digest)
+        return held
 
 
 def _problem_in(folder: Path) -> str:

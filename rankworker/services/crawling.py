@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import grpc
 from msgspec import json
 
 from rankworker.edits.visitors import Visitors
-from rankworker.layout import DataFolder
+from rankworker.layout import COPIED, DataFolder
 from rankworker.lease import Lease
 from webcore.catalog import PROVISIONAL
 from webcore.errors import UsageError
@@ -51,6 +52,8 @@ class CrawlingService(CrawlingServicer):
         async with self._journal_locks.setdefault(name, asyncio.Lock()):
             self._lease.check(opening.lease)
             _log.info("crawl opened", extra={"fields": {"shard": name, "crawl": opening.crawl}})
+            if (folders[0] / COPIED).exists():  # the catalog never listed it, and it cannot resume
+                await asyncio.to_thread(shutil.rmtree, folders[0], ignore_errors=True)
             provisional = await self._provisional_index(router, opening)
             session = await CrawlSession.open(router, opening, *folders)
             if provisional:

@@ -81,6 +81,14 @@ class Metrics(Collector):
         yield _gauge("snapshot", "The published snapshot, or 0 if there is none.", number)
         if manifest:
             yield from _snapshot_metrics(manifest, set(missing))
+            yield from _copy_metrics(*self._searcher.copies())
+
+
+def _copy_metrics(wanted: int, copies: Mapping[str, int]) -> Iterator[Metric]:
+    too_few = sum(count < wanted for count in copies.values())
+    yield _gauge("replicas", "Copies that each shard should have.", wanted)
+    yield _gauge("shards_under_replicated", "Shards that have fewer.", too_few)
+    yield _gauges("shard_copies", "Copies that can be searched.", copies, "shard")
 
 
 def _snapshot_metrics(manifest: Manifest, missing: set[str]) -> Iterator[Metric]:

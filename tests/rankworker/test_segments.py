@@ -172,7 +172,7 @@ def test_an_empty_index_is_filled_by_updates(tmp_path):
 def test_a_removed_page_is_in_no_answer_until_the_list_changes(tmp_path):
     write_indexes({tmp_path: ([page("a/", "zebra fees"), page("b", "fees")], [2, 1])})
     engine = Engine.over([tmp_path])
-    (index,) = engine.served.shards[0].stream.indexes.values()
+    (index,) = engine.served.shards[0].replicas[0].stream.indexes.values()
     index.removed = Removed(["https://www.example.edu/a/index.html"])
     assert engine.names("fees") == ["b"] and not engine.suggest("zeb")
     assert engine.search("zebrra").corrected is None

@@ -14,7 +14,7 @@ from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import SearchRequest
 from searchapi.search import search
 from searchapi.semantic import QueryModel
-from searchapi.snapshot import ServedSnapshot
+from searchapi.snapshot import Replica, ServedSnapshot
 from searchapi.suggesting import suggestions
 from webcore.catalog import Corpus, DomainSummary, Manifest, ShardSummary
 from webcore.embedding import ModelFiles
@@ -105,10 +105,10 @@ class Engine:
         self.settings = {"match": "forgiving", "deadline": 60} | settings
         self.served, stream = ServedSnapshot(manifest), DirectStream(indexes)
         for shard in self.served.shards:
-            shard.stream = stream
+            shard.replicas = [replica := Replica(stream, is_open=True)]
             (summary,) = stream.execute(ShardRequest(1, [shard.name], (), OpenIndex()))
             self.served.set_summary(shard, summary)
-            (shard.vectors,) = stream.execute(ShardRequest(1, [shard.name], (), OpenVectors()))
+            (replica.vectors,) = stream.execute(ShardRequest(1, [shard.name], (), OpenVectors()))
         self.model = QueryModel()
 
     @classmethod

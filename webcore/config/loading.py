@@ -12,6 +12,7 @@ from webcore.config.schema import SHARED_KEYS, Values, validate_config
 from webcore.config.sites import Site, named, root_key
 from webcore.config.tomlfile import KeyPath, TomlFile, read_toml
 from webcore.errors import UsageError
+from webcore.plaintext import counted
 from webcore.presets import PRESET_KEYS, preset_defaults, with_preset
 from webcore.scope import Scopes
 from webcore.settings import Credentials, Domain, LoginKeys, Preset, Settings, keys_of
@@ -158,6 +159,11 @@ def check_settings(settings: Settings) -> None:
     if credentials.tls_cert and not credentials.tls_ca:
         raise UsageError("tls_cert needs tls_ca, which vouches for the workers; add it")
 
+    if (workers := len(settings.cluster.workers)) and settings.cluster.replicas > workers:
+        raise UsageError(
+            f"replicas is {settings.cluster.replicas}, but the cluster has only "
+            f"{counted(workers, 'worker')}; add workers, or lower it"
+        )
     if (shards := sum(domain.shards for domain in settings.domains)) > MAX_ALL_SHARDS:
         raise UsageError(
             f"{shards:,} domains and shards are more than the limit of {MAX_ALL_SHARDS:,}; "

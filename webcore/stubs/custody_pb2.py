@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwebcore/stubs/custody.proto\x12\x0bquadrank.v1\"\x07\n\x05\x45mpty\"a\n\x0f\x44\x65scribeRequest\x12\x13\n\x0bknown_epoch\x18\x01 \x01(\x04\x12\x17\n\x0fwithout_secrets\x18\x02 \x01(\x08\x12\x0e\n\x06server\x18\x03 \x01(\t\x12\x10\n\x08\x66ollowed\x18\x04 \x01(\x04\"\xf0\x01\n\x0b\x44\x65scription\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x0f\n\x07\x63\x61talog\x18\x02 \x01(\x0c\x12&\n\x08holdings\x18\x03 \x03(\x0b\x32\x14.quadrank.v1.Holding\x12\x0e\n\x06holder\x18\x04 \x01(\t\x12\x11\n\tfolder_id\x18\x05 \x01(\t\x12\x0f\n\x07problem\x18\x06 \x01(\t\x12\x0f\n\x07\x63luster\x18\x07 \x01(\t\x12\r\n\x05\x63ores\x18\x08 \x01(\r\x12\x0f\n\x07machine\x18\t \x01(\t\x12\x12\n\ngeneration\x18\n \x01(\t\x12\x0f\n\x07version\x18\x0b \x01(\x04\x12\x0f\n\x07\x63hanges\x18\x0c \x01(\t\"\x1e\n\x0cWatchRequest\x12\x0e\n\x06server\x18\x01 \x01(\t\"\x18\n\x06Served\x12\x0e\n\x06\x62y_all\x18\x01 \x01(\x08\"\x17\n\x07\x43hanges\x12\x0c\n\x04json\x18\x01 \x01(\x0c\"\x1f\n\x0c\x43hangesAdded\x12\x0f\n\x07problem\x18\x01 \x01(\t\";\n\x07Holding\x12\r\n\x05shard\x18\x01 \x01(\t\x12\x0e\n\x06\x63rawls\x18\x02 \x03(\x04\x12\x11\n\tsnapshots\x18\x03 \x03(\x04\",\n\x0bHoldRequest\x12\r\n\x05lease\x18\x01 \x01(\t\x12\x0e\n\x06holder\x18\x02 \x01(\t\".\n\x0cStoreRequest\x12\r\n\x05lease\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61talog\x18\x02 \x01(\x0c\"-\n\x0cPruneRequest\x12\r\n\x05lease\x18\x01 \x01(\t\x12\x0e\n\x06spared\x18\x02 \x03(\x04\"1\n\rVerifyRequest\x12\x10\n\x08snapshot\x18\x01 \x01(\x04\x12\x0e\n\x06shards\x18\x02 \x03(\t\"\x1c\n\x08Verified\x12\x10\n\x08problems\x18\x01 \x03(\t2\x9c\x04\n\x07\x43ustody\x12\x42\n\x08\x44\x65scribe\x12\x1c.quadrank.v1.DescribeRequest\x1a\x18.quadrank.v1.Description\x12\x36\n\x04Hold\x12\x18.quadrank.v1.HoldRequest\x1a\x12.quadrank.v1.Empty0\x01\x12\x36\n\x05Store\x12\x19.quadrank.v1.StoreRequest\x1a\x12.quadrank.v1.Empty\x12\x36\n\x05Prune\x12\x19.quadrank.v1.PruneRequest\x1a\x12.quadrank.v1.Empty\x12;\n\x06Verify\x12\x1a.quadrank.v1.VerifyRequest\x1a\x15.quadrank.v1.Verified\x12\x38\n\x05Watch\x12\x19.quadrank.v1.WatchRequest\x1a\x12.quadrank.v1.Empty0\x01\x12\x36\n\x0bUntilServed\x12\x12.quadrank.v1.Empty\x1a\x13.quadrank.v1.Served\x12\x37\n\x0bListChanges\x12\x12.quadrank.v1.Empty\x1a\x14.quadrank.v1.Changes\x12=\n\nAddChanges\x12\x14.quadrank.v1.Changes\x1a\x19.quadrank.v1.ChangesAddedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwebcore/stubs/custody.proto\x12\x0bquadrank.v1\"\x07\n\x05\x45mpty\"q\n\x0f\x44\x65scribeRequest\x12\x13\n\x0bknown_epoch\x18\x01 \x01(\x04\x12\x17\n\x0fwithout_secrets\x18\x02 \x01(\x08\x12\x0e\n\x06server\x18\x03 \x01(\t\x12\x10\n\x08\x66ollowed\x18\x04 \x01(\x04\x12\x0e\n\x06relist\x18\x05 \x01(\x08\"\xa0\x02\n\x0b\x44\x65scription\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x0f\n\x07\x63\x61talog\x18\x02 \x01(\x0c\x12&\n\x08holdings\x18\x03 \x03(\x0b\x32\x14.quadrank.v1.Holding\x12\x0e\n\x06holder\x18\x04 \x01(\t\x12\x11\n\tfolder_id\x18\x05 \x01(\t\x12\x0f\n\x07problem\x18\x06 \x01(\t\x12\x0f\n\x07\x63luster\x18\x07 \x01(\t\x12\r\n\x05\x63ores\x18\x08 \x01(\r\x12\x0f\n\x07machine\x18\t \x01(\t\x12\x12\n\ngeneration\x18\n \x01(\t\x12\x0f\n\x07version\x18\x0b \x01(\x04\x12\x0f\n\x07\x63hanges\x18\x0c \x01(\t\x12\x0e\n\x06member\x18\r \x01(\t\x12\x10\n\x08reserved\x18\x0e \x01(\x04\x12\x0c\n\x04zone\x18\x0f \x01(\t\"\x1e\n\x0cWatchRequest\x12\x0e\n\x06server\x18\x01 \x01(\t\"\x18\n\x06Served\x12\x0e\n\x06\x62y_all\x18\x01 \x01(\x08\"\x17\n\x07\x43hanges\x12\x0c\n\x04json\x18\x01 \x01(\x0c\"\x1f\n\x0c\x43hangesAdded\x12\x0f\n\x07problem\x18\x01 \x01(\t\"Z\n\x07Holding\x12\r\n\x05shard\x18\x01 \x01(\t\x12\x0e\n\x06\x63rawls\x18\x02 \x03(\x04\x12\x11\n\tsnapshots\x18\x03 \x03(\x04\x12\r\n\x05\x65\x64its\x18\x04 \x01(\t\x12\x0e\n\x06\x62\x65hind\x18\x05 \x03(\x04\",\n\x0bHoldRequest\x12\r\n\x05lease\x18\x01 \x01(\t\x12\x0e\n\x06holder\x18\x02 \x01(\t\"A\n\x0cStoreRequest\x12\r\n\x05lease\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61talog\x18\x02 \x01(\x0c\x12\x11\n\tis_missed\x18\x03 \x01(\x08\"-\n\x0cPruneRequest\x12\r\n\x05lease\x18\x01 \x01(\t\x12\x0e\n\x06spared\x18\x02 \x03(\x04\"1\n\rVerifyRequest\x12\x10\n\x08snapshot\x18\x01 \x01(\x04\x12\x0e\n\x06shards\x18\x02 \x03(\t\"\x1c\n\x08Verified\x12\x10\n\x08problems\x18\x01 \x03(\t2\x9c\x04\n\x07\x43ustody\x12\x42\n\x08\x44\x65scribe\x12\x1c.quadrank.v1.DescribeRequest\x1a\x18.quadrank.v1.Description\x12\x36\n\x04Hold\x12\x18.quadrank.v1.HoldRequest\x1a\x12.quadrank.v1.Empty0\x01\x12\x36\n\x05Store\x12\x19.quadrank.v1.StoreRequest\x1a\x12.quadrank.v1.Empty\x12\x36\n\x05Prune\x12\x19.quadrank.v1.PruneRequest\x1a\x12.quadrank.v1.Empty\x12;\n\x06Verify\x12\x1a.quadrank.v1.VerifyRequest\x1a\x15.quadrank.v1.Verified\x12\x38\n\x05Watch\x12\x19.quadrank.v1.WatchRequest\x1a\x12.quadrank.v1.Empty0\x01\x12\x36\n\x0bUntilServed\x12\x12.quadrank.v1.Empty\x1a\x13.quadrank.v1.Served\x12\x37\n\x0bListChanges\x12\x12.quadrank.v1.Empty\x1a\x14.quadrank.v1.Changes\x12=\n\nAddChanges\x12\x14.quadrank.v1.Changes\x1a\x19.quadrank.v1.ChangesAddedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,29 +34,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EMPTY']._serialized_start=44
   _globals['_EMPTY']._serialized_end=51
   _globals['_DESCRIBEREQUEST']._serialized_start=53
-  _globals['_DESCRIBEREQUEST']._serialized_end=150
-  _globals['_DESCRIPTION']._serialized_start=153
-  _globals['_DESCRIPTION']._serialized_end=393
-  _globals['_WATCHREQUEST']._serialized_start=395
-  _globals['_WATCHREQUEST']._serialized_end=425
-  _globals['_SERVED']._serialized_start=427
-  _globals['_SERVED']._serialized_end=451
-  _globals['_CHANGES']._serialized_start=453
-  _globals['_CHANGES']._serialized_end=476
-  _globals['_CHANGESADDED']._serialized_start=478
-  _globals['_CHANGESADDED']._serialized_end=509
-  _globals['_HOLDING']._serialized_start=511
-  _globals['_HOLDING']._serialized_end=570
-  _globals['_HOLDREQUEST']._serialized_start=572
-  _globals['_HOLDREQUEST']._serialized_end=616
-  _globals['_STOREREQUEST']._serialized_start=618
-  _globals['_STOREREQUEST']._serialized_end=664
-  _globals['_PRUNEREQUEST']._serialized_start=666
-  _globals['_PRUNEREQUEST']._serialized_end=711
-  _globals['_VERIFYREQUEST']._serialized_start=713
-  _globals['_VERIFYREQUEST']._serialized_end=762
-  _globals['_VERIFIED']._serialized_start=764
-  _globals['_VERIFIED']._serialized_end=792
-  _globals['_CUSTODY']._serialized_start=795
-  _globals['_CUSTODY']._serialized_end=1335
+  _globals['_DESCRIBEREQUEST']._serialized_end=166
+  _globals['_DESCRIPTION']._serialized_start=169
+  _globals['_DESCRIPTION']._serialized_end=457
+  _globals['_WATCHREQUEST']._serialized_start=459
+  _globals['_WATCHREQUEST']._serialized_end=489
+  _globals['_SERVED']._serialized_start=491
+  _globals['_SERVED']._serialized_end=515
+  _globals['_CHANGES']._serialized_start=517
+  _globals['_CHANGES']._serialized_end=540
+  _globals['_CHANGESADDED']._serialized_start=542
+  _globals['_CHANGESADDED']._serialized_end=573
+  _globals['_HOLDING']._serialized_start=575
+  _globals['_HOLDING']._serialized_end=665
+  _globals['_HOLDREQUEST']._serialized_start=667
+  _globals['_HOLDREQUEST']._serialized_end=711
+  _globals['_STOREREQUEST']._serialized_start=713
+  _globals['_STOREREQUEST']._serialized_end=778
+  _globals['_PRUNEREQUEST']._serialized_start=780
+  _globals['_PRUNEREQUEST']._serialized_end=825
+  _globals['_VERIFYREQUEST']._serialized_start=827
+  _globals['_VERIFYREQUEST']._serialized_end=876
+  _globals['_VERIFIED']._serialized_start=878
+  _globals['_VERIFIED']._serialized_end=906
+  _globals['_CUSTODY']._serialized_start=909
+  _globals['_CUSTODY']._serialized_end=1449
 # @@protoc_insertion_point(module_scope)

@@ -45,6 +45,7 @@ class DescribeRequest(_message.Message):
     WITHOUT_SECRETS_FIELD_NUMBER: _builtins.int
     SERVER_FIELD_NUMBER: _builtins.int
     FOLLOWED_FIELD_NUMBER: _builtins.int
+    RELIST_FIELD_NUMBER: _builtins.int
     known_epoch: _builtins.int
     """the catalog is sent only if it is later than this"""
     without_secrets: _builtins.bool
@@ -53,6 +54,8 @@ class DescribeRequest(_message.Message):
     """a search server's random name"""
     followed: _builtins.int
     """the worker's `version` that its answers show"""
+    relist: _builtins.bool
+    """the holdings must be as of now"""
     def __init__(
         self,
         *,
@@ -60,10 +63,11 @@ class DescribeRequest(_message.Message):
         without_secrets: _builtins.bool = ...,
         server: _builtins.str = ...,
         followed: _builtins.int = ...,
+        relist: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["followed", b"followed", "known_epoch", b"known_epoch", "server", b"server", "without_secrets", b"without_secrets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["followed", b"followed", "known_epoch", b"known_epoch", "relist", b"relist", "server", b"server", "without_secrets", b"without_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -85,6 +89,9 @@ class Description(_message.Message):
     GENERATION_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
+    MEMBER_FIELD_NUMBER: _builtins.int
+    RESERVED_FIELD_NUMBER: _builtins.int
+    ZONE_FIELD_NUMBER: _builtins.int
     epoch: _builtins.int
     catalog: _builtins.bytes
     """JSON"""
@@ -105,6 +112,14 @@ class Description(_message.Message):
     """rises when it notices a new catalog, updated pages or a removal"""
     changes: _builtins.str
     """a digest of the operator's changes that it has; empty for none"""
+    member: _builtins.str
+    """The next three are for a cluster with replicas.
+    a random name of its data folder; empty until it has been in a session
+    """
+    reserved: _builtins.int
+    """the first epoch of the latest session that it was in"""
+    zone: _builtins.str
+    """equal for workers that may be lost together; by default, `machine`"""
     @_builtins.property
     def holdings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Holding]: ...
     def __init__(
@@ -122,10 +137,13 @@ class Description(_message.Message):
         generation: _builtins.str = ...,
         version: _builtins.int = ...,
         changes: _builtins.str = ...,
+        member: _builtins.str = ...,
+        reserved: _builtins.int = ...,
+        zone: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "changes", b"changes", "cluster", b"cluster", "cores", b"cores", "epoch", b"epoch", "folder_id", b"folder_id", "generation", b"generation", "holder", b"holder", "holdings", b"holdings", "machine", b"machine", "problem", b"problem", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "changes", b"changes", "cluster", b"cluster", "cores", b"cores", "epoch", b"epoch", "folder_id", b"folder_id", "generation", b"generation", "holder", b"holder", "holdings", b"holdings", "machine", b"machine", "member", b"member", "problem", b"problem", "reserved", b"reserved", "version", b"version", "zone", b"zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -218,21 +236,33 @@ class Holding(_message.Message):
     SHARD_FIELD_NUMBER: _builtins.int
     CRAWLS_FIELD_NUMBER: _builtins.int
     SNAPSHOTS_FIELD_NUMBER: _builtins.int
+    EDITS_FIELD_NUMBER: _builtins.int
+    BEHIND_FIELD_NUMBER: _builtins.int
     shard: _builtins.str
+    edits: _builtins.str
+    """The next two are given only in a cluster with replicas.
+    a digest of the edit log; empty for none
+    """
     @_builtins.property
     def crawls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def snapshots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def behind(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """the snapshots that may lack some of those edits"""
+
     def __init__(
         self,
         *,
         shard: _builtins.str = ...,
         crawls: _abc.Iterable[_builtins.int] | None = ...,
         snapshots: _abc.Iterable[_builtins.int] | None = ...,
+        edits: _builtins.str = ...,
+        behind: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["crawls", b"crawls", "shard", b"shard", "snapshots", b"snapshots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["behind", b"behind", "crawls", b"crawls", "edits", b"edits", "shard", b"shard", "snapshots", b"snapshots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -268,18 +298,22 @@ class StoreRequest(_message.Message):
 
     LEASE_FIELD_NUMBER: _builtins.int
     CATALOG_FIELD_NUMBER: _builtins.int
+    IS_MISSED_FIELD_NUMBER: _builtins.int
     lease: _builtins.str
     catalog: _builtins.bytes
     """JSON"""
+    is_missed: _builtins.bool
+    """it was stored while this worker was away, and needs no lease"""
     def __init__(
         self,
         *,
         lease: _builtins.str = ...,
         catalog: _builtins.bytes = ...,
+        is_missed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "lease", b"lease"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "is_missed", b"is_missed", "lease", b"lease"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

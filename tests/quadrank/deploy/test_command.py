@@ -205,3 +205,30 @@ def test_the_steps_for_swarm_wait_until_the_cluster_answers(configured, tmp_path
     calls = (tmp_path / "calls").read_text().splitlines()
     commands = [call.split()[-1] for call in calls if call.startswith("exec")]
     assert commands == ["status", "status", "status", "run"]
+
+
+def test_replicas_are_kept_on_different_machines(quadrank):
+    def refusal(*arguments):
+        return quadrank("deploy", *arguments, status=2).stderr
+
+    quadrank.configure('sites = ["a.example"]\n[cluster]\nreplicas = 2\n')
+    assert "name them with --nodes" in refusal("swarm")
+    assert "name them with --nodes" in refusal("swarm", "--nodes", "a")
+    assert "--workers is 1" in refusal("kubernetes", "--workers", 1)
+    [warning] = quadrank.json("deploy", "swarm", "--nodes", "a,b", "-o", "two")["warnings"]
+    assert "runs wait for a majority" in warning
+
+    written = quadrank.json("deploy", "swarm", "--nodes", "a,b,c", "--every", "1h")
+    assert (len(written["workers"]), written["warnings"]) == (3, [])
+    [stack] = documents(quadrank.folder / written["file"])
+    assert stack["services"]["worker-3"]["environment"]["QUADRANK_ZONE"] == "{{.Node.Hostname}}"
+    assert stack["services"]["coordinator"]["entrypoint"][:2] == ["quadrank", "run"]
+    config = quadrank.folder / "quadrank-swarm/private/config/quadrank.toml"
+    assert "replicas = 2" in config.read_text()
+
+    objects = documents(quadrank.folder / quadrank.json("deploy", "kubernetes")["file"])
+    specs = {each["kind"]: each["spec"] for each in objects}
+    pod = specs["StatefulSet"]["template"]["spec"]
+    assert pod["topologySpreadConstraints"][0]["minDomains"] == 2
+    assert pod["containers"][0]["env"][0]["name"] == "QUADRANK_ZONE"
+    assert specs["PodDisruptionBudget"]["maxUnavailable"] == 1
