@@ -1,4 +1,4 @@
-# One image for every role: worker, search, coordinator and the sample campus.
+# One image for every role: worker, search, console, coordinator and the sample campus.
 FROM python:3.11-slim
 
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
@@ -21,6 +21,6 @@ USER 10001:10001
 WORKDIR /home/quadrank
 RUN [ -z "$MODEL" ] || python -c 'import sys; from webcore.embedding import ModelFiles; ModelFiles(sys.argv[1])' "$MODEL"
 ENV QUADRANK_DATA=/data
-EXPOSE 7070 8000
+EXPOSE 7070 8000 8001
 ENTRYPOINT ["quadrank"]
 CMD ["--help"]

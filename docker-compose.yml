@@ -97,6 +97,20 @@ services:
       - path: .env
         required: false
 
+  # docker compose run --rm coordinator user add NAME; docker compose up -d --wait console
+  console:
+    <<: [*server, *client]
+    profiles: [console]
+    init: true
+    command: [serve, --console, --console-host, 0.0.0.0]
+    ports: ["127.0.0.1:${QUADRANK_CONSOLE_PORT:-8001}:8001"]
+    env_file:
+      - path: .env
+        required: false
+    healthcheck:
+      <<: *health
+      test: [CMD, quadrank-health, "http://127.0.0.1:8001/sign-in"]
+
   # Browsers take a name in .localhost for their own machine, so the links in results work.
   campus:
     <<: *server

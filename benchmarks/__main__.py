@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-NAMES = ("crawl", "pagerank", "search", "refresh", "failover", "domains", "scale")
+NAMES = ("crawl", "pagerank", "search", "refresh", "failover", "console", "domains", "scale")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="|".join(NAMES))

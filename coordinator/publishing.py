@@ -9,6 +9,7 @@ from coordinator.refreshing import catch_up
 from coordinator.replication import commit
 from coordinator.session import ClusterSession
 from webcore.catalog import Catalog, Manifest
+from webcore.changes import count_revisions
 from webcore.config.sites import root_key
 from webcore.errors import QuadrankError, StorageError
 from webcore.stubs.custody_pb2 import Empty
@@ -22,7 +23,8 @@ async def enter_snapshot(
 ) -> None:
     """Add `snapshot` to the catalog. Every shard must have written and synced it."""
     await session.cluster.survey()
-    catalog, snapshot = session.catalog, replace(snapshot, changes=len(session.cluster.changes))
+    catalog, changes = session.catalog, session.cluster.changes.values()
+    snapshot = replace(snapshot, changes=count_revisions(changes))
     others = [each for each in catalog.snapshots if each.number != snapshot.number]
     await commit(
         session,

@@ -1,15 +1,15 @@
 """Taking URLs out of every answer, and putting them back. It needs no lease, nor every worker."""
 
-import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from coordinator.changing import record
 from coordinator.events import Listener, Notice
 from webcore.catalog import Manifest
-from webcore.changes import REMOVE, RESTORE, Removal, new_change, removals_in
-from webcore.errors import QuadrankError, StorageError, UsageError, WorkerLostError
+from webcore.changes import REMOVE, RESTORE, Removal, removals_in
+from webcore.errors import QuadrankError, UsageError
 from webcore.patterns import spelling_key
 from webcore.records import MAX_REDIRECTS
 from webcore.stubs import reading_pb2 as pb
@@ -46,7 +46,7 @@ async def remove(cluster: Cluster, urls: Sequence[str], by: str, emit: Listener)
             f"at most {MAX_REMOVED:,} URLs can be removed; cover them with a pattern in "
             "`hidden` of [search], or undo removals of pages that are gone"
         )
-    await _record(cluster, REMOVE, recorded, by)
+    await record(cluster, REMOVE, by, urls=recorded)
     return changes
 
 
@@ -73,7 +73,7 @@ async def follow_new_twins(
                 )
             )
         else:
-            await _record(cluster, REMOVE, {page: removal.given}, removal.by)
+            await record(cluster, REMOVE, removal.by, urls={page: removal.given})
             emit(Notice(f"Removed {page}, for which the removed {removal.url} stands"))
 
 
@@ -97,28 +97,8 @@ async def restore(
     outcomes = [UrlChange(url, undone(url)) for url in urls]
     # A URL that is not listed is recorded too, since a worker that is down may know better.
     recorded = {page: each.url for each in outcomes for page in (each.url, *each.pages)}
-    await _record(cluster, RESTORE, recorded, by)
+    await record(cluster, RESTORE, by, urls=recorded)
     return outcomes
-
-
-async def _record(cluster: Cluster, kind: str, urls: dict[str, str], by: str) -> None:
-    change = new_change(kind, urls, by, cluster.changes.values())
-    cluster.changes[change.id] = change
-    asked = cluster.members()
-    await asyncio.gather(*(cluster.send_changes(worker, [change]) for worker in asked))
-    problems = [cluster.down.get(worker) or cluster.unsaved.get(worker) for worker in asked]
-    if all(problems):
-        raise StorageError(
-            f"no worker has stored the change, so it may not last: {problems[0]}; "
-            "mend that, and repeat the command"
-        )
-    needed = min(cluster.catalog.replicas, cluster.size // 2 + 1, cluster.size)
-    if (stored := sum(not each for each in problems)) < needed:
-        cause = next(filter(None, (*problems, *(cluster.absent | cluster.down).values())), "")
-        raise WorkerLostError(
-            f"the change holds, but has only {stored} of the {needed} copies that it needs to "
-            f"outlast a worker: {cause}; mend that, and repeat the command"
-        )
 
 
 async def _pages_of(cluster: Cluster, urls: Sequence[str], emit: Listener) -> dict[str, list[str]]:

@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 import grpc
 import msgspec
-from webcore.stubs.replicating_pb2 import ReserveRequest
-from webcore.stubs.replicating_pb2_grpc import ReplicatingStub
 
 from coordinator.events import Listener, Notice, WorkerLost
 from coordinator.placement import holders_of
@@ -20,6 +18,8 @@ from webcore.plan import shard_names
 from webcore.settings import Settings
 from webcore.stubs import custody_pb2 as pb
 from webcore.stubs.custody_pb2_grpc import CustodyStub
+from webcore.stubs.replicating_pb2 import ReserveRequest
+from webcore.stubs.replicating_pb2_grpc import ReplicatingStub
 from webcore.wire.client import QUICK, SLOW, Worker
 from webcore.wire.cluster import Cluster, Endpoints, together
 

@@ -20,6 +20,22 @@ _PROVISIONAL = "added by a refresh, so its score is provisional until a ranking 
 _IN_LINKS_SHOWN = 5
 _MAX_PAGINATION = 200  # pages that are looked at to trace a path through `rel=next` links
 _PAGINATION_LINKS = 20
+_VERDICTS = {
+    "page": "Ranked, but not in the results",
+    "document": "A document",
+    "broken": "Broken",
+    "failed": "Failed",
+    "blocked": "Blocked",
+    "refused": "Refused",
+    "too-deep": "Too deep",
+    "out-of-scope": "Out of scope",
+    "excluded": "Excluded",
+    "nofollow": "Not followed",
+    "trap": "Cut as a trap",
+    "capped": "Cut by the page cap",
+    "unvisited": "Not visited",
+    "never-linked": "Never linked",
+}
 
 
 class InLink(Struct, frozen=True):
@@ -47,6 +63,16 @@ class Explanation(Struct, frozen=True):
     refreshed: str | None = None  # when a refresh found this, if it was after the crawl
     provisional: bool = False  # the score is a stand-in until the next ranking
     removed: Removal | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.indexed:
+            return "Indexed"
+        if self.outcome == "redirect":
+            return f"A redirect to {self.target}"
+        if self.outcome == "twin":
+            return f"A twin of {self.target}, which stands for both"
+        return _VERDICTS[self.outcome]
 
 
 async def explain_typed(reader: SnapshotReader, settings: Settings, typed: str) -> Explanation:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec import Struct
 from linkanalysis.flow import DomainFlow, score_flow
 from linkanalysis.graph import Graph, distinct_pairs
 from linkanalysis.sites import domains_of
-from linkanalysis.spreadsheets import Cells, as_csv
+from linkanalysis.spreadsheets import as_csv
 from linkanalysis.templates import is_template
 from webcore.arrays import Array, Ints, Mask, Strings
 from webcore.chains import follow
@@ -270,29 +271,47 @@ def _orphans(graph: Graph, seen: SeenUrls) -> Iterator[tuple[str, int]]:
         yield seen.url[row], seen.domain[row]
 
 
+class Finding(NamedTuple):
+    problem: str
+    url: str
+    found_on: str = ""
+    detail: str = ""
+    wasted: float | None = None
+
+
+# By problem: a heading, and what to do.
+ADVICE = {
+    "broken link": ("Broken links", "Visitors who follow these get an error. Mend or delete them."),
+    "redirect chain": ("Redirect chains", "Each step slows the page. Link to the last address."),
+    "dead end": ("Dead ends", "These pages link to no other. Add a way on."),
+    "missing title": ("Pages without a title", "Results need one. Give each its own."),
+    "duplicate title": ("Shared titles", "These look alike in results. Give each its own."),
+    "duplicate page": ("Copies", "Redirect each copy to the original."),
+    "only in the sitemap": ("Orphans", "No page links to these. Link to them, or retire them."),
+    "empty without JavaScript": ("Empty without JavaScript", "Search cannot read these pages."),
+}
+
+
 def audit_csv(domains: Iterable[DomainAudit]) -> bytes:
     """A row for each thing to fix."""
-    return as_csv(
-        CSV_COLUMNS, ((domain.name, *row) for domain in domains for row in _csv_rows(domain))
-    )
+    return as_csv(CSV_COLUMNS, ((each.name, *row) for each in domains for row in findings(each)))
 
 
-def _csv_rows(domain: DomainAudit) -> Iterator[Cells]:
+def findings(domain: DomainAudit) -> Iterator[Finding]:
     for link in domain.broken_links:
+        pages, detail = link.pages, link.reason
         if link.template:
-            detail = f"{link.reason}; in the template of {len(link.pages):,} pages"
-            yield "broken link", link.url, link.pages[0], detail, link.wasted
-        else:
-            yield from (("broken link", link.url, p, link.reason, link.wasted) for p in link.pages)
+            pages, detail = pages[:1], f"{detail}; in the template of {len(pages):,} pages"
+        yield from (Finding("broken link", link.url, page, detail, link.wasted) for page in pages)
     for chain in domain.redirect_chains:
         detail = f"to {' to '.join(chain.urls[1:])} ({chain.ends})"
-        yield "redirect chain", chain.urls[0], "", detail, None
-    yield from (("dead end", url, "", "", None) for url in domain.dead_ends)
-    yield from (("missing title", url, "", "", None) for url in domain.missing_titles)
+        yield Finding("redirect chain", chain.urls[0], "", detail)
+    yield from (Finding("dead end", url) for url in domain.dead_ends)
+    yield from (Finding("missing title", url) for url in domain.missing_titles)
     for shared in domain.duplicate_titles:
-        yield from (("duplicate title", url, "", shared.title, None) for url in shared.pages)
+        yield from (Finding("duplicate title", url, "", shared.title) for url in shared.pages)
     for first, *copies in domain.duplicate_pages:
-        yield from (("duplicate page", url, "", f"same as {first}", None) for url in copies)
-    yield from (("only in the sitemap", url, "", "", None) for url in domain.sitemap_orphans)
+        yield from (Finding("duplicate page", url, "", f"same as {first}") for url in copies)
+    yield from (Finding("only in the sitemap", url) for url in domain.sitemap_orphans)
     for url in domain.needs_javascript:
-        yield "empty without JavaScript", url, "", RENDER_ADVICE, None
+        yield Finding("empty without JavaScript", url, "", RENDER_ADVICE)

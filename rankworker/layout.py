@@ -51,6 +51,7 @@ class DataFolder:
         self.catalogs = (root / "catalog", root / "catalog-copy")
         self.changes = root / "changes"
         self.membership = root / "membership"
+        self.queries = root / "queries"
 
     def shards(self) -> list[str]:
         names = (folder.name for folder in self.root.glob("shards/*/"))

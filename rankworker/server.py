@@ -13,7 +13,6 @@ from pathlib import Path
 import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from webcore.stubs.replicating_pb2_grpc import add_ReplicatingServicer_to_server
 
 from rankworker.change_store import ChangeStore
 from rankworker.edits.visitors import Visitors
@@ -23,6 +22,7 @@ from rankworker.reader_cache import ReaderCache
 from rankworker.services.admin import AdminService
 from rankworker.services.building import BuildingService
 from rankworker.services.crawling import CrawlingService
+from rankworker.services.history import QueryLogService, RunsService
 from rankworker.services.importing import ImportingService
 from rankworker.services.interceptor import AuthInterceptor
 from rankworker.services.reading import ReadingService
@@ -36,9 +36,14 @@ from webcore.settings import Credentials
 from webcore.stubs.building_pb2_grpc import add_BuildingServicer_to_server
 from webcore.stubs.crawling_pb2_grpc import add_CrawlingServicer_to_server
 from webcore.stubs.custody_pb2_grpc import add_CustodyServicer_to_server
+from webcore.stubs.history_pb2_grpc import (
+    add_QueryLogServicer_to_server,
+    add_RunsServicer_to_server,
+)
 from webcore.stubs.importing_pb2_grpc import add_ImportingServicer_to_server
 from webcore.stubs.reading_pb2_grpc import add_ReadingServicer_to_server
 from webcore.stubs.refreshing_pb2_grpc import add_RefreshingServicer_to_server
+from webcore.stubs.replicating_pb2_grpc import add_ReplicatingServicer_to_server
 from webcore.stubs.searching_pb2_grpc import add_SearchingServicer_to_server
 from webcore.wire import local_health
 from webcore.wire.protocol import SERVER_OPTIONS, read_credential
@@ -111,6 +116,8 @@ def _add_services(server: grpc.aio.Server, options: WorkerOptions) -> None:
     admin = AdminService(data, options.folder_id, options.zone, lease, readers, changes)
     add_CustodyServicer_to_server(admin, server)
     add_ReplicatingServicer_to_server(ReplicatingService(data, lease), server)
+    add_QueryLogServicer_to_server(QueryLogService(data, options.folder_id), server)
+    add_RunsServicer_to_server(RunsService(data), server)
     visitors = Visitors()
     add_CrawlingServicer_to_server(CrawlingService(data, lease, visitors), server)
     add_RefreshingServicer_to_server(RefreshingService(data, visitors), server)

@@ -66,3 +66,11 @@ sys.exit(set(config) != {"domain"} or not all(
   install -d -m 755 "$scratch/config"
   install -m 644 config/quadrank.toml "$scratch/config/"
 }
+
+# Signs in as `editor`, and looks for a text on a screen.
+password="a test password"
+console_shows() {
+  curl -fsSL --noproxy '*' -b '' -d name=editor -d "password=$password" -d "next=${1#/}" \
+    "http://127.0.0.1:${QUADRANK_CONSOLE_PORT:-8001}/sign-in" >"$scratch/screen" &&
+    grep -q "$2" "$scratch/screen"
+}

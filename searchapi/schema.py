@@ -19,6 +19,7 @@ MAX_LIMIT = 100
 MAX_OFFSET = 10_000
 MAX_TOP = 10_000
 MAX_SUGGESTIONS = 20
+MAX_BLOCKS = 1_000_000_000
 
 
 def doc(description: str) -> Meta:
@@ -93,6 +94,11 @@ class SearchRequest(Struct, frozen=True, rename=_PARAMETERS):
     before: Annotated[datetime.date | None, doc("Only pages dated on or before this day.")] = None
     prefer: Annotated[str | None, doc("A domain whose pages gain in relevance order.")] = None
 
+    @property
+    def is_refined(self) -> bool:
+        """Whether it has a filter that a visitor sets only after seeing the results."""
+        return bool(self.types or self.languages or self.after or self.before)
+
 
 def primary_subtag(tag: str) -> str:
     """The language that a value of `lang` stands for: `en` for `en-GB`."""
@@ -110,6 +116,20 @@ class TopParameters(Struct, frozen=True):
     offset: Offset = 0
     domain: DomainFilter = ()
     snapshot: SnapshotChoice = None
+
+
+class PageTextParameters(Struct, frozen=True):
+    url: Annotated[
+        str,
+        Meta(min_length=1, examples=["https://www.example.edu/"]),
+        doc("The page's address, as a search gives it."),
+    ]
+    offset: Annotated[int, Meta(ge=0, le=MAX_BLOCKS), doc("How many lines of text to skip.")] = 0
+
+
+class ClickParameters(Struct, frozen=True):
+    q: str
+    url: str
 
 
 class StatsParameters(Struct, frozen=True):
@@ -130,6 +150,9 @@ DomainName = Annotated[str, doc("The name of its domain.")]
 Score = Annotated[float, doc("Its PageRank, in any order. The scores of a snapshot sum to 1.")]
 PageCount = Annotated[int, doc("How many pages were fetched.")]
 DocumentCount = Annotated[int, doc("How many linked files, such as PDFs, were ranked unfetched.")]
+Type = Annotated[FileType, doc("The kind of file.")]
+Date = Annotated[str | None, doc("Its date as YYYY-MM-DD, if it states one.")]
+Language = Annotated[str | None, doc("Its language, if it states one.")]
 Spans = list[tuple[int, int]]
 
 
@@ -139,9 +162,9 @@ class Result(Struct, frozen=True, omit_defaults=True):
     title: Title
     domain: DomainName
     score: Score
-    type: Annotated[FileType, doc("The kind of file.")]
-    date: Annotated[str | None, doc("Its date as YYYY-MM-DD, if it states one.")]
-    lang: Annotated[str | None, doc("Its language, if it states one.")]
+    type: Type
+    date: Date
+    lang: Language
     snippet: Annotated[str, doc("Plain text around the matches. Escape it before use in HTML.")]
     matches: Annotated[Spans, doc("Each match in `snippet` as `[start, end)`, in code points.")]
     title_matches: Annotated[Spans, doc("The same, in `title`.")]
@@ -149,6 +172,12 @@ class Result(Struct, frozen=True, omit_defaults=True):
     explanation: Annotated[
         dict[str, float] | None, doc("With `explain`: parts that add up to what is sorted by.")
     ] = None
+
+
+class Pinned(Struct, frozen=True):
+    url: Url
+    title: Title
+    description: Annotated[str, doc("Plain text. May be empty.")]
 
 
 class SearchResponse(Struct, frozen=True):
@@ -159,7 +188,7 @@ class SearchResponse(Struct, frozen=True):
     offset: Annotated[int, doc("How many results were skipped.")]
     limit: Annotated[int, doc("How many results were asked for.")]
     snapshot: SnapshotNumber
-    revision: Annotated[int, doc("How many refreshes and removals it has had since its ranking.")]
+    revision: Annotated[int, doc("How many refreshes and changes it has had since its ranking.")]
     partial: Partial
     missing: Missing
     ignored: Annotated[list[str], doc("Stop words, which a page need not have.")]
@@ -171,8 +200,22 @@ class SearchResponse(Struct, frozen=True):
     corrected: Annotated[str | None, doc("The query that was searched instead of one with typos.")]
     did_you_mean: Annotated[str | None, doc("The query respelled with the index's own words.")]
     notice: Annotated[str | None, doc("A remark for the visitor, as when all are stop words.")]
+    pinned: Annotated[list[Pinned], doc("Pages chosen for this query, to show above the first.")]
     results: Annotated[list[Result], doc("The matching pages, best first.")]
     provisional: Provisional
+
+
+class PageText(Struct, frozen=True):
+    url: Url
+    title: Title
+    domain: DomainName
+    score: Score
+    type: Type
+    date: Date
+    lang: Language
+    snapshot: SnapshotNumber
+    text: Annotated[str, doc("Its indexed text, less the site's menus: a line for each paragraph.")]
+    next_offset: Annotated[int | None, doc("If the text goes on: the `offset` of the next part.")]
 
 
 class Suggestions(Struct, frozen=True):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from searchapi import forgiving
+from searchapi.pins import pinned
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import Result, SearchRequest, SearchResponse, primary_subtag
 from searchapi.semantic import QueryModel, with_meaning
@@ -51,6 +52,7 @@ class _Found:
     corrected: str | None = None
     did_you_mean: str | None = None
     missing_words: Callable[[int], list[str]] = lambda _: []
+    typo_suspects: dict[str, int] = field(default_factory=dict)  # as in a forgiving plan
 
     def counts(self) -> Counter[int]:
         counts: Counter[int] = Counter()
@@ -103,6 +105,7 @@ async def search(
         found.notice = (
             "No page is in that site. After site: comes a domain's name, a host or a folder."
         )
+    pins = await pinned(scatter, request, found.corrected, found.typo_suspects)
     return SearchResponse(
         query=request.query,
         order=request.order,
@@ -121,6 +124,7 @@ async def search(
         corrected=found.corrected,
         did_you_mean=found.did_you_mean,
         notice=found.notice,
+        pinned=pins,
         results=[_result(scatter, found, *each) for each in found.hits],
     )
 
@@ -166,6 +170,7 @@ async def _forgiving(
         found = await _run(scatter, plan.shards, task, replace(query, min_coverage=best))
     found.ignored, found.missing_words = plan.ignored, plan.missing
     found.corrected = corrected.text if corrected else None
+    found.typo_suspects = typed.typo_suspects if request.correct and not scatter.lost else {}
     if not (_is_matched(found) or scatter.lost) and (prose := _unquoted_prose(request.query)):
         again = await _forgiving(scatter, replace(request, query=prose), task, model)
         if again and _is_matched(again):
@@ -256,7 +261,6 @@ async def _fetch_phase(
 
 
 def _result(scatter: ScatterGather, found: _Found, hit: Hit, excerpt: Excerpt) -> Result:
-    day = str(hit.date)
     return Result(
         url=hit.url,
         link=f"{hit.url}#{excerpt.fragment}" if excerpt.fragment else hit.url,
@@ -264,7 +268,7 @@ def _result(scatter: ScatterGather, found: _Found, hit: Hit, excerpt: Excerpt) -
         domain=scatter.served.domains[hit.domain],
         score=hit.score,
         type=hit.type,
-        date=f"{day[:-4]:0>4}-{day[-4:-2]}-{day[-2:]}" if hit.date else None,
+        date=hit.day,
         lang=hit.language or None,
         snippet=excerpt.snippet,
         matches=excerpt.matches,

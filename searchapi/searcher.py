@@ -9,12 +9,15 @@ from typing import Self, TypeVar
 
 from searchapi import search, suggesting, top, topics
 from searchapi.cost import CostMeter
+from searchapi.page_text import page_text
+from searchapi.pins import Curation
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import (
     MAX_LIMIT,
     MAX_OFFSET,
     MAX_SUGGESTIONS,
     MAX_TOP,
+    PageText,
     SearchRequest,
     SearchResponse,
     Suggestions,
@@ -22,9 +25,11 @@ from searchapi.schema import (
 )
 from searchapi.watcher import ClusterWatcher
 from webcore.catalog import Manifest
+from webcore.changes import Change
 from webcore.errors import UsageError
 from webcore.presets import following
-from webcore.settings import SearchSettings
+from webcore.settings import Pin, SearchSettings
+from webcore.wire.client import Worker
 from webcore.wire.cluster import Cluster, Endpoints
 
 Reply = TypeVar("Reply")
@@ -67,13 +72,20 @@ class Searcher:
         await self._watcher.catch_up()
 
     async def search(
-        self, request: SearchRequest, meter: CostMeter | None = None
+        self, request: SearchRequest, meter: CostMeter | None = None, draft: Change | None = None
     ) -> SearchResponse:
+        """With a `draft`, the answer is what it would be after that change."""
         _check("limit", request.limit, 1, MAX_LIMIT)
         _check("offset", request.offset, 0, MAX_OFFSET)
         return await self._scatter(
-            request.snapshot, lambda each: search.search(each, request, self._watcher.model), meter
+            request.snapshot,
+            lambda each: search.search(each, request, self._watcher.model),
+            meter,
+            Curation([*self.changes(), draft]) if draft else None,
         )
+
+    async def page_text(self, url: str, offset: int, meter: CostMeter | None = None) -> PageText:
+        return await self._scatter(None, lambda each: page_text(each, url, offset), meter)
 
     async def suggest(
         self, query: str, limit: int, domains: tuple[str, ...] = (), meter: CostMeter | None = None
@@ -119,6 +131,12 @@ class Searcher:
         """The settings in force: the caller's, under the data's preset if they name none."""
         return following(self._settings(), self._watcher.preset)
 
+    def pins(self) -> tuple[Pin, ...]:
+        return self._watcher.curation.applied_to(self.settings()).pins
+
+    def changes(self) -> tuple[Change, ...]:
+        return self._watcher.curation.changes
+
     def manifest(self, snapshot: str | None = None, provisional: bool = False) -> Manifest:
         """With `provisional`, that of an unfinished first crawl will do."""
         return self._watcher.manifest(snapshot, provisional)
@@ -153,6 +171,9 @@ class Searcher:
         """Why the latest query that was to be searched by meaning was not, if so."""
         return self._watcher.model.problem
 
+    def live_workers(self) -> list[Worker]:
+        return [worker for worker, stream in self._watcher.streams.items() if stream.up]
+
     def workers_up(self) -> dict[str, bool]:
         return {worker.address: stream.up for worker, stream in self._watcher.streams.items()}
 
@@ -161,6 +182,7 @@ class Searcher:
         snapshot: str | None,
         work: Callable[[ScatterGather], Awaitable[Reply]],
         meter: CostMeter | None = None,
+        curation: Curation | None = None,
     ) -> Reply:
         """Runs `work`, and again if its snapshot was replaced and deleted meanwhile."""
         attempts = 0
@@ -170,7 +192,8 @@ class Searcher:
             began = time.monotonic()
             if meter:  # opening a snapshot is no part of the deadline, and a retry has its own
                 meter.started = began if attempts else meter.started + began - asked
-            scatter = ScatterGather(served, self.settings(), meter, may_restart=not attempts)
+            settings = (curation or self._watcher.curation).applied_to(self.settings())
+            scatter = ScatterGather(served, settings, meter, may_restart=not attempts)
             self._watcher.slots.requests += 1
             try:
                 reply = await work(scatter)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from searchapi.stream import SearchStream
 from searchapi.vocabulary import ClusterVocabulary
 from webcore.catalog import DomainNames, Manifest
-from webcore.messages.search import IndexSummary, UpdatesSummary, VectorsSummary
+from webcore.messages.search import IndexSummary, StoredPage, UpdatesSummary, VectorsSummary
 from webcore.query.term_filter import filter_test
 from webcore.query.tree import Query, Sites
 from webcore.terms.tokeniser import stop_list
@@ -92,6 +92,7 @@ class ServedSnapshot:
         self.vocabulary = ClusterVocabulary(manifest.stop_words, {})
         self.revision = 0  # the updates and the operator's changes since the ranking
         self.turns = count()  # one for each request
+        self.pinned_pages: dict[str, StoredPage | None] = {}  # a cache, by URL
         self._changes = 0
 
     def set_summary(self, shard: ServedShard, summary: IndexSummary) -> None:
@@ -115,6 +116,7 @@ class ServedSnapshot:
         """Call it when pages have come or gone."""
         summaries = {each.name: each.summary for each in self.shards if each.summary}
         self.vocabulary = ClusterVocabulary(self.manifest.stop_words, summaries)
+        self.pinned_pages = {}
         self.revision = sum(each.updates.revision for each in summaries.values())
         self.revision += self._changes
 

@@ -7,10 +7,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from searchapi.pins import Curation
 from searchapi.semantic import QueryModel
 from searchapi.snapshot import Replica, ServedShard, ServedSnapshot
 from searchapi.stream import SearchStream, Slots
 from webcore.catalog import PROVISIONAL, Catalog, Manifest
+from webcore.changes import count_revisions
 from webcore.errors import QuadrankError
 from webcore.machine import machine_id
 from webcore.messages.search import (
@@ -43,6 +45,7 @@ class ClusterWatcher:
     def __init__(self, cluster: Cluster, settings: Callable[[], SearchSettings]) -> None:
         self.streams = {worker: SearchStream(worker) for worker in cluster.workers}
         self.model = QueryModel()
+        self.curation = Curation()
         self._cluster = cluster
         self._settings = settings
         self._catalog = cluster.catalog
@@ -181,6 +184,8 @@ class ClusterWatcher:
             self._problem = None
         except QuadrankError as error:
             self._problem = error
+        if len(self.curation.changes) != len(self._cluster.changes):
+            self.curation = Curation(self._cluster.changes.values())
         for worker, stream in self.streams.items():
             stream.set_failure(self._cluster.down.get(worker) or stream.stall())
         for worker, description in self._cluster.descriptions.items():
@@ -213,7 +218,7 @@ class ClusterWatcher:
         ]
         await asyncio.gather(*(self._open(served, *each) for each in outdated))
         if outdated:
-            served.set_changes(len(self._cluster.changes))
+            served.set_changes(count_revisions(self._cluster.changes.values()))
         if self._settings().semantic:
             await asyncio.gather(*(self._open_vectors(served, *each) for each in reachable))
         return snapshots.setdefault(manifest.number, served)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from webcore.errors import NoSnapshotError, UnknownDomainError, UsageError
 from webcore.plaintext import printable
-from webcore.settings import Settings
+from webcore.settings import AlertSettings, Settings
 
 # fresh: crawled this time. kept: left out on purpose. stale: failed, and has its last good crawl,
 # or an incomplete one. failed: has nothing.
@@ -173,8 +173,8 @@ class Catalog(Struct, frozen=True):
         return number == self.published or abs(age) <= PAGING_SECONDS
 
     def without_secrets(self) -> "Catalog":
-        """Passwords, headers and proxies are all in the settings of the domains."""
-        return replace(self, settings=replace(self.settings, domains=()))
+        """Passwords, headers and proxies are all in the settings of the domains and alerts."""
+        return replace(self, settings=replace(self.settings, domains=(), alerts=AlertSettings()))
 
     def snapshot(self, wanted: int | str | None = None) -> Manifest:
         """The snapshot with this number or label, or the published one. `#N` is always a number."""

@@ -1,4 +1,4 @@
-"""An operator's changes, such as removals, which hold for every snapshot.
+"""The operators' changes, which hold for every snapshot: removals, pins, synonyms and accounts.
 
 They form a grow-only set. Copies are merged by union, so writing needs no lease, and a worker
 that was down or has been restored from a backup catches up from any other.
@@ -8,25 +8,38 @@ import hashlib
 import secrets
 import time
 from collections.abc import Collection, Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
 from webcore.logs import timestamp
 from webcore.patterns import spelling_key
+from webcore.settings import Pin
 
 REMOVE, RESTORE = "remove", "restore"
+PIN, UNPIN = "pin", "unpin"
+ADD_SYNONYMS, DROP_SYNONYMS = "add-synonyms", "drop-synonyms"
+SET_PASSWORD, REMOVE_USER = "set-password", "remove-user"
+REFRESH, ROLLBACK = "refresh", "rollback"  # these only record who did it
+_ALTER_ANSWERS = (REMOVE, RESTORE, PIN, UNPIN, ADD_SYNONYMS, DROP_SYNONYMS)
+
 ID_PATTERN = r"\A[0-9]{8}T[0-9]{6}Z-[0-9a-f]{16}\Z"
 
 
-class Change(Struct, frozen=True):
+class Change(Struct, frozen=True, omit_defaults=True):
     id: Annotated[str, Meta(pattern=ID_PATTERN)]  # also the name of its file
     order: int  # a hybrid logical clock
     time: str
     by: str
     kind: str  # a reader skips the kinds that it does not know
     urls: dict[str, str] = {}  # each with the URL that was given, which may redirect to it
+    pin: Pin | None = None
+    synonyms: tuple[str, ...] = ()
+    undoes: str = ""  # the id of a change to a pin or to synonyms
+    snapshots: tuple[int, int] | None = None  # that were published before and after a rollback
+    user: str = ""
+    password_hash: str = ""
 
 
 class Removal(Struct, frozen=True):
@@ -39,11 +52,14 @@ class Removal(Struct, frozen=True):
 decode_changes = msgspec.json.Decoder(list[Change]).decode
 
 
-def new_change(kind: str, urls: dict[str, str], by: str, known: Iterable[Change]) -> Change:
+def new_id(now: str) -> str:
+    return f"{now.replace('-', '').replace(':', '')}-{secrets.token_hex(8)}"
+
+
+def new_change(kind: str, by: str, known: Iterable[Change], **fields: Any) -> Change:
     """It comes after all that are known, even if this machine's clock is behind."""
     order, now = max([time.time_ns(), *(each.order + 1 for each in known)]), timestamp()
-    name = f"{now.replace('-', '').replace(':', '')}-{secrets.token_hex(8)}"
-    return Change(name, order, now, by, kind, urls)
+    return Change(new_id(now), order, now, by, kind, **fields)
 
 
 def digest_of(ids: Collection[str]) -> str:
@@ -51,10 +67,30 @@ def digest_of(ids: Collection[str]) -> str:
     return hashlib.sha256("".join(sorted(ids)).encode()).hexdigest()[:32] if ids else ""
 
 
+def in_order(changes: Iterable[Change]) -> list[Change]:
+    return sorted(changes, key=lambda each: (each.order, each.id))
+
+
+def count_revisions(changes: Iterable[Change]) -> int:
+    return sum(each.kind in _ALTER_ANSWERS for each in changes)
+
+
+def in_force(changes: Collection[Change], kind: str) -> list[Change]:
+    """The changes of this kind that have not been undone, oldest first."""
+    undone = {each.undoes for each in changes}
+    return in_order(each for each in changes if each.kind == kind and each.id not in undone)
+
+
+def accounts_in(changes: Iterable[Change]) -> dict[str, Change]:
+    """Each user of the console, with the change that last set their password."""
+    latest = {each.user: each for each in in_order(changes) if each.user}
+    return {user: each for user, each in latest.items() if each.kind == SET_PASSWORD}
+
+
 def removals_in(changes: Iterable[Change]) -> dict[int, Removal]:
     """The removals in force, by `spelling_key`, oldest first. The last change of a URL wins."""
     removals: dict[int, Removal] = {}
-    for change in sorted(changes, key=lambda each: (each.order, each.id)):
+    for change in in_order(changes):
         for url, given in change.urls.items():
             if change.kind in (REMOVE, RESTORE):
                 removals.pop(key := spelling_key(url), None)

@@ -17,6 +17,10 @@ class UnknownDomainError(UsageError):
     """There is no domain of that name."""
 
 
+class UnknownPageError(UsageError):
+    """No answer may show a page of that address."""
+
+
 class StorageError(QuadrankError):
     """A file is damaged or cannot be written. The message names it."""
 

@@ -75,8 +75,11 @@ def make_folder(folder: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Write a draft, sync it, rename it to `path`, and sync the folder."""
+def replacing(path: Path, mode: int = 0o666, durable: bool = True) -> Iterator[BinaryIO]:
+    """Write a draft, sync it, rename it to `path`, and sync the folder.
+
+    Unless `durable`, nothing is synced, and a power cut may leave the file damaged.
+    """
     make_folder(path.parent)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
     with naming_failures("write", path):
@@ -84,9 +87,11 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    os.fsync(file.fileno())
             draft.replace(path)
-            sync_folder(path.parent)
+            if durable:
+                sync_folder(path.parent)
         finally:
             draft.unlink(missing_ok=True)
 

@@ -17,11 +17,11 @@ class _Stored(msgspec.Struct):
     value: msgspec.Raw
 
 
-def write_json(path: Path, value: object) -> None:
+def write_json(path: Path, value: object, durable: bool = True) -> None:
     """Only the file's owner may read it, since settings can hold passwords."""
     content = msgspec.json.encode(value)
     stored = _Stored(FORMAT_VERSION, zlib.crc32(content), msgspec.Raw(content))
-    with replacing(path, mode=0o600) as file:
+    with replacing(path, mode=0o600, durable=durable) as file:
         file.write(msgspec.json.encode(stored))
 
 

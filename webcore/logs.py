@@ -37,3 +37,7 @@ def start_logging(level: int = logging.INFO) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter(as_json=not sys.stderr.isatty()))
     logging.basicConfig(level=level, handlers=[handler], force=True)
+
+
+def start_server_log() -> None:
+    start_logging(logging.WARNING if sys.stderr.isatty() else logging.INFO)

@@ -21,6 +21,8 @@ PRESETS: dict[Preset, dict[str, Any]] = {
         "page_order": "relevance",
         "show_scores": False,
         "old_snapshots": False,
+        "log": True,
+        "cors_sites": True,
         "documents": True,
         "deduplicate": True,
         "detect_soft_404": True,

@@ -6,6 +6,7 @@ data folders, so fields keep their names. Decoding them runs no validator.
 """
 
 from collections.abc import Callable
+from datetime import date
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
@@ -21,6 +22,7 @@ Preset = Literal["classic", "site"]
 Strings = tuple[str, ...]
 
 MAX_ROUNDS = 25
+MAX_LOG_DAYS = 3660
 
 interval = seconds(1, 366 * 86_400)  # of `every` and `--every`
 
@@ -97,22 +99,45 @@ class RankSettings(Struct, frozen=True):
     sweeps: Annotated[int, Key(whole_number(1, 1000))] = 10
 
 
+class Pin(Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    """A page that is shown above the results: a [[pin]] table, or one made in the console."""
+
+    queries: Annotated[Strings, Key(check.pin_queries, aka="query keywords")]
+    url: Annotated[str, Key(check.page_url, aka="link")]  # canonical, but with its fragment
+    # By default these are the indexed page's.
+    title: Annotated[str, Key(check.display_name)] = ""
+    description: Annotated[str, Key(check.description)] = ""
+    until: Annotated[date | None, Key(check.day, aka="expires")] = None  # its last day
+
+
 class SearchSettings(Struct, frozen=True, omit_defaults=True):
     stop_words: Annotated[Strings | None, Key(check.stop_words, file=True)] = None  # None: SMART
     hidden: Annotated[Strings, Key(list_of(check.url_pattern))] = ()
     synonyms: Annotated[tuple[Strings, ...], Key(check.synonym_groups)] = ()
     deadline: Annotated[float, Key(seconds(0.01, 60))] = 2.0
     cors_origins: Annotated[Strings, Key(list_of(check.origin), aka="cors")] = ()
+    cors_sites: Annotated[bool, Key(boolean)] = False  # the crawled sites count as such origins
     match: Annotated[Match, Key(one_of(*get_args(Match)))] = "exact"
     # The embedding model: a Hugging Face id, or an absolute path. Empty is none.
     semantic: Annotated[str, Key(check.embedding_model, file=True, aka="embeddings model")] = ""
     page_order: Annotated[Order, Key(one_of(*get_args(Order)), aka="order")] = "pagerank"
     show_scores: Annotated[bool, Key(boolean)] = True
     old_snapshots: Annotated[bool, Key(boolean)] = True
+    log: Annotated[bool, Key(boolean, aka="query_log analytics")] = False
+    log_days: Annotated[int, Key(whole_number(1, MAX_LOG_DAYS), aka="log_retention")] = 90
     name: Annotated[str, Key(check.display_name)] = "Quadrank"
     logo: Annotated[str, Key(check.logo, file=True)] = ""  # an absolute path
     colour: Annotated[str, Key(check.hex_colour)] = ""  # #rrggbb
+    pins: tuple[Pin, ...] = ()
     explicit: Strings = ()  # the keys that were set, of those that presets change; and "preset"
+
+
+class ConsoleSettings(Struct, frozen=True, omit_defaults=True):
+    session: Annotated[float, Key(seconds(1, 30 * 86_400))] = 8 * 3600.0  # from signing in
+
+
+class AlertSettings(Struct, frozen=True, omit_defaults=True):
+    urls: Annotated[Strings, Key(list_of(text))] = ()  # Apprise's, which may hold passwords
 
 
 class Credentials(Struct, frozen=True, omit_defaults=True):
@@ -142,6 +167,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     rank: RankSettings = field(default_factory=RankSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
+    console: ConsoleSettings = field(default_factory=ConsoleSettings)
+    alerts: AlertSettings = field(default_factory=AlertSettings)
     # None is "classic", but gives way to the preset of the data.
     preset: Annotated[Preset | None, Key(one_of(*get_args(Preset)), aka="profile")] = None
     explicit: Strings = ()  # the keys of `crawl` that were set, of those that presets change

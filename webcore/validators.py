@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import date
 from ipaddress import AddressValueError, IPv6Address
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +26,8 @@ T = TypeVar("T")
 Validator = Callable[[Any], T]
 
 MAX_NAME_LENGTH = 200
+MAX_DESCRIPTION_LENGTH = 500
+MAX_PIN_QUERIES = 100
 MAX_COUNT = 1_000_000_000
 MIN_RATE = 0.001
 MAX_RATE = 100_000
@@ -204,10 +207,10 @@ def split_login(typed: str) -> tuple[str, tuple[str, str] | None]:
         raise UsageError(without_passwords(str(error))) from None
 
 
-def display_name(value: object) -> str:
+def display_name(value: object, most: int = MAX_NAME_LENGTH) -> str:
     name = " ".join(text(value).split())
-    if len(name) > MAX_NAME_LENGTH:
-        raise BadValueError(f"is longer than {MAX_NAME_LENGTH} characters; shorten it")
+    if len(name) > most:
+        raise BadValueError(f"is longer than {most} characters; shorten it")
     return name
 
 
@@ -355,6 +358,33 @@ def synonym_groups(value: object) -> tuple[tuple[str, ...], ...]:
     elif isinstance(value, list) and all(isinstance(w, str) and "," not in w for w in value):
         value = [value] if value else []
     return list_of(_synonym_group)(value)
+
+
+def pin_queries(value: object) -> tuple[str, ...]:
+    queries = list_of(display_name)(value)
+    if not 0 < len(queries) <= MAX_PIN_QUERIES:
+        raise BadValueError(f"must have 1 to {MAX_PIN_QUERIES} entries, not {len(queries):,}")
+    for query in queries:
+        if not any(map(str.isalnum, query)):
+            raise BadValueError(f"has {shown(query)}, which holds no word")
+    return queries
+
+
+def page_url(value: object) -> str:
+    """A page's canonical URL, which keeps a fragment and loses any login."""
+    line = root_url(value)
+    url, fragment = split_login(line)[0], line.partition("#")[2]
+    return URL(f"{url}#{fragment}").href if fragment else url
+
+
+def description(value: object) -> str:
+    return display_name(" ".join(verbatim(value).split()), MAX_DESCRIPTION_LENGTH)
+
+
+def day(value: object) -> date:
+    with suppress(ValueError):
+        return date.fromisoformat(re.split("[T ]", str(value).strip())[0])
+    raise BadValueError(f"must be a day, as in 2030-09-30, not {shown(value)}")
 
 
 # Files. Relative paths start from `folder`. One that cannot be read raises UsageError.

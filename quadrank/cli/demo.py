@@ -10,7 +10,6 @@ import typer
 from quadrank.cli.options import DEFAULT_HOST, DEFAULT_PORT, Host, Json, Port
 from quadrank.cli.output import print_line, say
 from quadrank.cli.progress import progress_display
-from quadrank.cli.running import start_server_log
 from quadrank.cli.summary import show_report
 from quadrank.demo import serving
 from quadrank.jobs.crawling import CrawlJob
@@ -20,6 +19,7 @@ from quadrank.jobs.serving import serve_search
 from quadrank.jobs.workspace import Workspace
 from searchapi.web.listener import listen
 from webcore.errors import QuadrankError, UsageError
+from webcore.logs import start_server_log
 from webcore.presets import with_preset
 from webcore.settings import SearchSettings, Settings
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from quadrank.cli.options import Json
+from quadrank.cli.options import DEFAULT_CONSOLE_PORT, Json
 from quadrank.cli.output import print_json, print_line, say
 from quadrank.deploy.folder import generate, load_deployment
 from quadrank.jobs.options import MAX_WORKERS, SiteOptions
@@ -46,6 +46,10 @@ def deploy(
     port: Annotated[
         int | None, Option(min=1, max=65535, metavar="N", help="Of the search.  [default: 8000]")
     ] = None,
+    console: Annotated[bool | None, Option(help="Run the console too.  [default: no]")] = None,
+    console_port: Annotated[
+        int | None, Option(min=1, max=65535, metavar="N", help="Of the console.  [default: 8001]")
+    ] = None,
     every: Annotated[
         str | None, _option("--every", "TIME", "Crawl and rank unattended, as in 24h; or off.")
     ] = None,
@@ -77,12 +81,15 @@ def deploy(
 
     folder = output or Path(f"quadrank-{target}")
     earlier = load_deployment(folder, target.value)
+    if console is not None:
+        console_port = (console_port or earlier.console_port or DEFAULT_CONSOLE_PORT) * console
     wanted = overridden(
         earlier,
         name=name,
         image=image,
         workers=workers,
         port=port,
+        console_port=console_port,
         every=None if every is None else _seconds(every),
         nodes=_machines(nodes) if nodes else None,
         volume_size=volume_size,

@@ -34,13 +34,14 @@ COMMANDS = {
         "Show the pages per domain, how the ranking ended, and the best scores.",
     ),
     "search": ("searching:search", "Search the pages."),
-    "serve": ("running:serve", "Serve the search page and the HTTP API."),
+    "serve": ("running:serve", "Serve the search page and the HTTP API, and the console."),
     "evaluate": (
         "reading:evaluate",
         "Score each order on a list of queries and their right answers.",
     ),
     "why": ("reading:why", "Explain why a URL is, or is not, in the results."),
     "remove": ("removing:remove", "Take URLs out of every answer, until that is undone."),
+    "queries": ("queries:queries", "Show what visitors search for, and what they do not find."),
     "audit": ("analysis.audit:audit", "List what the owner of each domain should fix."),
     "compare": ("analysis.compare:compare", "Show what changed between snapshots."),
     "import": ("importing:import_", "Rank web archives or a graph file as a snapshot."),
@@ -59,6 +60,7 @@ COMMANDS = {
         "operations:repair",
         "Restore the missing and damaged copies of a cluster's shards.",
     ),
+    "alerts": ("operations:alerts", "Send a test message to each service in [alerts]."),
     "deploy": (
         "deploy:deploy",
         "Write the files that run a cluster. The folder remembers its options.",
@@ -78,6 +80,15 @@ ANALYSES = {
         "Co-links, triangles, curvature and thematic groups.",
     ),
     "hits": ("analysis.graph:hits", "Hubs and authorities."),
+}
+USERS = {
+    "add": ("users:add", "Add a user, or give one a new password."),
+    "remove": ("users:remove", "Remove a user, and sign them out."),
+    "list": ("users:list_", "List the users."),
+}
+GROUPS = {
+    "analyze": (ANALYSES, "Analyse the links of a snapshot."),
+    "user": (USERS, "Say who may sign in to the console."),
 }
 
 _WITH_WORKERS = ("run", "crawl", "rank", "serve")
@@ -119,12 +130,10 @@ def root_command() -> TyperGroup:
     root = typer.main.get_group(app)
     for name, entry in COMMANDS.items():
         root.add_command((SearchCommand if name == "search" else LazyCommand)(name, *entry))
-    analyze = TyperGroup(
-        name="analyze", help="Analyse the links of a snapshot.", rich_markup_mode=None
-    )
-    for name, entry in ANALYSES.items():
-        analyze.add_command(LazyCommand(name, *entry))
-    root.add_command(analyze)
+    for group_name, (commands, summary) in GROUPS.items():
+        root.add_command(group := TyperGroup(name=group_name, help=summary, rich_markup_mode=None))
+        for name, entry in commands.items():
+            group.add_command(LazyCommand(name, *entry))
     return root
 
 

@@ -1,4 +1,4 @@
-"""`quadrank status`, `snapshots`, `rollback`, `repair` and `secret`."""
+"""`quadrank status`, `snapshots`, `rollback`, `repair`, `alerts` and `secret`."""
 
 import secrets
 from pathlib import Path
@@ -10,6 +10,7 @@ from coordinator.status import Status
 from quadrank.cli.options import Json
 from quadrank.cli.output import PARTIAL, print_line, print_table, say, show
 from quadrank.jobs import operations
+from quadrank.jobs.alerts import send_test
 from quadrank.jobs.options import Location
 from quadrank.jobs.workspace import Workspace
 from webcore.files import replacing
@@ -63,6 +64,11 @@ def rollback(
     served = operations.rollback(Workspace(location, say), target or snapshot)
     line = f"Snapshot {served.snapshot} is published: {counted(served.pages, 'page')}"
     show(served, as_json, lambda _: print_line(line))
+
+
+def alerts(location: Location) -> None:
+    sent = send_test(Workspace(location, say, strict=True, passwords=False).settings)
+    print_line(f"Sent a test message to {counted(sent, 'service')}")
 
 
 def secret(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:

@@ -1,14 +1,17 @@
 """The options that several commands share, and that no job needs."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
 
+from webcore.errors import UsageError
 from webcore.settings import Match
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
+DEFAULT_CONSOLE_PORT = 8001
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Host = Annotated[str, Option("--host", metavar="ADDRESS", help="The address to serve on.")]
@@ -21,6 +24,25 @@ CheckDocuments = Annotated[
     bool,
     Option("--check-documents", help="Test links to PDFs and other documents with HEAD requests."),
 ]
+
+
+@dataclass(kw_only=True)
+class ConsoleOptions:
+    console: Annotated[bool, Option("--console", help="Serve the console too.")] = False
+    console_host: Annotated[
+        str | None, Option(metavar="ADDRESS", help=f"Its address.  [default: {DEFAULT_HOST}]")
+    ] = None
+    console_port: Annotated[
+        int | None, Option(metavar="N", help=f"Its port.  [default: {DEFAULT_CONSOLE_PORT}]")
+    ] = None
+
+    def address(self) -> tuple[str, int] | None:
+        host, port = self.console_host, self.console_port
+        if self.console:
+            return host or DEFAULT_HOST, DEFAULT_CONSOLE_PORT if port is None else port
+        if host or port is not None:
+            raise UsageError("--console-host and --console-port go with --console")
+        return None
 
 
 class By(StrEnum):

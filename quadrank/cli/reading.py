@@ -18,22 +18,6 @@ from webcore.errors import UsageError
 from webcore.plaintext import counted
 
 _LISTED = 20
-_VERDICTS = {
-    "page": "Ranked, but not in the results",
-    "document": "A document",
-    "broken": "Broken",
-    "failed": "Failed",
-    "blocked": "Blocked",
-    "refused": "Refused",
-    "too-deep": "Too deep",
-    "out-of-scope": "Out of scope",
-    "excluded": "Excluded",
-    "nofollow": "Not followed",
-    "trap": "Cut as a trap",
-    "capped": "Cut by the page cap",
-    "unvisited": "Not visited",
-    "never-linked": "Never linked",
-}
 
 
 def report(
@@ -82,7 +66,7 @@ def evaluate(
 
 def _print_explanation(found: Explanation) -> None:
     print_line(found.url)
-    print_line(f"  {_verdict(found)}{f': {found.reason}' if found.reason else ''}")
+    print_line(f"  {found.verdict}{f': {found.reason}' if found.reason else ''}")
     rank = "provisional" if found.rank is None else f"rank {found.rank:,}"
     facts = {
         "Title": found.title,
@@ -106,16 +90,6 @@ def _print_explanation(found: Explanation) -> None:
     if found.leads_to:
         print_line()
         _print_explanation(found.leads_to)
-
-
-def _verdict(found: Explanation) -> str:
-    if found.indexed:
-        return "Indexed"
-    if found.outcome == "redirect":
-        return f"A redirect to {found.target}"
-    if found.outcome == "twin":
-        return f"A twin of {found.target}, which stands for both"
-    return _VERDICTS[found.outcome]
 
 
 def _print_evaluation(evaluation: Evaluation) -> None:

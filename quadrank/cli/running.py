@@ -1,14 +1,12 @@
 """The commands that make a snapshot, or serve one."""
 
-import logging
-import sys
 from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
 
 from coordinator.events import Event, SitesDropped
-from quadrank.cli.options import DEFAULT_HOST, DEFAULT_PORT, Host, Json, Port
+from quadrank.cli.options import DEFAULT_HOST, DEFAULT_PORT, ConsoleOptions, Host, Json, Port
 from quadrank.cli.output import PARTIAL, say, show
 from quadrank.cli.progress import progress_display
 from quadrank.cli.summary import print_domains, print_ranking, show_report
@@ -16,11 +14,12 @@ from quadrank.jobs import crawling, series, serving
 from quadrank.jobs.options import CrawlOptions, Location, RankOptions, RunOptions, Workers
 from quadrank.jobs.results import Report
 from quadrank.jobs.saved_options import parse_every
-from webcore.logs import start_logging
+from webcore.logs import start_server_log
 
 
 def run(
     options: RunOptions,
+    console: ConsoleOptions,
     every: Annotated[
         str | None,
         Option(
@@ -48,9 +47,10 @@ def run(
             while warnings:
                 display(warnings.pop())
 
-    if serve:
+    addresses = serving.Addresses((host, port), console.address())
+    if serve or addresses.console:
         start_server_log()
-        return PARTIAL * serving.run_and_serve(options, seconds, (host, port), emit, on_report)
+        return PARTIAL * serving.run_and_serve(options, seconds, addresses, emit, on_report)
     if seconds is None:
         return on_report(crawling.run(options, emit))
     with suppress(KeyboardInterrupt):
@@ -70,13 +70,10 @@ def rank(options: RankOptions, as_json: Json = False) -> None:
 
 def serve(
     location: Location,
+    console: ConsoleOptions,
     host: Host = DEFAULT_HOST,
     port: Port = DEFAULT_PORT,
     workers: Workers = None,
 ) -> None:
     start_server_log()
-    serving.serve(location, workers, (host, port), say)
-
-
-def start_server_log() -> None:
-    start_logging(logging.WARNING if sys.stderr.isatty() else logging.INFO)
+    serving.serve(location, workers, serving.Addresses((host, port), console.address()), say)

@@ -79,6 +79,11 @@ def _print_response(response: SearchResponse) -> None:
         print_line(f"Showing results for: {response.corrected}")
         print_line("To search for what you typed, add --no-correct")
         print_line()
+    for pin in response.pinned:
+        print_line(f"Pinned: {pin.title}")
+        for line in filter(None, (pin.url, pin.description)):
+            print_line(f"   {line}")
+        print()
     for place, result in enumerate(response.results, response.offset + 1):
         print(f"{place}. {_marked(result.title, result.title_matches)}")
         score = "not ranked yet" if response.provisional else f"PageRank {result.score:.3g}"

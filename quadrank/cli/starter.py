@@ -18,3 +18,5 @@ def _print_written(written: starter.StarterConfig) -> None:
     print_line("To crawl, rank and serve search:")
     print_line()
     print_line(f"    {written.next}")
+    print_line()
+    print_line("For the web team's console, first run `quadrank user add NAME`, and add --console.")

@@ -35,6 +35,7 @@ class Deployment(Struct, frozen=True):
     name: str = "quadrank"
     image: str = "quadrank"
     port: int = 8000
+    console_port: int = 0  # 0 is no console
     every: int = 0  # seconds between runs; 0 leaves them to the user
     workers: int = 0  # as asked for; 0 is one for each shard
     nodes: tuple[str, ...] = ()
@@ -66,6 +67,8 @@ def check(deployment: Deployment) -> None:
         ("--volume-size", deployment.volume_size, _SIZE, "a size, as in 10Gi"),
         *(("--nodes", node, _NODE, "host names, as in node1,node2") for node in deployment.nodes),
     ]
+    if deployment.console_port == deployment.port:
+        raise UsageError(f"the search has port {deployment.port}; give --console-port another")
     for option, value, pattern, expected in rules:
         if not pattern.fullmatch(value):
             raise UsageError(f"{option} must be {expected}, not {shown(value)}")

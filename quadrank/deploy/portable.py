@@ -44,14 +44,21 @@ def portable_config(settings: Settings, source: Path | None) -> PortableConfig:
         "rank": _table(settings.rank),
         "search": _under(preset, search, _search(search, files), search.explicit),
         "cluster": _cluster(settings.cluster, files),
+        "console": _table(settings.console),
+        "alerts": _table(settings.alerts),
     }
     parts = [tomli_w.dumps({"preset": preset})] if preset else []
     parts += [tomli_w.dumps({name: table}) for name, table in tables.items() if table]
-    for domain in domains:  # tomli_w would shorten a list of them to inline tables
-        parts.append(tomli_w.dumps({"domain": domain}).replace("[domain]", "[[domain]]", 1))
+    parts += [_repeated("domain", domain) for domain in domains]
+    parts += [_repeated("pin", _table(pin)) for pin in search.pins]
     files[CONFIG] = (_BANNER + "\n".join(parts)).encode()
     used = {domain["password_env"] for domain in domains if "password_env" in domain}
     return PortableConfig(files, sorted(used))
+
+
+def _repeated(name: str, table: Table) -> str:
+    """tomli_w would shorten a list of tables to inline ones."""
+    return tomli_w.dumps({name: table}).replace(f"[{name}]", f"[[{name}]]", 1)
 
 
 def _table(values: msgspec.Struct, *left_out: str) -> Table:
@@ -90,7 +97,7 @@ def _domain(domain: Domain, variables: Variables, files: Files) -> Table:
 
 
 def _search(search: SearchSettings, files: Files) -> Table:
-    table = _table(search, "explicit")
+    table = _table(search, "explicit", "pins")
     if search.logo:
         table["logo"] = f"logo.{search.logo.rpartition('.')[2].lower()}"
         files[table["logo"]] = read_credential(search.logo, "logo")

@@ -10,15 +10,17 @@ from typing import TypeVar
 from coordinator.crawling.crawl import Crawl, NothingCrawledError
 from coordinator.crawling.replay import replay_edits
 from coordinator.crawling.schedule import Schedule
-from coordinator.events import Listener, Notice, SitesDropped
+from coordinator.events import Event, Listener, Notice, SitesDropped
 from coordinator.publishing import dropped_sites
 from coordinator.ranking.snapshot import Rank
 from coordinator.reading import SnapshotReader, reader_of_new
 from coordinator.replication import commit
 from coordinator.session import ClusterSession
+from quadrank.jobs import alerts
 from quadrank.jobs.loop import wait
 from quadrank.jobs.options import CrawlOptions, RankOptions, RunOptions
 from quadrank.jobs.results import CrawlReport, Report, SnapshotSummary
+from quadrank.jobs.runs import RunRecorder
 from quadrank.jobs.saved_options import check_crawler_values, with_rank_options
 from quadrank.jobs.workspace import Workspace, find_domains
 from webcore.catalog import Catalog, Corpus, Manifest
@@ -97,6 +99,8 @@ class CrawlJob:
         elif self.workspace.is_empty:
             raise UsageError(NO_SITES)
         check_crawler_values(settings)
+        alerts.services(settings)
+        self.recorder = RunRecorder(self.workspace, lambda: self.settings)
         if self.workspace.is_local and any(domain.render for domain in settings.domains):
             from crawler.rendering import find_browser
 
@@ -105,6 +109,10 @@ class CrawlJob:
     @classmethod
     def prepare(cls, command: str, options: RunOptions, emit: Listener) -> "CrawlJob":
         return cls(command, Workspace(options, emit, strict=True), options)
+
+    def _emit(self, event: Event) -> None:
+        self.recorder.note(event)
+        self.workspace.emit(event)
 
     @property
     def is_scheduled(self) -> bool:
@@ -125,7 +133,7 @@ class CrawlJob:
         self, endpoints: Endpoints, read: Callable[[SnapshotReader], Awaitable[Result]]
     ) -> tuple[Manifest, Result]:
         """Crawl, rank, and read the new snapshot; read it again if a worker is lost meanwhile."""
-        ranking = Rank(self.workspace.settings, self.workspace.emit, self.options.label)
+        ranking = Rank(self.workspace.settings, self._emit, self.options.label)
         ranking.compact = self.options.compact
 
         async def finish(
@@ -146,7 +154,7 @@ class CrawlJob:
     ) -> Result:
         """One session covers `finish` too, so that no other command comes between."""
         workspace = self.workspace
-        crawl = Crawl(workspace.settings, workspace.emit, force=self.options.force, for_run=for_run)
+        crawl = Crawl(workspace.settings, self._emit, force=self.options.force, for_run=for_run)
         crawl.compact, crawl.provisional = self.options.compact, self.provisional
 
         async def work(session: ClusterSession) -> Result:
@@ -158,6 +166,8 @@ class CrawlJob:
                 crawl.due = self._due(session.catalog, only)
                 self._asked = (only or None) if crawl.due is None else crawl.due
                 self.was_idle = crawl.due == set() and self._is_settled(session.catalog, for_run)
+            if not self.was_idle:
+                self.recorder.begin(sorted(self._asked or ()))
             self._warn_of_dropped_sites(session.catalog, settings)
             if workspace.settings.domains:
                 workspace.save_options()
@@ -166,13 +176,15 @@ class CrawlJob:
                 if self.was_idle:
                     await commit(session, workspace.emit)
                 corpus = last if self.was_idle and last else await crawl(session)
+                self.recorder.crawled(corpus, self.failed_in(corpus))
                 self._note_next_due(session.catalog, only)
                 return await finish(session, corpus, settings)
             except (NothingCrawledError, UsageError):
                 workspace.restore_options()
                 raise
 
-        return await workspace.change(endpoints, self.command, work)
+        changing = workspace.change(endpoints, self.command, work, self._emit)
+        return await self.recorder.record(endpoints, changing)
 
     def failed_in(self, corpus: Corpus) -> tuple[str, ...]:
         """A stale domain that was left out has not failed this time."""

@@ -1,8 +1,5 @@
 """The job `remove`."""
 
-import getpass
-import os
-import socket
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -10,6 +7,8 @@ from msgspec import Struct
 from coordinator import removing
 from coordinator.events import Listener, Notice
 from coordinator.removing import MAX_AT_ONCE, UrlChange
+from quadrank.jobs.actor import actor
+from quadrank.jobs.changes import SURVEY_SECONDS
 from quadrank.jobs.loop import wait
 from quadrank.jobs.options import Location
 from quadrank.jobs.workspace import Workspace
@@ -20,8 +19,6 @@ from webcore.messages.refresh import router_of
 from webcore.plan import NOBODY
 from webcore.urls import typed_url
 from webcore.wire.cluster import Cluster, Endpoints
-
-_SURVEY_SECONDS = 5.0
 
 
 class RemovalReport(Struct, frozen=True):
@@ -53,11 +50,11 @@ async def _change(
     workspace: Workspace, endpoints: Endpoints, urls: list[str], undo: bool
 ) -> RemovalReport:
     async with Cluster(endpoints) as cluster:
-        await cluster.survey(_SURVEY_SECONDS)
+        await cluster.survey(SURVEY_SECONDS)
         outcomes, notices = [], list[object]()
         if urls:
             change = removing.restore if undo else removing.remove
-            outcomes = await change(cluster, urls, _user(), notices.append)
+            outcomes = await change(cluster, urls, actor(), notices.append)
             await workspace.until_served(endpoints.without([w.address for w in cluster.down]))
             for each in outcomes if not undo else ():
                 if not each.pages and (doubt := _doubt(cluster.catalog, each.url)):
@@ -92,11 +89,3 @@ def _problems(cluster: Cluster, has_changed: bool) -> list[str]:
             None, [cluster.descriptions[worker].problem, cluster.unsaved.get(worker)]
         )
     return problems
-
-
-def _user() -> str:
-    try:
-        name = getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        name = str(os.getuid())
-    return f"{os.fsencode(name).decode(errors='replace')}@{socket.gethostname()}"

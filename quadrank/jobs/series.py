@@ -5,15 +5,18 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
 from coordinator.crawling.schedule import Schedule
 from coordinator.events import Listener, Notice, RunFailed
+from quadrank.jobs.actor import acting_as
 from quadrank.jobs.crawling import CrawlJob
 from quadrank.jobs.loop import wait
 from quadrank.jobs.options import RunOptions
 from quadrank.jobs.results import Report
+from quadrank.jobs.runs import RunRecorder, RunStoppedError
 from webcore.errors import QuadrankError
 from webcore.files import stamp_of
 from webcore.wire.cluster import Endpoints
@@ -52,6 +55,7 @@ class Series:
         self._emit, self._on_report = emit, on_report
         self._schedule = Schedule(time.time(), seconds)
         self._failures = 0  # of runs in a row
+        self._was_stopped = False  # the last run was, so it is not tried again early
         self.job = self._prepare()  # options that are wrong from the start are an error
 
     async def repeat(self, resume: bool = False) -> None:
@@ -78,7 +82,13 @@ class Series:
 
     async def _run(self) -> None:
         self._config = self._config and (self._config[0], stamp_of(self._config[0]))
-        self.job = job = self._prepare()
+        self._was_stopped = False
+        with acting_as("the schedule") if self._seconds or self.job.is_scheduled else nullcontext():
+            try:
+                self.job = job = self._prepare()
+            except QuadrankError as error:  # the last good config says whom to alert
+                await RunRecorder(self.job.workspace, lambda: self.job.settings).refuse(error)
+                raise
         if self.endpoints:
             await self._run_on(self.endpoints)
         else:
@@ -109,6 +119,7 @@ class Series:
             await step
             return True
         except QuadrankError as error:
+            self._was_stopped = isinstance(error, RunStoppedError)
             self._emit(RunFailed(str(error)))
         except BrokenPipeError:  # the reader of a plain run's reports has had enough
             raise
@@ -123,7 +134,7 @@ class Series:
         if self._failures and self.job.is_scheduled:
             retry = _FIRST_RETRY_SECONDS * 2.0 ** min(self._failures - 1, 20)
             intervals = (d.every or self._seconds or math.inf for d in self.job.settings.domains)
-            return min(retry, *intervals)
+            return min(math.inf if self._was_stopped else retry, *intervals)
         return max(self._seconds_left(began), 0.0)
 
     def _seconds_left(self, began: float) -> float:

@@ -4,13 +4,16 @@ import asyncio
 import logging
 import socket
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from coordinator.events import Listener, Notice
+from quadrank.console.process import console_process
 from quadrank.jobs.options import Location, RunOptions
 from quadrank.jobs.results import Report
+from quadrank.jobs.runs import RunStoppedError
 from quadrank.jobs.saved_options import DEFAULT_CONFIG
 from quadrank.jobs.series import Series
 from quadrank.jobs.workspace import Workspace
@@ -27,20 +30,29 @@ _POLL_SECONDS = 1.0
 _log = logging.getLogger("quadrank.search")
 
 
-def serve(
-    location: Location, workers: int | None, address: tuple[str, int], emit: Listener
-) -> None:
+class Addresses(NamedTuple):
+    search: tuple[str, int]
+    console: tuple[str, int] | None = None
+
+    def listen(self) -> tuple[socket.socket, socket.socket | None]:
+        return listen(*self.search), self.console and listen(*self.console, "--console-")
+
+
+def serve(location: Location, workers: int | None, addresses: Addresses, emit: Listener) -> None:
     """An invalid config is refused, since going on without it could show what it hides."""
     workspace = Workspace(location, emit, strict=True, passwords=False)
-    listener = listen(*address)
-    with workspace.connect(workers, advertise=True) as endpoints:
+    listener, console = addresses.listen()
+    with (
+        workspace.connect(workers, advertise=True) as endpoints,
+        _console(console, location, endpoints, emit),
+    ):
         serve_search(workspace, endpoints, listener)
 
 
 def run_and_serve(
     options: RunOptions,
     every: float | None,
-    address: tuple[str, int],
+    addresses: Addresses,
     emit: Listener,
     on_report: Callable[[Report], object],
 ) -> bool:
@@ -50,26 +62,48 @@ def run_and_serve(
     interrupt. Returns whether such a run failed for some domain.
     """
     emit, on_report = _despite_lost_output(emit), _despite_lost_output(on_report)
-    series, listener = Series(options, every, emit, on_report, provisional=True), listen(*address)
+    series = Series(options, every, emit, on_report, provisional=True)
+    listener, console = addresses.listen()
     workspace, url = series.job.workspace, _url_of(listener)
-    first: Report | None = None
+    failed: tuple[str, ...] | None = None  # the domains, once the first run has ended
 
     async def run_first() -> None:
-        nonlocal first
-        on_report(first := await series.job.run(endpoints))
+        nonlocal failed
+        try:
+            on_report(first := await series.job.run(endpoints))
+        except RunStoppedError as error:  # from the console, which goes on
+            emit(Notice(str(error)))
+            failed = ()
+            return
+        failed = first.failed
         emit(Notice(f"Search is at {url}"))  # scripts take this line to mean full results
         await series.repeat(resume=True)
 
-    with workspace.connect(options.workers, writing=True, advertise=True) as endpoints:
+    with (
+        workspace.connect(options.workers, writing=True, advertise=True) as endpoints,
+        _console(console, options, endpoints, emit),
+    ):
         series.endpoints = endpoints
         if every or workspace.may_be_published:
             serve_search(workspace, endpoints, listener, series.repeat())
             return False
         greeting = "Provisional results, until the first run has finished, are at"
         serve_search(workspace, endpoints, listener, run_first(), greeting=greeting)
-    if first is None:
+    if failed is None:
         raise KeyboardInterrupt
-    return bool(first.failed)
+    return bool(failed)
+
+
+@contextmanager
+def _console(
+    listener: socket.socket | None, location: Location, endpoints: Endpoints, emit: Listener
+) -> Iterator[None]:
+    if listener is None:
+        yield
+        return
+    with console_process(listener, location, endpoints):
+        emit(Notice(f"The console is at {_url_of(listener)}"))
+        yield
 
 
 def _url_of(listener: socket.socket) -> str:

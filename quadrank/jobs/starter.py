@@ -35,6 +35,10 @@ preset = "site"
 # colour = "#1e4d2b"
 # hidden = ["/drafts/"]         # never found, from the moment that you save
 # synonyms = [["dorm", "residence hall"]]
+# log_days = 90                 # how long visitors' queries are kept, with no address or cookie
+
+[alerts]
+# urls = ["mailto://mail.example.edu?from=search@example.edu&to=web@example.edu"]
 {domains}"""
 
 

@@ -126,6 +126,7 @@ class Workspace:
             rank=_filled(own.rank, stored.rank),
             search=_filled(own.search, stored.search, own.preset, own.search.explicit),
             cluster=_filled(own.cluster, stored.cluster),
+            alerts=_filled(own.alerts, stored.alerts),
             explicit=tuple(sorted({*own.explicit, *stored.explicit})),
         )
 
@@ -174,6 +175,7 @@ class Workspace:
         endpoints: "Endpoints",
         command: str,
         work: Callable[["ClusterSession"], Awaitable[Result]],
+        emit: Listener | None = None,
     ) -> Result:
         """Run `work` with the cluster to itself, and again if a worker is lost.
 
@@ -193,7 +195,7 @@ class Workspace:
                 workers = LocalWorkers(list(endpoints.addresses), endpoints.secret)
                 stack.enter_context(advertising(self.data, workers, "running"))  # for a refresh
             coordinator = Coordinator(
-                endpoints, holder, patience, self.emit, self._session_settings
+                endpoints, holder, patience, emit or self.emit, self._session_settings
             )
             result = await coordinator.run(work)
         await self.until_served(endpoints.without(coordinator.absent))

@@ -4,7 +4,7 @@ A search has two phases. The query phase counts the matches and returns the best
 searcher has merged all shards' hits, the fetch phase makes snippets for those that are shown.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -37,15 +37,21 @@ from webcore.messages.search import (
     PageCounts,
     QueryPhase,
     QueryResult,
+    ReadPages,
     ShardRequest,
     ShardResult,
     Sort,
+    StoredPage,
+    StoredPages,
     VectorsSummary,
 )
+from webcore.patterns import spelling_key
+from webcore.query.parser import EVERY_PAGE
 from webcore.query.tree import Filters, Query
 from webcore.records import FILE_TYPES
 
 _DECIMALS = 9  # so that the last bit of a sum decides no order
+_TEXT_BYTES = 100_000  # a page's text is returned in parts, which end with the block that has this
 
 
 def execute(index: ShardIndex, shard: str, request: ShardRequest) -> ShardResult:
@@ -81,6 +87,8 @@ def _execute(index: ShardIndex, shard: str, request: ShardRequest) -> ShardResul
             )
         case DistinctiveTerms():
             return _joined([distinctive_terms(each, task.groups) for each in segments])
+        case ReadPages():
+            return StoredPages([page for s in segments for page in _read_pages(s, task, hidden)])
         case OpenVectors():
             try:
                 return VectorsSummary(index.vectors_model())
@@ -96,6 +104,29 @@ def _execute(index: ShardIndex, shard: str, request: ShardRequest) -> ShardResul
 def _joined(by_segment: list[list[list[Candidate]]]) -> Candidates:
     """The searcher adds up a term's counts, as it does those of shards."""
     return Candidates([[*chain(*lists)] for lists in zip(*by_segment, strict=True)])
+
+
+def _read_pages(segment: Segment, task: ReadPages, hidden: tuple[str, ...]) -> Iterator[StoredPage]:
+    visible = segment.visible(hidden)
+    for url in task.urls:
+        for page in np.flatnonzero(segment.url_keys == spelling_key(url)).tolist():
+            if visible is None or visible[page]:
+                (excerpt,) = excerpts(Matcher(segment), Query(EVERY_PAGE), [page])
+                text = (
+                    ([], True) if task.text_from is None else _text(segment, page, task.text_from)
+                )
+                yield StoredPage(url, _hit(segment, page, 0.0, None, 0), excerpt.snippet, *text)
+
+
+def _text(segment: Segment, page: int, skip: int) -> tuple[list[str], bool]:
+    title, end = segment.page_block_starts[page : page + 2].tolist()
+    blocks, size = list[str](), 0
+    for block in segment.page_blocks[title + 1 + skip : end].tolist():
+        if size >= _TEXT_BYTES:
+            return blocks, True
+        blocks.append(segment.texts.read(block, 0, length := segment.texts.size(block)))
+        size += length
+    return blocks, False
 
 
 def query_phase(index: ShardIndex, task: QueryPhase, hidden: tuple[str, ...]) -> QueryResult:

@@ -58,7 +58,7 @@ class AdminService(CustodyServicer):
         if self._store.unsaved and self._file.read().epoch:  # a deleted data folder stays deleted
             await self._save_changes()
         catalog, now = self._follow_files(), time.monotonic()
-        is_replicated = request.relist or bool(catalog.placement)
+        is_replicated = request.relist or bool(catalog.placement) or catalog.replicas > 1
         if (
             is_replicated
             or not request.known_epoch == catalog.epoch != 0

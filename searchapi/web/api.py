@@ -16,7 +16,7 @@ Json = dict[str, Any]
 
 _ERRORS = {
     400: "A parameter or the query is wrong.",
-    404: "There is no such domain or snapshot.",
+    404: "There is no such domain, snapshot or page.",
     431: "The URL and headers are too large.",
     503: "Nothing is ranked yet, no worker answers, or the server is overloaded.",
 }
@@ -69,6 +69,8 @@ router = APIRouter(route_class=Route, generate_unique_id_function=lambda route: 
 SearchQuery = Annotated[schema.SearchRequest, from_query(schema.SearchRequest)]
 SuggestQuery = Annotated[schema.SuggestParameters, from_query(schema.SuggestParameters)]
 TopQuery = Annotated[schema.TopParameters, from_query(schema.TopParameters)]
+PageTextQuery = Annotated[schema.PageTextParameters, from_query(schema.PageTextParameters)]
+ClickQuery = Annotated[schema.ClickParameters, from_query(schema.ClickParameters)]
 StatsQuery = Annotated[schema.StatsParameters, from_query(schema.StatsParameters)]
 
 
@@ -82,13 +84,27 @@ async def search(request: Request, params: SearchQuery) -> Response:
 
     To page through a result while new rankings are published, pass the first answer's `snapshot`.
     """
-    return _json(await backend_of(request).search(params))
+    backend = backend_of(request)
+    backend.log_search(params, answer := await backend.search(params))
+    return _json(answer)
 
 
 @router.get("/suggest", summary="Complete a query", **_returns(schema.Suggestions))
 async def suggest(request: Request, params: SuggestQuery) -> Response:
     """What was typed, with its last word completed from the index."""
     return _json(await backend_of(request).suggest(params))
+
+
+@router.get("/page", summary="Read a page", **_returns(schema.PageText))
+async def page(request: Request, params: PageTextQuery) -> Response:
+    """The indexed text of a page that a search can return. Nothing is fetched from its site."""
+    return _json(await backend_of(request).page_text(params))
+
+
+@router.post("/click", include_in_schema=False)
+async def click(request: Request, params: ClickQuery) -> Response:
+    await backend_of(request).log_click(params.q, params.url)
+    return Response(status_code=204)
 
 
 @router.get("/top", summary="List the best scores", **_returns(schema.Top))

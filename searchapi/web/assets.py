@@ -35,21 +35,31 @@ class Asset(NamedTuple):
     version: str
 
 
-@cache
-def _files() -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in Path(__file__).with_name("static").iterdir()}
+class StaticFiles:
+    """The files of some folders, with the site's colour filled in."""
+
+    def __init__(self, *folders: Path) -> None:
+        self._paths = {path.name: path for folder in folders for path in folder.iterdir()}
+
+    def url(self, settings: SearchSettings, name: str) -> str:
+        return f"static/{name}?v={_asset(self._paths[name], settings.colour).version}"
+
+    def response(self, request: Request, settings: SearchSettings, name: str) -> Response:
+        if name not in self._paths:
+            raise HTTPError(404, "there is no such file")
+        return _response(request, name, _asset(self._paths[name], settings.colour))
+
+
+FOLDER = Path(__file__).with_name("static")
+FILES = StaticFiles(FOLDER)
 
 
 @cache
-def _asset(name: str, colour: str) -> Asset:
+def _asset(path: Path, colour: str) -> Asset:
     light, dark = accents(colour)
-    content = _files()[name].replace(b"LIGHT_ACCENT", light.encode())
+    content = path.read_bytes().replace(b"LIGHT_ACCENT", light.encode())
     content = content.replace(b"DARK_ACCENT", dark.encode())
     return Asset(content, f"{zlib.crc32(content):08x}")
-
-
-def static_url(settings: SearchSettings, name: str) -> str:
-    return f"static/{name}?v={_asset(name, settings.colour).version}"
 
 
 def logo_url(settings: SearchSettings) -> str | None:
@@ -73,16 +83,7 @@ def _response(request: Request, name: str, asset: Asset) -> Response:
     return response
 
 
-@router.get("/static/{name}")
-async def static(request: Request, name: str) -> Response:
-    if name not in _files():
-        raise HTTPError(404, "there is no such file")
-    return _response(request, name, _asset(name, backend_of(request).settings().colour))
-
-
-@router.get("/logo")
-async def logo(request: Request) -> Response:
-    settings = backend_of(request).settings()
+def logo_response(request: Request, settings: SearchSettings) -> Response:
     try:
         asset = Asset(Path(settings.logo).read_bytes(), _logo_version(settings) or "")
     except OSError:
@@ -90,3 +91,21 @@ async def logo(request: Request) -> Response:
     response = _response(request, settings.logo, asset)
     response.headers["Content-Security-Policy"] = _LOGO_POLICY
     return response
+
+
+@router.get("/static/{name}")
+async def static(request: Request, name: str) -> Response:
+    return FILES.response(request, backend_of(request).settings(), name)
+
+
+@router.get("/widget.js")
+async def widget(request: Request) -> Response:
+    """Other sites name it without a version, so it is kept only for an hour."""
+    response = FILES.response(request, backend_of(request).settings(), "widget.js")
+    response.headers["Cache-Control"] = "max-age=3600"
+    return response
+
+
+@router.get("/logo")
+async def logo(request: Request) -> Response:
+    return logo_response(request, backend_of(request).settings())

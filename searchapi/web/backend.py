@@ -2,14 +2,17 @@
 
 import time
 from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar, cast
 
+from ada_url import URL
 from fastapi import Request
 from msgspec.structs import replace
 
 from searchapi import schema
 from searchapi.cost import CostMeter
+from searchapi.query_logger import QueryLogger
 from searchapi.searcher import Searcher
 from searchapi.web.admission import Admission, Ticket
 from searchapi.web.errors import HTTPError
@@ -17,11 +20,17 @@ from searchapi.web.limiter import MAX_IN_FLIGHT, MIN_LIMIT, ConcurrencyLimiter
 from searchapi.web.metrics import Metrics
 from webcore.catalog import Manifest
 from webcore.errors import QuadrankError
+from webcore.query_log import click_line, search_line
 from webcore.settings import SearchSettings
 
-Reply = TypeVar("Reply", schema.SearchResponse, schema.Suggestions, schema.Top)
+Reply = TypeVar("Reply", schema.SearchResponse, schema.Suggestions, schema.Top, schema.PageText)
 OfSnapshot = TypeVar("OfSnapshot", schema.SearchRequest, schema.TopParameters)
-Parameters = schema.SearchRequest | schema.SuggestParameters | schema.TopParameters
+Parameters = (
+    schema.SearchRequest
+    | schema.SuggestParameters
+    | schema.TopParameters
+    | schema.PageTextParameters
+)
 
 
 class Backend:
@@ -30,12 +39,42 @@ class Backend:
         self._searcher = searcher
         self._limiters = {work: ConcurrencyLimiter(work, n) for work, n in MAX_IN_FLIGHT.items()}
         self._admission = Admission()
-        self.metrics = Metrics(searcher, list(self._limiters.values()))
+        self.query_logger = QueryLogger(searcher.live_workers, settings)
+        self.metrics = Metrics(searcher, list(self._limiters.values()), self.query_logger)
+        self._origins: tuple[Manifest | None, tuple[str, ...]] = None, ()
 
     async def search(self, params: schema.SearchRequest) -> schema.SearchResponse:
         params = self._within_reach(params)
         call = partial(self._searcher.search, params)
         return await self._limited("search", params, call, params.snapshot)
+
+    def log_search(self, params: schema.SearchRequest, answer: schema.SearchResponse) -> None:
+        """Further pages and refinements are no new search, and a partial answer no failed one."""
+        found = answer.total + len(answer.pinned)
+        is_new = not (params.offset or params.is_refined)
+        if is_new and (found or not answer.partial) and self.settings().log:
+            self.query_logger.add(search_line(params.query, found))
+
+    async def log_click(self, query: str, url: str) -> None:
+        """Anyone can report a click, so it counts only if its page is indexed or pinned."""
+        if self.settings().log and query.strip():
+            if not any(pin.url == url for pin in self._searcher.pins()):
+                url = (await self.page_text(schema.PageTextParameters(url, schema.MAX_BLOCKS))).url
+            self.query_logger.add(click_line(query, url))
+
+    async def page_text(self, params: schema.PageTextParameters) -> schema.PageText:
+        call = partial(self._searcher.page_text, params.url, params.offset)
+        return await self._limited("page", params, call)
+
+    def allowed_origins(self) -> tuple[str, ...]:
+        """Those whose scripts may read the answers."""
+        settings = self.settings()
+        if not settings.cors_sites:
+            return settings.cors_origins
+        with suppress(QuadrankError):
+            if (manifest := self._searcher.manifest(provisional=True)) is not self._origins[0]:
+                self._origins = manifest, site_origins(manifest)
+        return settings.cors_origins + self._origins[1]
 
     async def suggest(self, params: schema.SuggestParameters) -> schema.Suggestions:
         call = partial(self._searcher.suggest, params.q, params.limit, params.domain)
@@ -120,13 +159,20 @@ class Backend:
             raise HTTPError.of(error, snapshot is not None) from None
         finally:
             admission.release(ticket)
-        if reply.partial:
+        if not isinstance(reply, schema.PageText) and reply.partial:
             # Load, rather than a lost worker, has cut it short.
             is_crowded = admission.is_contended or (meter.timed_out and position > MIN_LIMIT)
             if (meter.timed_out and ticket.is_costly) or (is_crowded and _is_empty(reply)):
                 raise limiter.refusal()
             self.metrics.partial_answers.labels(work).inc()
         return reply
+
+
+def site_origins(manifest: Manifest) -> tuple[str, ...]:
+    """An imported archive's sites are not the organisation's own."""
+    domains = manifest.corpus.domains if manifest.corpus.source == "crawl" else ()
+    urls = (url for each in domains for url in (each.root, each.moved_to, each.landing) if url)
+    return tuple(dict.fromkeys(URL(url).origin for url in urls))
 
 
 def _shape(params: Parameters) -> Hashable:
@@ -137,6 +183,8 @@ def _shape(params: Parameters) -> Hashable:
             return _text_shape(text), params.match, params.order, results
         case schema.SuggestParameters(q=text):
             return _text_shape(text), len(text.rpartition(" ")[2]).bit_length()
+        case schema.PageTextParameters():
+            return "page"
         case _:
             return ((params.limit + params.offset).bit_length(),)
 

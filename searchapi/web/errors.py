@@ -9,7 +9,13 @@ from msgspec import Struct
 from starlette.responses import Response
 
 from searchapi.schema import doc
-from webcore.errors import NoSnapshotError, QuadrankError, UnknownDomainError, UsageError
+from webcore.errors import (
+    NoSnapshotError,
+    QuadrankError,
+    UnknownDomainError,
+    UnknownPageError,
+    UsageError,
+)
 from webcore.plaintext import printable
 
 Code = Literal[
@@ -56,10 +62,12 @@ class HTTPError(Exception):
             first = error.errors()[0]
             name = first["loc"][-1]
             if first["type"] == "missing":
-                return cls(400, f"{name} is empty; say what to look for, as in ?{name}=library")
+                example = "https://www.example.edu/" if name == "url" else "library"
+                return cls(400, f"{name} is empty; say what to look for, as in ?{name}={example}")
             return cls(400, f"{name} {first['msg'].removeprefix('Value error, ')}")
         if isinstance(error, UsageError):
-            return cls(404 if isinstance(error, UnknownDomainError) else 400, str(error))
+            is_unknown = isinstance(error, UnknownDomainError | UnknownPageError)
+            return cls(404 if is_unknown else 400, str(error))
         if isinstance(error, NoSnapshotError):
             return cls(404, str(error)) if snapshot_named else cls(503, str(error), "not_ready")
         if isinstance(error, QuadrankError):

@@ -6,7 +6,7 @@ import time
 from searchapi.web.errors import HTTPError
 
 # Each kind of work has its own limit, so that none can crowd out the searches.
-MAX_IN_FLIGHT = {"search": 256, "suggest": 64, "top": 32}
+MAX_IN_FLIGHT = {"search": 256, "suggest": 64, "top": 32, "page": 32}
 MIN_LIMIT = 32  # so that a frozen worker, which slows every request, does not shut out all
 _SHARE_OF_DEADLINE = 0.5
 _SECONDS_BETWEEN_WARNINGS = 10

@@ -15,6 +15,7 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from searchapi.query_logger import QueryLogger
 from searchapi.searcher import Searcher
 from searchapi.web.limiter import ConcurrencyLimiter
 from webcore.catalog import Manifest
@@ -27,10 +28,12 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
 class Metrics(Collector):
     """Counts requests as they happen, and reads the cluster's state when it is scraped."""
 
-    def __init__(self, searcher: Searcher, limiters: Sequence[ConcurrencyLimiter]) -> None:
+    def __init__(
+        self, searcher: Searcher, limiters: Sequence[ConcurrencyLimiter], logger: QueryLogger
+    ) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._searcher = searcher
-        self._limiters = limiters
+        self._limiters, self._logger = limiters, logger
         self._registry = registry = CollectorRegistry()
         self._requests = Counter(
             "quadrank_http_requests", "Requests answered.", ["route", "status"], registry=registry
@@ -70,6 +73,9 @@ class Metrics(Collector):
         for each in self._limiters:
             refused.add_metric([each.work], each.refused)
         yield refused
+        logger = self._logger
+        yield _gauge("query_log_failing", "1 if no worker takes the query log.", logger.is_failing)
+        yield CounterMetricFamily("quadrank_query_log_dropped", "Lines lost.", logger.dropped)
         workers = self._searcher.workers_up()
         yield _gauge("workers", "Workers in the cluster.", len(workers))
         yield _gauge("workers_up", "Workers that answer.", sum(workers.values()))

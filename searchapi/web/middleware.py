@@ -13,9 +13,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from searchapi.web.metrics import Metrics
-from webcore.settings import SearchSettings
 
-_DEFAULT_HEADERS = {
+DEFAULT_HEADERS = {
     b"content-security-policy": (
         b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
         b"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -29,9 +28,10 @@ _DEFAULT_HEADERS = {
 class CommonMiddleware:
     """Serves HEAD as GET, adds the default headers, and counts and times each request."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app = app
-        self._metrics = metrics
+    def __init__(
+        self, app: ASGIApp, metrics: Metrics | None, headers: dict[bytes, bytes] = DEFAULT_HEADERS
+    ) -> None:
+        self._app, self._metrics, self._headers = app, metrics, headers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = time.perf_counter(), 500
@@ -42,13 +42,14 @@ class CommonMiddleware:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, own = message["status"], dict(message["headers"])
-                defaults = [each for each in _DEFAULT_HEADERS.items() if each[0] not in own]
+                defaults = [each for each in self._headers.items() if each[0] not in own]
                 message["headers"] = [*defaults, *message["headers"]]
             await send(message)
 
         await self._app(scope, receive, send_with_headers)
-        route = getattr(scope.get("route"), "path", "other")
-        self._metrics.observe(route, status, time.perf_counter() - started)
+        if self._metrics:
+            route = getattr(scope.get("route"), "path", "other")
+            self._metrics.observe(route, status, time.perf_counter() - started)
 
 
 class _CORSMiddleware(CORSMiddleware):
@@ -58,13 +59,13 @@ class _CORSMiddleware(CORSMiddleware):
         return Response(None, 204, {k: v for k, v in headers if not k.startswith("content-")})
 
 
-def cors_middleware(app: ASGIApp, settings: Callable[[], SearchSettings]) -> ASGIApp:
-    """Starlette's CORS middleware, made anew when the config's list of origins changes."""
+def cors_middleware(app: ASGIApp, origins: Callable[[], tuple[str, ...]]) -> ASGIApp:
+    """Starlette's CORS middleware, made anew when the list of origins changes."""
 
     @lru_cache(maxsize=1)
-    def allowing(origins: tuple[str, ...]) -> ASGIApp:
+    def allowing(allowed: tuple[str, ...]) -> ASGIApp:
         return _CORSMiddleware(
-            app, origins, ["GET", "HEAD"], ["*"], expose_headers=["Retry-After"], max_age=7200
+            app, allowed, ["GET", "HEAD"], ["*"], expose_headers=["Retry-After"], max_age=7200
         )
 
-    return lambda scope, receive, send: allowing(settings().cors_origins)(scope, receive, send)
+    return lambda scope, receive, send: allowing(origins())(scope, receive, send)

@@ -66,11 +66,14 @@ async def _answer(backend: Backend, params: PageParameters) -> SearchResponse:
     """From the snapshot that is being paged through, or the published one if that is gone."""
     search = search_request(params, backend.settings().page_order)
     try:
-        return await backend.search(search)
+        answer = await backend.search(search)
     except HTTPError as error:
         if error.status != 404 or not search.snapshot:
             raise
-    return await backend.search(replace(search, snapshot=None))
+        return await backend.search(replace(search, snapshot=None))
+    if not search.snapshot:  # only the links between pages name one
+        backend.log_search(search, answer)
+    return answer
 
 
 @router.get("/ranking")
@@ -132,7 +135,7 @@ def _render(request: Request, template: str, **values: object) -> Response:
     values.update(
         site=site,
         root=root,
-        static=lambda name: root + assets.static_url(site, name),
+        static=lambda name: root + assets.FILES.url(site, name),
         logo=logo and root + logo,
     )
     return Response(templates.get_template(template).render(values), media_type="text/html")

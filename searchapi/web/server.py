@@ -1,5 +1,6 @@
 """The FastAPI application, and running it under uvicorn until a signal stops it."""
 
+import asyncio
 import gc
 import logging
 import signal
@@ -16,6 +17,7 @@ from searchapi.web.backend import Backend
 from searchapi.web.connection import LimitedHttpProtocol
 from searchapi.web.errors import HTTPError
 from searchapi.web.listener import BACKLOG
+from searchapi.web.mcp_endpoint import McpEndpoint
 from searchapi.web.middleware import CommonMiddleware, cors_middleware
 from webcore.files import allow_many_open_files
 from webcore.settings import SearchSettings
@@ -38,7 +40,9 @@ def create_app(searcher: Searcher, settings: Callable[[], SearchSettings]) -> Fa
         exception_handlers={404: _no_route, 405: _no_route},
     )
     app.state.backend = backend = Backend(searcher, settings)
-    app.add_middleware(cors_middleware, settings)
+    app.state.mcp = McpEndpoint(backend)
+    app.add_route("/mcp", app.state.mcp, include_in_schema=False)
+    app.add_middleware(cors_middleware, backend.allowed_origins)
     app.add_middleware(CommonMiddleware, backend.metrics)
     return app
 
@@ -47,6 +51,24 @@ async def _no_route(request: Request, error: Exception) -> Response:
     if request.method != "GET":
         return HTTPError(405, "this API is read-only; use GET or HEAD").response()
     return pages.not_found(request, HTTPError(404, "there is no such route; /docs lists them"))
+
+
+def http_server(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        http=LimitedHttpProtocol,
+        ws="none",
+        lifespan="off",
+        backlog=BACKLOG,
+        log_config=None,
+        log_level=logging.ERROR,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    return uvicorn.Server(config)
 
 
 def serve(
@@ -61,21 +83,8 @@ def serve(
     """
     allow_many_open_files()
     searcher = Searcher(endpoints, settings, is_server=True)
-    config = uvicorn.Config(
-        create_app(searcher, searcher.settings),
-        http=LimitedHttpProtocol,
-        ws="none",
-        lifespan="off",
-        backlog=BACKLOG,
-        log_config=None,
-        log_level=logging.ERROR,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=DRAIN_SECONDS,
-    )
-    server = uvicorn.Server(config)
+    app = create_app(searcher, searcher.settings)
+    server, logger = http_server(app), app.state.backend.query_logger
 
     def stop(*_: object) -> None:
         server.should_exit = True
@@ -87,7 +96,10 @@ def serve(
             if not server.should_exit:
                 gc.freeze()  # spares every later collection the walk over all imported modules
                 on_ready(stop)
+                logging_queries = asyncio.create_task(logger.run())
                 await server.serve([listener])
+                logger.close()
+                await asyncio.gather(logging_queries, app.state.mcp.close())
         log.info("search has stopped")
 
     # These catch a signal before uvicorn starts, and the one that it raises again after shutdown.

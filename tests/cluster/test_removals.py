@@ -159,9 +159,9 @@ def test_an_older_snapshot_loses_the_page_under_the_url_that_it_had_then(quadran
 
 def test_the_last_change_wins_in_any_order_of_arrival_and_with_a_slow_clock(tmp_path):
     url = "http://a.edu/x/"
-    ahead = replace(new_change(REMOVE, {url: url}, "a", []), order=2**62)
-    undone = new_change(RESTORE, {"https://www.a.edu/x": url}, "b", [ahead])
-    unknown = new_change("pin", {url: url}, "c", [undone])
+    ahead = replace(new_change(REMOVE, "a", [], urls={url: url}), order=2**62)
+    undone = new_change(RESTORE, "b", [ahead], urls={"https://www.a.edu/x": url})
+    unknown = new_change("unheard-of", "c", [undone], urls={url: url})
     for number, changes in enumerate(permutations([ahead, undone, unknown])):
         store = ChangeStore(tmp_path / str(number))
         for arrived, change in enumerate(changes, 1):

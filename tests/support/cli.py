@@ -44,12 +44,13 @@ class Quadrank:
         self.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # it doubles the time to start
         self._logs = count()
 
-    def __call__(self, *arguments, status=0):
+    def __call__(self, *arguments, status=0, stdin=None):
         """Run it to its end, which must come with `status` (None is any) and no traceback."""
         done = subprocess.run(
             [*COMMAND, *map(str, arguments)],
             cwd=self.folder,
             env=self.environment,
+            input=stdin,
             capture_output=True,
             encoding="utf-8",
             timeout=2 * PATIENCE,

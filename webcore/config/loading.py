@@ -42,6 +42,7 @@ def load_config(
     search = values.setdefault("search", {})
     values["explicit"] = sorted(crawl.keys() & PRESET_KEYS)
     search["explicit"] = sorted(search.keys() & PRESET_KEYS)
+    search["pins"] = _pins(toml, values.pop("pin", []))
     cluster["credentials"] = _take(cluster, keys_of(Credentials))
 
     entries = values.pop("domain", [])
@@ -69,6 +70,14 @@ def load_config(
 def _take(values: Values, names: Iterable[str]) -> Values:
     """Removes `names` from `values`, and returns those that were set."""
     return {name: values.pop(name) for name in names if name in values}
+
+
+def _pins(toml: TomlFile, entries: list[Values]) -> list[Values]:
+    for index, entry in enumerate(entries):
+        for key, example in {"queries": '["term dates"]', "url": '"https://..."'}.items():
+            if key not in entry:
+                raise toml.error(("pin", index), f"[[pin]] has no {key}; add {key} = {example}")
+    return entries
 
 
 def _configured_domains(toml: TomlFile, entries: Sequence[Values], shared: Values) -> list[Domain]:

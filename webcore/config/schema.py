@@ -21,9 +21,12 @@ TABLES = {
     "rank": keys_of(settings.RankSettings),
     "search": keys_of(settings.SearchSettings),
     "cluster": keys_of(settings.ClusterSettings) | keys_of(settings.Credentials),
+    "console": keys_of(settings.ConsoleSettings),
+    "alerts": keys_of(settings.AlertSettings),
     "domain": keys_of(settings.Domain) | keys_of(settings.LoginKeys),
+    "pin": keys_of(settings.Pin),
 }
-_REPEATED_TABLES = ("domain",)  # written in double brackets
+_REPEATED_TABLES = ("domain", "pin")  # written in double brackets
 _OTHER_NAMES = {"site": "domain"} | {
     word: key.alias or name
     for keys in (TOP_LEVEL_KEYS, *TABLES.values())
@@ -85,7 +88,7 @@ def _unknown_key(key: str, table: str) -> str:
     here = list(key_names(table)) if table else top_level
     everywhere = {*top_level, *(name for each in TABLES for name in key_names(each))}
     plain = key.strip().lower().replace("-", "_").replace(" ", "_")
-    plain = _OTHER_NAMES.get(plain, plain)
+    plain = plain if plain in here else _OTHER_NAMES.get(plain, plain)
     close = get_close_matches(plain, here, 1, 0.7) or get_close_matches(plain, everywhere, 1, 0.7)
     meant = plain if plain in everywhere else next(iter(close), None)
 

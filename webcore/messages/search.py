@@ -78,6 +78,13 @@ class OpenVectors(Struct, frozen=True, array_like=True, tag=7):
     """Opens the vectors of the shard's passages, if they have been written."""
 
 
+class ReadPages(Struct, frozen=True, array_like=True, tag=9):
+    """Returns the pages that answers may show, of those with these URLs in any spelling."""
+
+    urls: list[str]
+    text_from: int | None = None  # the first block of text to return, if any
+
+
 class Hit(Struct, frozen=True, array_like=True):
     page: int  # names its segment too
     url: str
@@ -90,6 +97,12 @@ class Hit(Struct, frozen=True, array_like=True):
     date: int
     language: str
     present: int  # a bit for each of a forgiving query's words that the page has
+
+    @property
+    def day(self) -> str | None:
+        """Its date as YYYY-MM-DD."""
+        digits = f"{self.date:08}"
+        return f"{digits[:-4]}-{digits[-4:-2]}-{digits[-2:]}" if self.date else None
 
 
 class Excerpt(Struct, frozen=True, array_like=True):
@@ -110,6 +123,18 @@ class QueryResult(Struct, frozen=True, array_like=True, tag=0):
 
 class FetchResult(Struct, frozen=True, array_like=True, tag=1):
     excerpts: list[Excerpt]
+
+
+class StoredPage(Struct, frozen=True, array_like=True):
+    asked: str
+    hit: Hit
+    snippet: str
+    blocks: list[str]  # after the title, and without the menus
+    has_more: bool
+
+
+class StoredPages(Struct, frozen=True, array_like=True, tag=8):
+    pages: list[StoredPage]
 
 
 class Candidate(Struct, frozen=True, array_like=True):
@@ -166,6 +191,7 @@ Task: TypeAlias = (
     | OpenIndex
     | OpenUpdates
     | OpenVectors
+    | ReadPages
 )
 ShardResult: TypeAlias = (
     QueryResult
@@ -175,6 +201,7 @@ ShardResult: TypeAlias = (
     | UpdatesSummary
     | VectorsSummary
     | PageCounts
+    | StoredPages
     | ShardFailure
 )
 

@@ -1,46 +1,30 @@
 """The pages in headless Chromium."""
 
 import re
-import shutil
-from contextlib import contextmanager
 
 import pytest
 from bs4 import BeautifulSoup
 
+from tests.support.browser import faults_of, launched, needs_chromium, visiting
 from tests.support.webserver import Site
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
-CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
-PATIENCE_MS = 60_000
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options(timeout=PATIENCE_MS)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
-
-
-@contextmanager
-def visiting(browser, server, **options):
-    with browser.new_context(base_url=server.url, **options) as context:
-        context.set_default_timeout(PATIENCE_MS)
-        yield context.new_page()
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture
 def page(browser, server):
     """Fails the test if a script fails, the policy is broken, or another host is asked."""
-    faults = []
     with visiting(browser, server) as page:
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        faults = faults_of(page)
         page.on("request", lambda each: each.url.startswith(server.url) or faults.append(each.url))
         yield page
     assert not faults
@@ -197,3 +181,50 @@ def test_a_domain_in_another_case_is_one_filter(page):
     page.goto("/?q=lecture&domain=science&domain=SCIENCE")
     expect(page.locator(".side .name")).to_have_text(["All sites", "Arts & Letters", "Science"])
     expect(page.locator(".side [aria-current]")).to_have_text("Science 2")
+
+
+def host_page(server, attributes=""):
+    style = "body { font-family: monospace } a { color: rgb(1, 2, 3) } li, input { display: none }"
+    widget = f"<quadrank-search {attributes}></quadrank-search>"
+    return f"<style>{style}</style><script src={server.url}/widget.js defer></script>{widget}"
+
+
+def test_the_widget_searches_inside_a_departments_page(browser, changing_campus):
+    campus, server = changing_campus, changing_campus.server
+    pin = f'[[pin]]\nqueries = "oddity"\nurl = "{campus.arts.url("/markup")}"\n'
+    campus.apply(f"cors_sites = true\n{pin}")
+    campus.science.pages.update(dict.fromkeys(["/find", "/find?q=oddity"], host_page(server)))
+    with visiting(browser, server) as page:
+        faults, box, titles = faults_of(page), page.get_by_role("combobox"), page.locator("h3")
+        page.goto(campus.science.url("/find"))
+        box.first.press_sequentially("lectu")
+        expect(page.get_by_role("option", name="lecture", exact=True)).to_be_visible()
+        with page.expect_request("**/search?*") as asked:
+            page.keyboard.press("ArrowDown")
+            page.keyboard.press("Enter")
+        assert "prefer=Science" in asked.value.url
+        query = {"q": "lecture", "order": "relevance", "prefer": "Science"}
+        expect(titles).to_have_text(found(server, **query))
+        expect(page.locator("h3 a").first).to_have_css("font-family", "monospace")
+        expect(page.locator("h3 a").first).to_have_css("color", "rgb(1, 2, 3)")
+
+        page.get_by_role("button", name="Next").click()
+        expect(titles).to_have_text(found(server, **query, offset=10))
+        page.get_by_label("Site").select_option("Science")
+        expect(titles).to_have_text(found(server, **query, domain="Science"))
+        page.go_back()
+        expect(titles).to_have_text(found(server, **query, offset=10))
+
+        page.goto(campus.science.url("/find?q=oddity"))
+        expect(titles).to_have_text([campus.markup] * 2)
+        expect(page.locator("li").filter(has_text="Recommended")).to_have_count(1)
+        expect(page.locator("img")).to_have_count(0)
+        assert [each for each in faults if "404" not in each] == []  # the site has no icon
+
+
+def test_the_widget_offers_the_search_page_where_it_may_not_ask(browser, server):
+    host = Site({"*": host_page(server, 'only="Science"')})
+    with host, visiting(browser, server) as page:
+        page.goto(host.url("/?q=lecture"))
+        page.get_by_role("link", name="Try the search page").click()
+        expect(titles(page)).to_have_text(found(server, q="lecture", domain="Science"))

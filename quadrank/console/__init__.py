@@ -1,0 +1,1 @@
+"""The web team's console: its own FastAPI application, port and process."""
