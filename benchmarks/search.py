@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import socket
+import statistics
 import time
 from contextlib import ExitStack, closing, contextmanager
 from urllib.parse import urlencode
@@ -94,13 +95,25 @@ def queries_for(pages, file):
 
 
 def take_turns(trials, repeats):
-    """Each trial's loads. In turns, so that a machine's slow minutes fall on all of them."""
+    """Each trial's loads. In short turns, so that a machine's slow spells fall on all of them.
+
+    A trial at an offered rate runs in one piece, so that a queue has the time to form.
+    """
     for port, paths, _ in trials.values():
         load.apply(port, paths, 2)
     loads = {name: [] for name in trials}
     for _ in range(repeats):
+        turns = {name: [] for name, (_, _, offered) in trials.items() if not offered}
+        for turn in range(SECONDS):
+            for name in turns:
+                port, paths, _ = trials[name]
+                start = turn * len(paths) // SECONDS
+                turns[name].append(load.apply(port, paths[start:] + paths[:start], 1))
         for name, (port, paths, offered) in trials.items():
-            loads[name].append(load.apply(port, paths, SECONDS, offered=offered))
+            if offered:
+                loads[name].append(load.apply(port, paths, SECONDS, offered=offered))
+            else:
+                loads[name].append(load.Load(*map(statistics.mean, zip(*turns[name], strict=True))))
     return loads
 
 

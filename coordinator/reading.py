@@ -1,9 +1,10 @@
 """Reading one snapshot from all of its shards, over gRPC."""
 
 import heapq
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -14,18 +15,24 @@ from webcore.messages.graph import Node, Sources, UrlRecord
 from webcore.stubs import reading_pb2 as pb
 from webcore.stubs.reading_pb2_grpc import ReadingStub
 from webcore.tables import GraphTable, UrlTable
-from webcore.wire.client import SLOW, Worker
-from webcore.wire.cluster import Cluster, Endpoints, together
+from webcore.wire.client import QUICK, SLOW, Worker
+from webcore.wire.cluster import Cluster, Endpoints, on_any_copy, together
 from webcore.wire.convert import from_message
 
 
 class ShardReader:
     """Fetches one shard's stored columns, which webcore/tables.py describes."""
 
-    def __init__(self, worker: Worker, snapshot: int, name: str) -> None:
-        self.worker = worker
-        self.stub = ReadingStub(worker.channel)
+    def __init__(self, copies: Sequence[Worker], snapshot: int, name: str) -> None:
+        self._copies = copies
         self.ref = pb.ShardRef(snapshot=snapshot, shard=name)
+
+    async def call(self, method: str, request: object, deadline: float = QUICK) -> Any:
+        """A unary method of the Reading service."""
+        return await on_any_copy(
+            self._copies,
+            lambda w: w.call(getattr(ReadingStub(w.channel), method), request, deadline),
+        )
 
     async def url_table(self, *columns: str) -> UrlTable:
         """The URL table, with only these columns."""
@@ -46,14 +53,16 @@ class ShardReader:
 
     async def _column(self, file: str, name: str) -> Array:
         request = pb.ColumnRequest(ref=self.ref, file=file, column=name)
-        data, dtype = bytearray(), "u1"
-        with self.worker.translating_errors():
-            async for piece in self.stub.Column(
-                request, timeout=SLOW, metadata=self.worker.metadata
-            ):
-                data += piece.data
-                dtype = piece.dtype
-        return np.frombuffer(data, dtype)
+
+        async def read(worker: Worker) -> Array:
+            data, dtype, stub = bytearray(), "u1", ReadingStub(worker.channel)
+            with worker.translating_errors():
+                async for piece in stub.Column(request, timeout=SLOW, metadata=worker.metadata):
+                    data += piece.data
+                    dtype = piece.dtype
+            return np.frombuffer(data, dtype)
+
+        return await on_any_copy(self._copies, read)
 
 
 class SnapshotReader:
@@ -63,25 +72,24 @@ class SnapshotReader:
         self.manifest = manifest
         self.changes = cluster.changes.values()
         self.shards = []
-        for shard, worker in zip(manifest.corpus.shards, cluster.hosts(manifest), strict=True):
-            if worker is None:
+        for shard, copies in zip(manifest.corpus.shards, cluster.copies(manifest), strict=True):
+            if not copies:
                 causes = "".join(f"; {error}" for error in cluster.down.values())
                 raise WorkerLostError(
                     f"no worker has shard {shard.name} of snapshot {manifest.number}{causes}"
                 )
-            self.shards.append(ShardReader(worker, manifest.number, shard.name))
+            self.shards.append(ShardReader(copies, manifest.number, shard.name))
 
     async def top(self, limit: int) -> list[Node]:
         replies = await together(
-            s.worker.call(s.stub.Top, pb.TopRequest(ref=s.ref, limit=limit), SLOW)
-            for s in self.shards
+            s.call("Top", pb.TopRequest(ref=s.ref, limit=limit), SLOW) for s in self.shards
         )
         best = heapq.merge(*(each.nodes for each in replies), key=lambda n: (-n.score, n.url))
         return [from_message(node, Node) for node in islice(best, limit)]
 
     async def lookup(self, url: str) -> UrlRecord:
         replies = await together(
-            s.worker.call(s.stub.Lookup, pb.LookupRequest(ref=s.ref, url=url)) for s in self.shards
+            s.call("Lookup", pb.LookupRequest(ref=s.ref, url=url)) for s in self.shards
         )
         return from_message(
             max(replies, key=lambda each: (bool(each.outcome), each.seen)), UrlRecord
@@ -96,7 +104,7 @@ class SnapshotReader:
                 request.node = target.number
             else:
                 request.url = target
-            return from_message(await shard.worker.call(shard.stub.Sources, request), Sources)
+            return from_message(await shard.call("Sources", request), Sources)
 
         parts = await together(map(ask, self.shards))
         strong = (node for part in parts for node in part.strongest)
@@ -109,10 +117,10 @@ class SnapshotReader:
 
     async def rank_of(self, node: Node) -> int:
         replies = await together(
-            s.worker.call(s.stub.Ahead, pb.AheadRequest(ref=s.ref, score=node.score, url=node.url))
+            s.call("Ahead", pb.AheadRequest(ref=s.ref, score=node.score, url=node.url))
             for s in self.shards
         )
-        return 1 + sum(reply.nodes for reply in replies)
+        return 1 + sum(int(reply.nodes) for reply in replies)
 
 
 async def reader_of_new(cluster: Cluster, manifest: Manifest) -> SnapshotReader:

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from coordinator.events import Listener, Notice, throttled
 from coordinator.placement import holders_of, zone_of
+from coordinator.reading import ShardReader
 from webcore.catalog import Catalog, Manifest
 from webcore.changes import Removal, removals_in
-from webcore.errors import NoSnapshotError, QuadrankError, WorkerLostError
+from webcore.errors import NoSnapshotError, QuadrankError, StorageError, WorkerLostError
 from webcore.messages.refresh import Effect, Refreshed, router_of
 from webcore.patterns import HiddenPatterns, spelling_key
 from webcore.plan import NOBODY, Router
@@ -26,12 +27,11 @@ from webcore.stubs.building_pb2_grpc import BuildingStub
 from webcore.stubs.crawling_pb2 import Baton
 from webcore.stubs.custody_pb2 import Empty, StoreRequest
 from webcore.stubs.custody_pb2_grpc import CustodyStub
-from webcore.stubs.reading_pb2 import LookupRequest, ShardRef
-from webcore.stubs.reading_pb2_grpc import ReadingStub
+from webcore.stubs.reading_pb2 import LookupRequest
 from webcore.stubs.refreshing_pb2_grpc import RefreshingStub
 from webcore.urls import host_key, path_of
 from webcore.wire.client import SLOW, Worker
-from webcore.wire.cluster import Cluster, together
+from webcore.wire.cluster import Cluster, on_any_copy, together
 from webcore.wire.convert import from_message
 from webcore.wire.edits import share_edits
 
@@ -69,7 +69,7 @@ class Refreshing:
         self._edited: set[str] = set()  # shards
         self._removals: dict[int, Removal] = {}
         self._distinct: set[str] = set()  # presumed twins that were none
-        self._workers: dict[str, Worker] = {}
+        self._workers: dict[str, list[Worker]] = {}  # by shard, the best first
         self._gives_way: Callable[[], object] = bool
 
     @property
@@ -104,7 +104,7 @@ class Refreshing:
         crawling = await _crawling(cluster)
         if only_during_crawl and not crawling:
             return
-        self._workers = _workers_of(cluster, manifest) | crawling
+        self._workers = _workers_of(cluster, manifest) | {s: [w] for s, w in crawling.items()}
         router = router_of(catalog)
         while urls := [u for u in self._hops if u not in self._results and u not in self._lost]:
             by_host = defaultdict(list)
@@ -185,14 +185,18 @@ class Refreshing:
                         self._note(Refreshed(url, Effect.FAILED, str(error)))
 
     async def _ask(self, cluster: Cluster, request: pb.RefreshRequest) -> Sequence[Baton]:
-        if (worker := self._workers.get(request.shard)) is None:
+        if not (workers := self._workers.get(request.shard)):
             causes = "".join(f"; {error}" for error in cluster.down.values())
             raise WorkerLostError(f"no worker has shard {request.shard}{causes}")
         if self._results and self._gives_way():
             raise WorkerLostError("a run has begun")
         self._progress(f"{len(self._results):,} of {len(self._hops):,} URLs")
         self._edited.add(request.shard)
-        reply = await worker.call(RefreshingStub(worker.channel).Refresh, request, SLOW)
+
+        async def refresh_on(worker: Worker) -> tuple[Worker, pb.RefreshReply]:
+            return worker, await worker.call(RefreshingStub(worker.channel).Refresh, request, SLOW)
+
+        worker, reply = await on_any_copy(workers, refresh_on)
         if self.catalog.placement:
             await _replicate_edits(cluster, request.shard, worker)
         for each in reply.results:
@@ -212,11 +216,9 @@ class Refreshing:
 
         async def is_page(address: str, shard: int) -> bool:
             name = router.shard_names[shard]
-            ref = ShardRef(snapshot=self.catalog.published, shard=name)
-            worker, request = self._workers[name], LookupRequest(ref=ref, url=address)
-            return (
-                await worker.call(ReadingStub(worker.channel).Lookup, request)
-            ).outcome == "page"
+            reader = ShardReader(self._workers[name], self.catalog.published, name)
+            record = await reader.call("Lookup", LookupRequest(ref=reader.ref, url=address))
+            return bool(record.outcome == "page")
 
         with suppress(KeyError, QuadrankError):
             if await is_page(other, theirs) and not await is_page(url, own):
@@ -270,9 +272,14 @@ def _summary(chain: Sequence[Refreshed]) -> RefreshedPage:
     return RefreshedPage(first.url, end.outcome.value, reason, target)
 
 
-def _workers_of(cluster: Cluster, manifest: Manifest) -> dict[str, Worker]:
-    placed = zip(manifest.corpus.shards, cluster.hosts(manifest), strict=True)
-    return {shard.name: worker for shard, worker in placed if worker and worker not in cluster.down}
+def _workers_of(cluster: Cluster, manifest: Manifest) -> dict[str, list[Worker]]:
+    """Those that the catalog places come first: one that was away may lack the latest crawl."""
+    workers: dict[str, list[Worker]] = {}
+    for shard, worker in _copies_of(cluster, manifest):
+        workers.setdefault(shard, []).append(worker)
+    for shard, copies in workers.items():
+        copies.sort(key=cluster.listed(shard).__contains__, reverse=True)
+    return workers
 
 
 def _copies_of(
@@ -289,7 +296,7 @@ async def _share_catalog(cluster: Cluster) -> None:
     request = StoreRequest(catalog=json.encode(cluster.catalog), is_missed=True)
     for worker in cluster.members():
         if 0 < cluster.descriptions[worker].epoch < cluster.catalog.epoch:
-            with suppress(WorkerLostError):  # which it also raises if it has a later one by now
+            with suppress(StorageError, WorkerLostError):  # the latter also if it has a later one
                 await worker.call(CustodyStub(worker.channel).Store, request)
 
 

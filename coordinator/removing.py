@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from coordinator.changing import record
 from coordinator.events import Listener, Notice
+from coordinator.reading import ShardReader
 from webcore.catalog import Manifest
 from webcore.changes import REMOVE, RESTORE, Removal, removals_in
 from webcore.errors import QuadrankError, UsageError
 from webcore.patterns import spelling_key
 from webcore.records import MAX_REDIRECTS
 from webcore.stubs import reading_pb2 as pb
-from webcore.stubs.reading_pb2_grpc import ReadingStub
 from webcore.wire.client import Worker
 from webcore.wire.cluster import Cluster
 
@@ -169,13 +169,13 @@ async def _ask(
 ) -> list[pb.Spelling]:
     """Shards that cannot be read are left out, so that nothing stands in a removal's way."""
     found: list[pb.Spelling] = []
-    for shard, worker in zip(snapshot.corpus.shards, hosts or cluster.hosts(snapshot), strict=True):
-        if urls and worker and worker not in cluster.down:
-            ref = pb.ShardRef(snapshot=snapshot.number, shard=shard.name)
-            request = pb.LocateRequest(ref=ref, urls=urls)
-            call = getattr(ReadingStub(worker.channel), method)
+    holders = [[each] for each in hosts] or cluster.copies(snapshot)
+    for shard, workers in zip(snapshot.corpus.shards, holders, strict=True):
+        if urls and (up := [each for each in workers if each not in cluster.down]):
+            reader = ShardReader(up, snapshot.number, shard.name)
+            request = pb.LocateRequest(ref=reader.ref, urls=urls)
             try:
-                found += (await worker.call(call, request, _LOCATING_SECONDS)).spellings
+                found += (await reader.call(method, request, _LOCATING_SECONDS)).spellings
             except QuadrankError as error:
                 emit(Notice(f"{error}; a twin or redirect in that shard was not followed"))
     return found

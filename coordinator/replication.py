@@ -96,8 +96,14 @@ class _Replication:
                 self._holders.setdefault(shard.name, {})[_Folder(False, snapshot.number)] = workers
 
     def placement(self) -> dict[str, tuple[Copy, ...]]:
+        """A shard with no sound copy here keeps those that are away, which may be sound."""
+        descriptions, old = self._cluster.descriptions, self._cluster.catalog.placement
+        here = {each.member for each in descriptions.values()}
         return {
-            shard: tuple(Copy(self._cluster.descriptions[w].member, w.address) for w in workers)
+            shard: (
+                *(Copy(descriptions[w].member, w.address) for w in workers),
+                *(c for c in old.get(shard, ()) if shard in self._damaged and c.member not in here),
+            )
             for shard, workers in self._targets.items()
         }
 

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import grpc
@@ -12,7 +12,7 @@ import msgspec
 from coordinator.events import Listener, Notice, WorkerLost
 from coordinator.placement import holders_of
 from webcore.catalog import Catalog
-from webcore.errors import QuadrankError, UsageError, WorkerLostError
+from webcore.errors import QuadrankError, StorageError, UsageError, WorkerLostError
 from webcore.plaintext import counted
 from webcore.plan import shard_names
 from webcore.settings import Settings
@@ -55,8 +55,11 @@ class ClusterSession:
         domains = self._settings(self.catalog).domains
         return {s: a for d in domains for s, a in zip(shard_names(d), d.workers, strict=False)}
 
-    async def begin(self, holder: str) -> None:
-        """Leases are taken in address order, so that of two rival commands one gets them all."""
+    async def begin(self, holder: str, failing: Mapping[str, StorageError]) -> None:
+        """Leases are taken in address order, so that of two rival commands one gets them all.
+
+        The workers in `failing`, by address, count as down.
+        """
         await self.cluster.survey()
         self.replicas = self._settings(self.catalog).cluster.replicas
         if self.replicas > self.cluster.size:
@@ -65,11 +68,16 @@ class ClusterSession:
                 f"{counted(self.cluster.size, 'worker')}; add workers, or lower it"
             )
         self.cluster.introduction.relist = self.replicas > 1
+        self.cluster.down |= {
+            w: failing[w.address] for w in self.cluster.workers if w.address in failing
+        }
         for error in self.cluster.down.values():
-            if self.replicas == 1 or not isinstance(error, WorkerLostError):
+            if self.replicas == 1 or not isinstance(error, WorkerLostError | StorageError):
                 raise error
         self.cluster.require_majority()
         self.cluster.leave_out_down()
+        if self.replicas > 1:
+            self._require_distinct_workers()
         for worker in sorted(self.cluster.workers, key=lambda worker: worker.address):
             await self._hold(worker, holder)
         await self.survey()
@@ -93,6 +101,15 @@ class ClusterSession:
         await self.cluster.survey()
         for error in self.cluster.down.values():
             raise error
+
+    def _require_distinct_workers(self) -> None:
+        seen: dict[str, Worker] = {}
+        for worker, description in self.cluster.descriptions.items():
+            if (other := seen.setdefault(description.folder_id, worker)) is not worker:
+                raise UsageError(
+                    f"{other.address} and {worker.address} are one worker, which cannot hold two "
+                    "copies; list it once"
+                )
 
     def _require_live_copies(self) -> None:
         """Or else a run would take a shard for lost, though its worker may return."""
@@ -165,7 +182,10 @@ class ClusterSession:
 
 
 class Coordinator:
-    """Runs work under a session, and runs it again from the start when a worker was lost."""
+    """Runs work under a session, and runs it again from the start when a worker was lost.
+
+    With replicas, a worker whose disk is full or failing is then left out, if the rest will do.
+    """
 
     def __init__(
         self,
@@ -181,17 +201,23 @@ class Coordinator:
 
     async def run(self, work: Callable[[ClusterSession], Awaitable[Result]]) -> Result:
         give_up = time.monotonic() + min(self._patience, FIRST_CONTACT_SECONDS)
-        restarts = 0
+        restarts, failing = 0, dict[str, StorageError]()
         while True:
             began = False
             try:
                 async with Cluster(self._endpoints) as cluster:
                     session = ClusterSession(cluster, self._settings)
-                    await session.begin(self._holder)
+                    await session.begin(self._holder, failing)
                     began = True
                     self._note_absent(session)
                     return await work(session)
+            except StorageError as error:
+                if session.replicas == 1 or not error.worker or error.worker in failing:
+                    raise
+                failing[error.worker] = error
             except WorkerLostError as error:
+                if failing and not began:
+                    raise next(iter(failing.values())) from None
                 if began:
                     restarts, give_up = restarts + 1, time.monotonic() + self._patience
                     self.emit(WorkerLost(str(error), self._patience))

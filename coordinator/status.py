@@ -48,8 +48,11 @@ async def survey(
         catalog = cluster.catalog
         served = catalog.snapshot() if catalog.published else None
         damage = await cluster.verify(served) if served and verify else {}
+        crawl_damage = await cluster.verify_crawl() if verify else {}
     corpus = served.corpus if served else catalog.crawl
     holders = (description.holder for description in cluster.descriptions.values())
+    missing = _missing(served, _sound_copies(cluster, served, damage)) if served else []
+    damage = crawl_damage | damage
     copies = _sound_copies(cluster, served, damage) if served else {}
     too_few = {s: len(each) for s, each in copies.items() if len(each) < catalog.replicas}
     damage |= {copy: str(error) for copy, error in cluster.stale.items() if copy not in damage}
@@ -60,7 +63,7 @@ async def survey(
         unfinished_crawl=bool(catalog.unfinished_crawl),
         workers=[_worker_status(cluster, worker) for worker in cluster.workers],
         domains=corpus.domains if corpus else (),
-        missing=_missing(served, copies) if served else [],
+        missing=missing,
         damaged=[
             f"worker {worker.address}: " * bool(catalog.placement)
             + problem.removeprefix(f"worker {worker.address}: ")

@@ -7,9 +7,7 @@ from pathlib import Path
 from webcore.catalog import Catalog
 from webcore.errors import StorageError, WorkerLostError
 from webcore.files import Stamp, stamp_of
-from webcore.jsonfiles import read_json, write_json
-
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+from webcore.jsonfiles import errno_of, read_json, write_json, write_json_in_own_room
 
 
 class CatalogFile:
@@ -32,7 +30,7 @@ class CatalogFile:
                     try:
                         copies[path] = read_json(path, Catalog)
                     except StorageError as error:
-                        problem = problem if _errno(error) == errno.ENOENT else str(error)
+                        problem = problem if errno_of(error) == errno.ENOENT else str(error)
                 if (best := max(copies.values(), key=lambda copy: copy.epoch)) != self._catalog:
                     self._catalog = best
                 self._epochs = {path: copy.epoch for path, copy in copies.items()}
@@ -42,22 +40,13 @@ class CatalogFile:
     def write(self, catalog: Catalog) -> None:
         """A catalog that frees space is stored even on a full disk, in the room of the old copy.
 
-        The worse copy is replaced first, so there is always one to fall back on.
+        So is any with replicas, whose every session begins with one. The worse copy is replaced
+        first, so there is always one to fall back on.
         """
         with self._writing:
             old = self.read()
             if catalog.epoch < old.epoch:
                 raise WorkerLostError("it has a later catalog than this coordinator")
-            frees_space = len(catalog.snapshots) < len(old.snapshots)
+            may_free = len(catalog.snapshots) < len(old.snapshots) or catalog.placement
             for path in sorted(self._paths, key=self._epochs.__getitem__):
-                try:
-                    write_json(path, catalog)
-                except StorageError as error:
-                    if not (frees_space and _errno(error) in _DISK_FULL):
-                        raise
-                    path.unlink(missing_ok=True)
-                    write_json(path, catalog)
-
-
-def _errno(error: StorageError) -> int | None:
-    return error.__cause__.errno if isinstance(error.__cause__, OSError) else None
+                (write_json_in_own_room if may_free else write_json)(path, catalog)

@@ -52,13 +52,16 @@ class Copies:
     def forget(self) -> None:
         self._checksums, self._sound = {}, set()
 
-    def listing(self, folder: Path, is_crawl: bool) -> tuple[list[StoredFile], str]:
-        """The files that can be read, and the first thing that is wrong with the folder."""
-        files, problem = [], ""
+    def problem_in(self, folder: Path, is_crawl: bool) -> str:
         try:
             (self._verify_crawl if is_crawl else self._verify_snapshot)(folder)
         except StorageError as error:
-            problem = str(error)
+            return str(error)
+        return ""
+
+    def listing(self, folder: Path, is_crawl: bool) -> tuple[list[StoredFile], str]:
+        """The files that can be read, and the first thing that is wrong with the folder."""
+        files, problem = [], self.problem_in(folder, is_crawl)
         for path in sorted(_crawl_files(folder) if is_crawl else _snapshot_files(folder)):
             with suppress(StorageError):
                 files.append(self._describe(path))

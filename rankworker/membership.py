@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from webcore.errors import StorageError
-from webcore.jsonfiles import read_json, write_json
+from webcore.jsonfiles import read_json, write_json_in_own_room
 
 
 class Membership(Struct, frozen=True):
@@ -23,4 +23,5 @@ def read_membership(path: Path) -> Membership:
 
 
 def reserve(path: Path, epoch: int) -> None:
-    write_json(path, Membership(read_membership(path).name or secrets.token_hex(8), epoch))
+    name = read_membership(path).name or secrets.token_hex(8)
+    write_json_in_own_room(path, Membership(name, epoch))

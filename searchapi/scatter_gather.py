@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from searchapi.cost import CostMeter
 from searchapi.snapshot import Replica, ServedShard, ServedSnapshot
 from searchapi.stream import SLOW_SECONDS, SearchStream
-from webcore.errors import QuadrankError, UsageError, WorkerLostError
+from webcore.errors import NoSnapshotError, QuadrankError, UsageError, WorkerLostError
 from webcore.messages.search import (
     ShardFailure,
     ShardRequest,
@@ -18,6 +18,9 @@ from webcore.messages.search import (
 )
 from webcore.query.parser import ParsedQuery, parse
 from webcore.settings import SearchSettings
+from webcore.stubs.reading_pb2 import ShardRef
+from webcore.stubs.reading_pb2_grpc import ReadingStub
+from webcore.wire.client import Worker
 
 Expected = TypeVar("Expected")
 Reply = asyncio.Future[Any]  # a result for each shard, or why the worker gave none
@@ -92,6 +95,28 @@ class ScatterGather:
             )
 
         return await self.gather(shards, send, expected)
+
+    async def read(
+        self,
+        shards: Iterable[ServedShard],
+        method: str,
+        request: Callable[[ShardRef], object],
+        expected: type[Expected],
+    ) -> list[Expected]:
+        """The same for a method of the Reading service, which has the graph."""
+
+        async def call(worker: Worker, shard: ServedShard) -> object:
+            ref = ShardRef(snapshot=self.served.number, shard=shard.name)
+            try:
+                stub = ReadingStub(worker.channel)
+                return await worker.call(getattr(stub, method), request(ref), self.timeout())
+            except QuadrankError as error:
+                return ShardFailure(str(error), gone=isinstance(error, NoSnapshotError))
+
+        def send(stream: SearchStream, some: list[ServedShard]) -> Reply:
+            return asyncio.gather(*(call(stream.worker, shard) for shard in some))
+
+        return list((await self.gather(shards, send, expected)).values())
 
     async def gather(
         self, shards: Iterable[ServedShard], send: Send, expected: type[Expected]

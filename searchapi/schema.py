@@ -178,6 +178,10 @@ class Pinned(Struct, frozen=True):
     url: Url
     title: Title
     description: Annotated[str, doc("Plain text. May be empty.")]
+    page: Annotated[
+        Literal["indexed", "noindex", "other"],
+        doc("Whether the index has it, it asks to stay out, or neither, as on another site."),
+    ]
 
 
 class SearchResponse(Struct, frozen=True):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from searchapi import forgiving
-from searchapi.pins import pinned
+from searchapi.pins import Curation, pinned
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import Result, SearchRequest, SearchResponse, primary_subtag
 from searchapi.semantic import QueryModel, with_meaning
@@ -80,7 +80,7 @@ class _Found:
 
 
 async def search(
-    scatter: ScatterGather, request: SearchRequest, model: QueryModel
+    scatter: ScatterGather, request: SearchRequest, model: QueryModel, curation: Curation
 ) -> SearchResponse:
     served, match = scatter.served, request.match or scatter.settings.match
     task = QueryPhase(
@@ -105,7 +105,7 @@ async def search(
         found.notice = (
             "No page is in that site. After site: comes a domain's name, a host or a folder."
         )
-    pins = await pinned(scatter, request, found.corrected, found.typo_suspects)
+    pins = await pinned(scatter, curation, request, found.corrected, found.typo_suspects)
     return SearchResponse(
         query=request.query,
         order=request.order,

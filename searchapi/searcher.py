@@ -28,7 +28,7 @@ from webcore.catalog import Manifest
 from webcore.changes import Change
 from webcore.errors import UsageError
 from webcore.presets import following
-from webcore.settings import Pin, SearchSettings
+from webcore.settings import SearchSettings
 from webcore.wire.client import Worker
 from webcore.wire.cluster import Cluster, Endpoints
 
@@ -77,11 +77,12 @@ class Searcher:
         """With a `draft`, the answer is what it would be after that change."""
         _check("limit", request.limit, 1, MAX_LIMIT)
         _check("offset", request.offset, 0, MAX_OFFSET)
+        curation = Curation([*self.changes(), draft]) if draft else self._watcher.curation
         return await self._scatter(
             request.snapshot,
-            lambda each: search.search(each, request, self._watcher.model),
+            lambda each: search.search(each, request, self._watcher.model, curation),
             meter,
-            Curation([*self.changes(), draft]) if draft else None,
+            curation,
         )
 
     async def page_text(self, url: str, offset: int, meter: CostMeter | None = None) -> PageText:
@@ -131,8 +132,9 @@ class Searcher:
         """The settings in force: the caller's, under the data's preset if they name none."""
         return following(self._settings(), self._watcher.preset)
 
-    def pins(self) -> tuple[Pin, ...]:
-        return self._watcher.curation.applied_to(self.settings()).pins
+    def is_pinned(self, url: str) -> bool:
+        settings = (curation := self._watcher.curation).applied_to(self.settings())
+        return any(pin.url == url for pin in settings.pins) and curation.allows(url, settings)
 
     def changes(self) -> tuple[Change, ...]:
         return self._watcher.curation.changes

@@ -4,6 +4,7 @@ import time
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -61,12 +62,11 @@ class ServedShard:
         available = [each for each in replicas if each.is_available]
         if any(each.is_whole for each in available):
             available = [each for each in available if not each.is_stale]
-        if any(each.vectors.model for each in available):
-            available = [each for each in available if each.vectors.model]
         return min(
             (each for each in available if each not in besides),
             key=lambda each: (
                 not each.is_open,
+                not each.vectors.model,
                 each.stream.is_slow,
                 each.stream.backlog,
                 (replicas.index(each) + turn) % len(replicas),
@@ -81,6 +81,14 @@ class ServedShard:
             self.summary = None
 
 
+class PinTarget(NamedTuple):
+    """Where a pin's URL leads."""
+
+    url: str
+    page: StoredPage | None
+    state: Literal["indexed", "noindex", "other", "gone"]
+
+
 class ServedSnapshot:
     def __init__(self, manifest: Manifest) -> None:
         self.manifest = manifest
@@ -92,7 +100,7 @@ class ServedSnapshot:
         self.vocabulary = ClusterVocabulary(manifest.stop_words, {})
         self.revision = 0  # the updates and the operator's changes since the ranking
         self.turns = count()  # one for each request
-        self.pinned_pages: dict[str, StoredPage | None] = {}  # a cache, by URL
+        self.pin_targets: dict[tuple[str, tuple[str, ...]], PinTarget] = {}  # by URL and `hidden`
         self._changes = 0
 
     def set_summary(self, shard: ServedShard, summary: IndexSummary) -> None:
@@ -116,7 +124,7 @@ class ServedSnapshot:
         """Call it when pages have come or gone."""
         summaries = {each.name: each.summary for each in self.shards if each.summary}
         self.vocabulary = ClusterVocabulary(self.manifest.stop_words, summaries)
-        self.pinned_pages = {}
+        self.pin_targets = {}
         self.revision = sum(each.updates.revision for each in summaries.values())
         self.revision += self._changes
 

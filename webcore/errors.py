@@ -5,6 +5,7 @@ class QuadrankError(Exception):
     """The work could not be done."""
 
     exit_status = 1
+    worker = ""  # the address of the worker that raised it, if one did
 
 
 class UsageError(QuadrankError):

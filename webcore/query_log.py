@@ -19,8 +19,8 @@ from webcore.plaintext import printable
 MAX_LOGGED_LENGTH = 200  # characters of a query
 EMAIL, NUMBER = "[email]", "[number]"
 
-_SPACED_AT = re.compile(r" ?@ ?(?=[^ .@]+\.\w)")
-_DIGIT_GROUPS = re.compile(r"\+?\d+(?:[ ()./_\N{HYPHEN}-\N{HORIZONTAL BAR}-]{1,3}\d+)*")
+_SPACED_AT = re.compile(r" ?(?:@|%40) ?(?=[^ .@]+\.\w)")
+_DIGIT_GROUPS = re.compile(r"\+?\d+(?:[ ().,/_\N{HYPHEN}-\N{HORIZONTAL BAR}-]{1,3}\d+)*")
 _YEARS = re.compile(r"(?:(?:19|20)\d\d\D+)+(?:19|20)?\d\d")
 _LONG_RUN = re.compile(r"\d{6}")
 _LONG_NUMBER = 7  # digits, in groups

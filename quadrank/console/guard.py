@@ -13,6 +13,10 @@ from quadrank.jobs.actor import acting_as
 MAX_FORM_BYTES = 64 * 1024
 
 _WITHOUT_SESSION = ("/sign-in", "/logo")  # and the styles
+_CROSS_ORIGIN = (
+    "The console takes no request from another site. "
+    "If it is behind a proxy, that must send the header X-Forwarded-Host."
+)
 _READING = ("GET", "HEAD")
 
 
@@ -40,7 +44,7 @@ def cookie_name(request: Request) -> str:
 def _refusal(request: Request, is_signed_in: bool) -> Response | None:
     path, headers = request.scope["path"], request.headers
     if _is_cross_origin(request):
-        return PlainTextResponse("The console takes no request from another site.", 403)
+        return PlainTextResponse(_CROSS_ORIGIN, 403)
     if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MAX_FORM_BYTES:
         return PlainTextResponse(f"A form may have up to {MAX_FORM_BYTES:,} bytes.", 413)
     if is_signed_in or path in _WITHOUT_SESSION or path.startswith("/static/"):

@@ -84,6 +84,10 @@ def restore(request: Request, url: Field) -> Response:
 
 def set_removed(services: Services, urls: list[str], is_removed: bool) -> Message:
     notices: list[Event] = []
-    removing.remove(services.location, notices.append, urls, undo=not is_removed, listing=False)
+    report = removing.remove(
+        services.location, notices.append, urls, undo=not is_removed, listing=False
+    )
     done = "It is out of every answer." if is_removed else "It may be shown again."
-    return Message(" ".join([done, *map(str, notices)]), bool(notices))
+    if is_unknown := is_removed and not any(each.pages for each in report.urls):
+        done = "Search has no page of that address, so check it. If one appears, it stays out."
+    return Message(" ".join([done, *map(str, notices)]), is_unknown or bool(notices))

@@ -86,12 +86,14 @@ def render(request: Request, template: str, status: int = 200, /, **values: obje
     return Response(_templates.get_template(template).render(values), status, None, "text/html")
 
 
-def act(request: Request, then: str, action: Callable[[], str | Message]) -> Response:
+def act(
+    request: Request, then: str, action: Callable[[], str | Message], if_failed: str = ""
+) -> Response:
     """Does what a form asks for, and leads to a page that says how it went."""
     try:
         outcome = action()
     except QuadrankError as error:
-        outcome = Message(_explained(error), is_problem=True)
+        outcome, then = Message(_explained(error), is_problem=True), if_failed or then
     session_of(request).messages.append(Message(outcome) if isinstance(outcome, str) else outcome)
     return RedirectResponse(own_page(then), 303)
 

@@ -1,19 +1,18 @@
 """What visitors search for, and for one query: trying and saving a pin or synonyms."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import BaseModel
 
-from quadrank.console.responses import act, href, render, services_of
+from quadrank.console.responses import act, href, render, services_of, session_of
 from quadrank.console.services import PERIODS, Services
 from quadrank.jobs.queries import DEFAULT_DAYS
 from webcore import validators as check
 from webcore.changes import ADD_SYNONYMS, PIN, Change, new_change
-from webcore.errors import QuadrankError, UsageError
+from webcore.errors import UsageError
 from webcore.query.phrases import word_sequence
 from webcore.query_log import EMAIL, NUMBER
 from webcore.settings import Pin, keys_of
@@ -88,12 +87,8 @@ def searches(request: Request, days: int = DEFAULT_DAYS) -> Response:
 
 
 def _is_answered(services: Services, query: str) -> bool:
-    """A lost worker could make each search wait for its deadline, so then none is tried."""
-    with suppress(QuadrankError):
-        if EMAIL not in query and NUMBER not in query and not services.searcher.missing():
-            answer = services.search(query, 1)
-            return bool(answer.total or answer.pinned)
-    return False
+    answer = None if EMAIL in query or NUMBER in query else services.try_search(query)
+    return bool(answer and (answer.total or answer.pinned))
 
 
 @router.get("/query")
@@ -110,7 +105,7 @@ def query(request: Request, draft: Annotated[Draft, Query()]) -> Response:
         request,
         "query.html",
         draft=draft,
-        problem=problem,
+        problem="" if session_of(request).messages else problem,  # a failed save has said it
         change=change,
         now=now,
         after=change and services.search(draft.q, _SHOWN, change),
@@ -124,7 +119,7 @@ def save_pin(request: Request, draft: Annotated[Draft, Form()]) -> Response:
         services_of(request).change(PIN, pin=draft.pin())
         return "The pin is saved, and visitors see it now."
 
-    return act(request, href("query", q=draft.q), save)
+    return act(request, href("query", q=draft.q), save, href("query", **draft.model_dump()))
 
 
 @router.post("/synonyms")
@@ -133,4 +128,4 @@ def save_synonyms(request: Request, draft: Annotated[Draft, Form()]) -> Response
         services_of(request).change(ADD_SYNONYMS, synonyms=draft.synonyms())
         return "The synonyms are saved, and every search uses them now."
 
-    return act(request, href("query", q=draft.q), save)
+    return act(request, href("query", q=draft.q), save, href("query", **draft.model_dump()))

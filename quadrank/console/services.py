@@ -48,6 +48,7 @@ class Overview(NamedTuple):
     snapshots: tuple[Manifest, ...]
     uncrawled: dict[str, str]  # the roots, by name, of the config's sites that no crawl has had
     notices: list[str]
+    has_sites: bool  # to crawl, which an import has not
 
 
 class Services:
@@ -89,6 +90,13 @@ class Services:
         request = SearchRequest(query, self.searcher.settings().page_order, limit)
         return wait(self.searcher.search(request, draft=draft))
 
+    def try_search(self, query: str) -> SearchResponse | None:
+        """Nothing while a worker is lost, when each of many searches could take its deadline."""
+        with suppress(QuadrankError):
+            if not self.searcher.missing():
+                return self.search(query, 1)
+        return None
+
     def snapshot(self) -> OpenSnapshot:
         return OpenSnapshot(self.workspace(), self.endpoints, None)
 
@@ -99,7 +107,12 @@ class Services:
         found, snapshots = wait(status.survey(self.endpoints, holder, verify=False))
         crawled = {domain.name for domain in found.domains}
         uncrawled = {d.name: d.root for d in workspace.settings.domains if d.name not in crawled}
-        return Overview(found, snapshots, uncrawled, list(map(str, events)))
+        has_sites = bool(workspace.settings.domains) or any(
+            each.corpus.source == "crawl" for each in snapshots
+        )
+        if not any(worker.up for worker in found.workers):
+            uncrawled, has_sites = {}, False
+        return Overview(found, snapshots, uncrawled, list(map(str, events)), has_sites)
 
     def queries(self, days: int) -> QueryReport:
         reader, lock = self._logs[days]

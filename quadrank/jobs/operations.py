@@ -56,7 +56,10 @@ def rollback(workspace: Workspace, snapshot: str | None) -> SnapshotSummary:
     async def embed_refreshed(endpoints: Endpoints, manifest: Manifest) -> None:
         async with Cluster(endpoints) as cluster:
             await cluster.survey()
-            if model := workspace.settings_with(cluster.catalog).search.semantic:
+            settings = workspace.settings_with(cluster.catalog)
+            if cluster.catalog.placement:  # a copy that was restored has no vectors yet
+                await workspace.embed(endpoints, manifest.number, settings)
+            if model := settings.search.semantic:
                 shards = [shard.name for shard in manifest.corpus.shards]
                 await embed_updates(cluster, manifest, model, workspace.emit, shards)
                 await workspace.until_served(endpoints)

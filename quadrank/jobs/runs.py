@@ -142,10 +142,13 @@ class RunRecorder:
         """The coordinator's folder gets a copy too, for a time when no worker answers."""
         run, workspace = self._next(ended=timestamp(), progress=(), **outcome), self._workspace
         if (settings := self._settings()).alerts.urls and run.state in alerts.OUTCOMES:
-            earlier = await past_runs(workspace, workers)
-            told = next((each.alerted for each in earlier if each.alerted is not None), ())
-            told = await alerts.send_changes(settings, run, self._corpus, told, workspace.emit)
-            run = self._next(alerted=told)
+            others = [each for each in await past_runs(workspace, workers) if each.id != run.id]
+            # One that gives way to a run in progress is no trouble: that run will report.
+            if self._begun.is_set() or all(each.state != "running" for each in others):
+                others.sort(key=lambda each: each.ended, reverse=True)
+                told = next((each.alerted for each in others if each.alerted is not None), ())
+                told = await alerts.send_changes(settings, run, self._corpus, told, workspace.emit)
+                run = self._next(alerted=told)
         if not workspace.is_local:
             await put_run(workers, run)
         if run.alerted is not None or workspace.is_local:

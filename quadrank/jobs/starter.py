@@ -37,7 +37,7 @@ preset = "site"
 # synonyms = [["dorm", "residence hall"]]
 # log_days = 90                 # how long visitors' queries are kept, with no address or cookie
 
-[alerts]
+# [alerts]
 # urls = ["mailto://mail.example.edu?from=search@example.edu&to=web@example.edu"]
 {domains}"""
 

@@ -6,23 +6,22 @@ import os
 import secrets
 import time
 from collections.abc import AsyncIterator
-from pathlib import Path
+from functools import partial
 
 import msgspec
 
 from rankworker.catalog_file import CatalogFile
 from rankworker.change_store import ChangeStore
+from rankworker.copies import Copies
 from rankworker.edits.applying import prune_edits
 from rankworker.edits.log import log_of
-from rankworker.index.reader import verify_segments
-from rankworker.layout import SNAPSHOT_FILES, DataFolder
+from rankworker.layout import DataFolder
 from rankworker.lease import Lease
 from rankworker.membership import Membership, read_membership
 from rankworker.reader_cache import ReaderCache
 from rankworker.search_servers import SearchServers
 from webcore.catalog import Catalog
 from webcore.changes import decode_changes
-from webcore.columns import Columns
 from webcore.errors import StorageError, UsageError
 from webcore.machine import machine_id
 from webcore.memory import release_memory
@@ -123,8 +122,10 @@ class AdminService(CustodyServicer):
         return pb.Empty()
 
     async def Verify(self, request: pb.VerifyRequest, context: object) -> pb.Verified:
-        folders = [self._data.snapshot(shard, request.snapshot) for shard in request.shards]
-        problems = [await asyncio.to_thread(_problem_in, folder) for folder in folders]
+        find = self._data.crawl if request.crawl else self._data.snapshot
+        folders = [find(shard, request.crawl or request.snapshot) for shard in request.shards]
+        check = partial(Copies().problem_in, is_crawl=bool(request.crawl))
+        problems = [await asyncio.to_thread(check, folder) for folder in folders]
         return pb.Verified(problems=[each or self._store.damage for each in problems])
 
     async def Watch(self, request: pb.WatchRequest, context: object) -> AsyncIterator[pb.Empty]:
@@ -191,16 +192,6 @@ class AdminService(CustodyServicer):
             held.edits = digest
             held.behind.extend(n for n in held.snapshots if log.applied.get(n) != digest)
         return held
-
-
-def _problem_in(folder: Path) -> str:
-    try:
-        for name in SNAPSHOT_FILES:
-            Columns(folder / name).verify()
-        verify_segments(folder)
-    except StorageError as error:
-        return str(error)
-    return ""
 
 
 def _collect_garbage() -> None:

@@ -85,7 +85,7 @@ async def search(request: Request, params: SearchQuery) -> Response:
     To page through a result while new rankings are published, pass the first answer's `snapshot`.
     """
     backend = backend_of(request)
-    backend.log_search(params, answer := await backend.search(params))
+    backend.log_search(request, params, answer := await backend.search(params))
     return _json(answer)
 
 

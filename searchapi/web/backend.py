@@ -48,17 +48,21 @@ class Backend:
         call = partial(self._searcher.search, params)
         return await self._limited("search", params, call, params.snapshot)
 
-    def log_search(self, params: schema.SearchRequest, answer: schema.SearchResponse) -> None:
-        """Further pages and refinements are no new search, and a partial answer no failed one."""
-        found = answer.total + len(answer.pinned)
-        is_new = not (params.offset or params.is_refined)
-        if is_new and (found or not answer.partial) and self.settings().log:
+    def log_search(
+        self, request: Request, params: schema.SearchRequest, answer: schema.SearchResponse
+    ) -> None:
+        """Further pages and refinements are no new search, and an incomplete answer no failure."""
+        if params.offset or params.is_refined or not self.settings().log:
+            return
+        found = sum(answer.counts.values()) + len(answer.pinned)
+        is_sure = found or not (answer.partial or answer.provisional)
+        if is_sure and request.query_params.get("log") != "false":
             self.query_logger.add(search_line(params.query, found))
 
     async def log_click(self, query: str, url: str) -> None:
         """Anyone can report a click, so it counts only if its page is indexed or pinned."""
         if self.settings().log and query.strip():
-            if not any(pin.url == url for pin in self._searcher.pins()):
+            if not self._searcher.is_pinned(url):
                 url = (await self.page_text(schema.PageTextParameters(url, schema.MAX_BLOCKS))).url
             self.query_logger.add(click_line(query, url))
 

@@ -79,7 +79,8 @@ def _server(backend: Backend) -> MCPServer[None]:
             for each in found.results
         ]
         facts = {key: getattr(found, key) for key in ("total", "corrected", "partial", "notice")}
-        return {"pinned": msgspec.to_builtins(found.pinned), "results": results, **facts}
+        pinned = [each for each in found.pinned if each.page != "noindex"]
+        return {"pinned": msgspec.to_builtins(pinned), "results": results, **facts}
 
     @server.tool(annotations=read_only)
     async def fetch(

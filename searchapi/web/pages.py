@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from searchapi.schema import SearchResponse, TopParameters
 from searchapi.web import assets
-from searchapi.web.backend import Backend, backend_of
+from searchapi.web.backend import backend_of
 from searchapi.web.errors import HTTPError
 from searchapi.web.navigation import PageParameters, normalised, search_request, searched_domains
 from searchapi.web.routing import Route, from_query
@@ -47,7 +47,7 @@ async def search_page(request: Request, params: PageQuery) -> Response:
         params = normalised(params, _names(published))
         if not params.q:
             return _render(request, "home.html", params=params, manifest=published)
-        answer = await _answer(backend, params)
+        answer = await _answer(request, params)
         manifest = published if answer.provisional else backend.manifest(f"#{answer.snapshot}")
     except HTTPError as error:
         return _error_page(request, error, params)  # keeps the visitor's filters
@@ -62,8 +62,9 @@ async def search_page(request: Request, params: PageQuery) -> Response:
     )
 
 
-async def _answer(backend: Backend, params: PageParameters) -> SearchResponse:
+async def _answer(request: Request, params: PageParameters) -> SearchResponse:
     """From the snapshot that is being paged through, or the published one if that is gone."""
+    backend = backend_of(request)
     search = search_request(params, backend.settings().page_order)
     try:
         answer = await backend.search(search)
@@ -72,7 +73,7 @@ async def _answer(backend: Backend, params: PageParameters) -> SearchResponse:
             raise
         return await backend.search(replace(search, snapshot=None))
     if not search.snapshot:  # only the links between pages name one
-        backend.log_search(search, answer)
+        backend.log_search(request, search, answer)
     return answer
 
 

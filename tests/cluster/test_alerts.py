@@ -11,7 +11,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from tests.support.cli import eventually
-from tests.support.webserver import Site, closed_port, status
+from tests.support.webserver import Site, closed_port, silence, status
 from tests.support.workers import running_workers
 
 
@@ -112,6 +112,16 @@ def test_a_cluster_that_is_down_is_reported_once_the_service_takes_it(quadrank):
         for _ in range(2):
             quadrank("run")
     assert hook.titles == ["Quadrank: a run failed", "Quadrank: runs have recovered"]
+
+
+@pytest.mark.slow
+def test_a_run_that_gives_way_to_another_is_no_trouble(quadrank):
+    with Site({"/": silence()}) as site, webhook() as hook:
+        quadrank.configure(f'sites = ["{site.url()}"]\n[alerts]\nurls = "{hook.url}"\n')
+        with quadrank.start("run"):
+            eventually(lambda: list(quadrank.data.glob("runs/[0-9]*")))
+            assert "is held by" in quadrank("run", status=1).stderr
+    assert hook.titles == []
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import resource
 import shutil
 import signal
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from coordinator.session import Coordinator
 from tests.support.cli import PATIENCE, Quadrank, eventually
+from tests.support.embedding import write_model
 from tests.support.live_trial import Trial, seeds
 from tests.support.random_web import WORDS, random_web
 from tests.support.steady_load import steady_load
@@ -169,6 +171,102 @@ def test_a_run_restores_damaged_copies_and_fetches_nothing_for_them(quadrank):
         assert "every page is fetched" not in quadrank("run", "--only", web.roots[1]).stderr
         assert {url.split("/")[2] for url in web.requests()} == {web.roots[1].split("/")[2]}
         assert quadrank.json("status")["under_replicated"] == {}
+
+
+def first_shard(quadrank, workers):
+    shard, copies = next(iter(quadrank.json("status")["copies"].items()))
+    return shard, *map(workers.addresses.index, copies)
+
+
+def cut_in_half(path):
+    content = path.read_bytes()
+    path.unlink()
+    path.write_bytes(content[: len(content) // 2])
+
+
+@slow
+def test_a_sound_copy_that_was_away_mends_the_damaged_ones(quadrank):
+    with cluster(quadrank) as (_, workers):
+        quadrank("run")
+        shard, sound, damaged = first_shard(quadrank, workers)
+        cut_in_half(next(workers.folders[damaged].glob(f"shards/{shard}/crawls/*/journal.*")))
+        status = quadrank.json("status", status=3)
+        assert (status["under_replicated"], status["missing"]) == ({shard: 1}, [])
+        workers.kill(sound)
+        assert "No copy is sound" in quadrank("repair", status=3).stderr
+        workers.start(sound)
+        assert "Restored from" in quadrank("repair").stderr
+        quadrank("rank")
+
+
+@slow
+def test_every_command_turns_from_a_damaged_copy_to_a_sound_one(quadrank):
+    with cluster(quadrank) as (web, workers):
+        quadrank("run")
+        nodes, fetched = quadrank.table("nodes"), web.expected().fetched
+        for name in ("urls", "graph", "index"):
+            for path in workers.folders[0].glob(f"shards/*/snapshots/1/{name}"):
+                cut_in_half(path)
+        assert quadrank.table("nodes") == nodes
+        assert quadrank.json("why", nodes[0]["url"])["rank"]
+        quadrank("refresh", *publish_notice(web))
+        assert quadrank.json("search", "zebra")["total"] == 3
+        twins = [
+            url for url, each in web.resources.items() if each.kind == "twin" and url in fetched
+        ]
+        report = quadrank.json("remove", *twins)
+        assert twins and all(each["pages"] for each in report["urls"])
+
+
+@slow
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="it takes Linux's prlimit")
+def test_a_worker_that_cannot_write_stops_no_command(quadrank):
+    with cluster(quadrank) as (web, workers):
+        quadrank("run")
+        quadrank("rank")
+        resource.prlimit(workers.processes[0].pid, resource.RLIMIT_FSIZE, (0, 0))
+        quadrank("refresh", *publish_notice(web))
+        assert "File too large; going on" in quadrank("rollback").stderr
+        assert quadrank.json("search", "zebra")["total"] == 3
+        assert "File too large; going on" in quadrank("run").stderr
+        web.expected().check(quadrank)
+        resource.prlimit(workers.processes[1].pid, resource.RLIMIT_FSIZE, (0, 0))
+        assert "File too large" in quadrank("rank", status=1).stderr
+
+
+@slow
+def test_a_worker_that_has_missed_a_crawl_is_not_asked_to_refresh(quadrank):
+    with cluster(quadrank) as (web, workers):
+        quadrank("run", "--preset", "site")
+        workers.kill(0)
+        quadrank("crawl")
+        workers.start(0)
+        quadrank("refresh", *publish_notice(web))
+        assert quadrank.json("search", "zebra")["total"]
+
+
+@slow
+def test_a_copy_that_a_rollback_restores_is_searched_by_meaning(quadrank):
+    write_model(quadrank.folder / "model")
+    search = '[search]\nmatch = "forgiving"\nsemantic = "./model"'
+    site = Site({"/": "<title>Residence halls</title><p>Rooms and halls for students"})
+    with site, running_workers(quadrank, 3) as workers:
+        quadrank.configure(workers.config([site.url()], "replicas = 2", search))
+        quadrank("run")
+        quadrank("rank")
+        _, emptied, other = first_shard(quadrank, workers)
+        empty(workers, emptied)
+        quadrank("rollback")
+        workers.kill(other)
+        assert quadrank.json("search", "dorms", "--order", "relevance")["total"] == 1
+
+
+@slow
+def test_one_worker_under_two_names_is_refused(quadrank):
+    with running_workers(quadrank, 1) as workers:
+        workers.addresses.append(workers.addresses[0].replace("127.0.0.1", "localhost"))
+        quadrank.configure(workers.config(["http://127.0.0.1:1/"], "replicas = 2"))
+        assert "are one worker" in quadrank("run", status=2).stderr
 
 
 @slow

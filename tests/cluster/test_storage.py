@@ -10,6 +10,7 @@ import pytest
 from tests.support.cli import eventually
 from tests.support.random_web import random_web
 from tests.support.webserver import Site
+from tests.support.workers import running_workers
 
 pytestmark = pytest.mark.slow
 
@@ -69,6 +70,18 @@ def test_a_full_disk_is_named_and_the_last_snapshot_keeps_serving(quadrank, smal
         filler.unlink()
         quadrank("run")
     web.expected().check(quadrank)
+
+
+@pytest.mark.slow
+def test_a_snapshot_can_be_deleted_where_a_replica_has_a_full_disk(quadrank, small_disk):
+    (quadrank.folder / "worker-0").symlink_to(small_disk)
+    with Site({"/": "amber"}) as site, running_workers(quadrank, 2) as workers:
+        quadrank.configure(workers.config([site.url()], "replicas = 2"))
+        quadrank("run")
+        quadrank("rank")
+        (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free))
+        quadrank("snapshots", "--delete", 1)
+        assert [each.name for each in small_disk.glob("shards/*/snapshots/*")] == ["2"]
 
 
 def test_a_snapshot_can_be_deleted_on_a_full_disk(quadrank, small_disk):

@@ -84,16 +84,16 @@ def test_a_result_shows_its_nearest_passage_and_explains_itself(engine):
 
 def test_vectors_are_used_only_when_every_shard_has_this_models(tmp_path, model):
     engine = Engine.of(tmp_path, PAGES, 2, semantic=model)
-    shard = engine.served.shards[1]
-    whole = shard.vectors
-    for shard.vectors, problem in (
+    (copy,) = engine.served.shards[1].replicas
+    whole = copy.vectors
+    for copy.vectors, problem in (
         (VectorsSummary(), "no vectors yet"),
         (VectorsSummary("other"), "another model's"),
         (VectorsSummary(problem="it is damaged"), "it is damaged"),
     ):
         assert engine.names("cheap dorms", "relevance") == ["park"]
         assert problem in engine.model.problem
-    shard.vectors = whole
+    copy.vectors = whole
     assert len(engine.names("cheap dorms", "relevance")) == 3 and not engine.model.problem
 
 

@@ -10,6 +10,7 @@ from rankworker.index import IndexBuild, IndexPage, PageDigests, ShardIndex
 from rankworker.index.reader import segment_files
 from rankworker.index.search import execute, query_phase
 from rankworker.index.vectors import write_vectors
+from searchapi.pins import Curation
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import SearchRequest
 from searchapi.search import search
@@ -136,9 +137,8 @@ class Engine:
         return ScatterGather(self.served, SearchSettings(**self.settings))
 
     def search(self, text, order="pagerank", limit=100, **options):
-        return asyncio.run(
-            search(self.scatter(), SearchRequest(text, order, limit, **options), self.model)
-        )
+        request = SearchRequest(text, order, limit, **options)
+        return asyncio.run(search(self.scatter(), request, self.model, Curation()))
 
     def names(self, text, order="pagerank", **options):
         return list(map(name_of, self.search(text, order, **options).results))

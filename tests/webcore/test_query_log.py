@@ -17,6 +17,8 @@ from webcore.query_log import QueryTally, click_line, logged, search_line
         ("jo @example.edu", "[email]"),
         ("jo @ example.edu", "[email]"),
         ("ｊｏ＠example.edu", "[email]"),
+        ("jo%40example.edu", "[email]"),
+        ("4111,1111,1111,1111", "[number]"),
         ("coffee @ library", "coffee @ library"),
         ("student 20231234 marks", "student [number] marks"),
         ("s1234567", "s[number]"),

@@ -85,13 +85,18 @@ class PinIndex:
             near = process.extract(
                 word.text, self._words, scorer=OSA.distance, score_cutoff=_MAX_EDITS
             )
-            candidates = {each[0]: 1 for each in near}
+            digits = _digits(word.text)  # `math102` is another course than `math101`
+            candidates = {each[0]: 1 for each in near if _digits(each[0]) == digits}
             matches = typo_suspects[word.text]
             terms.update(typos.corrections(word.text, candidates, matches, self.languages, False))
         return set(map(self._key, terms))
 
     def _key(self, word: str) -> str:
         return stem(word, self._language) if self._language and word not in self.optional else word
+
+
+def _digits(word: str) -> list[str]:
+    return list(filter(str.isdecimal, word))
 
 
 def _required(words: list[QueryWord]) -> list[QueryWord]:

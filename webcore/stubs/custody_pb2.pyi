@@ -350,7 +350,10 @@ class VerifyRequest(_message.Message):
 
     SNAPSHOT_FIELD_NUMBER: _builtins.int
     SHARDS_FIELD_NUMBER: _builtins.int
+    CRAWL_FIELD_NUMBER: _builtins.int
     snapshot: _builtins.int
+    crawl: _builtins.int
+    """if given, this crawl is read in place of the snapshot"""
     @_builtins.property
     def shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -358,10 +361,11 @@ class VerifyRequest(_message.Message):
         *,
         snapshot: _builtins.int = ...,
         shards: _abc.Iterable[_builtins.str] | None = ...,
+        crawl: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["shards", b"shards", "snapshot", b"snapshot"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["crawl", b"crawl", "shards", b"shards", "snapshot", b"snapshot"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

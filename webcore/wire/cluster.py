@@ -1,7 +1,8 @@
 """All workers together: who answers, the latest catalog and changes, and who holds which shard."""
 
 import asyncio
-from collections.abc import Awaitable, Container, Iterable
+from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
@@ -44,6 +45,16 @@ async def together(calls: Iterable[Awaitable[Result]]) -> list[Result]:
                 task.cancel()
             await asyncio.wait(running, timeout=_CLEANUP_SECONDS)
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def on_any_copy(
+    copies: Sequence[Worker], call: Callable[[Worker], Awaitable[Result]]
+) -> Result:
+    """Turns to the next worker if one is lost, or its files fail. Raises the last one's error."""
+    for worker in copies[:-1]:
+        with suppress(StorageError, WorkerLostError):
+            return await call(worker)
+    return await call(copies[-1])
 
 
 class Cluster:
@@ -206,13 +217,28 @@ class Cluster:
 
     async def verify(self, snapshot: Manifest) -> dict[tuple[str, Worker], str]:
         """What is wrong with the snapshot's files, by shard and worker, on those that answer."""
+        names = (shard.name for shard in snapshot.corpus.shards)
+        copies = dict(zip(names, self.copies(snapshot), strict=True))
+        return await self._verify(copies, snapshot=snapshot.number)
+
+    async def verify_crawl(self) -> dict[tuple[str, Worker], str]:
+        """The same for the copies of the latest crawl that the catalog places."""
+        crawl = self.catalog.crawl
+        copies = {shard.name: self.listed(shard.name) for shard in crawl.shards} if crawl else {}
+        return await self._verify(copies, crawl=crawl.number if crawl else 0)
+
+    async def _verify(
+        self, copies: dict[str, list[Worker]], snapshot: int = 0, crawl: int = 0
+    ) -> dict[tuple[str, Worker], str]:
         shards: dict[Worker, list[str]] = {}
-        for shard, workers in zip(snapshot.corpus.shards, self.copies(snapshot), strict=True):
+        for shard, workers in copies.items():
             for worker in (each for each in workers if each not in self.down):
-                shards.setdefault(worker, []).append(shard.name)
+                shards.setdefault(worker, []).append(shard)
 
         async def ask(worker: Worker) -> Iterable[tuple[tuple[str, Worker], str]]:
-            request = custody_pb2.VerifyRequest(snapshot=snapshot.number, shards=shards[worker])
+            request = custody_pb2.VerifyRequest(
+                snapshot=snapshot, crawl=crawl, shards=shards[worker]
+            )
             reply = await worker.call(self._admin[worker].Verify, request, SLOW)
             return zip(((s, worker) for s in shards[worker]), reply.problems, strict=True)
 

@@ -70,7 +70,9 @@ def error_from(address: str, failure: grpc.aio.AioRpcError) -> QuadrankError:
         return WorkerLostError(f"worker {address} does not answer ({cause})")
     kinds = {status: kind for kind, status in _STATUS_OF.items()}
     kind = kinds.get(failure.code(), QuadrankError)
-    return kind(f"{'' if kind is UsageError else f'worker {address}: '}{failure.details()}")
+    error = kind(f"{'' if kind is UsageError else f'worker {address}: '}{failure.details()}")
+    error.worker = address
+    return error
 
 
 def read_credential(path: str, what: str) -> bytes:

@@ -98,6 +98,7 @@
     #suggesting;
     #searching;
     #preferred;
+    #isNew = performance.getEntriesByType("navigation")[0]?.type === "navigate"; // and so to be logged
     #restore = () => this.#readAddress();
 
     connectedCallback() {
@@ -161,6 +162,7 @@
 
     #submit(query) {
       this.#offer([]);
+      this.#isNew = true;
       this.#go({ q: query.trim(), verbatim: "", type: "", year: "" });
     }
 
@@ -168,11 +170,13 @@
       this.#searching?.abort();
       const { signal } = (this.#searching = new AbortController());
       const { q, page, verbatim, domain, type, year } = this.#state;
+      const log = this.#isNew ? "" : false;
+      this.#isNew = false;
       if (!q) return this.#fill([], [], [], []);
       const only = this.getAttribute("only");
       this.#preferred ??= this.getAttribute("prefer") ?? (only ? "" : ownDomain());
       const parameters = {
-        q, type, domain: only || domain, prefer: await this.#preferred, order: "relevance", limit: PER_PAGE,
+        q, type, log, domain: only || domain, prefer: await this.#preferred, order: "relevance", limit: PER_PAGE,
         offset: (Math.max(Number(page), 1) - 1) * PER_PAGE, correct: verbatim ? false : "",
         after: year && `${year}-01-01`, before: year && `${year}-12-31`,
       };

@@ -93,6 +93,8 @@ def test_from_an_empty_start_to_a_restart(quadrank):
             team.region("No result").get_by_role("link", name="hostel").click()
             page.get_by_label("Words that mean the same").fill("hostel, residence")
             team.press("Preview the synonyms")
+            with page.expect_navigation():
+                page.get_by_label("Words that mean the same").press("Enter")  # which does not save
             expect(team.region("With these synonyms")).to_contain_text("Halls")
             expect(team.region("Visitors now see")).to_contain_text("No results")
             team.press("Save the synonyms", "saved")

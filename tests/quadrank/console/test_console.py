@@ -142,10 +142,19 @@ def test_editors_at_once_lose_nothing_and_each_change_is_undone_once(server):
     editors[1].do("/undo", change=undo_buttons()[0])
     assert pinned() == words
 
+    assert "check it" in editors[0].do("/remove", url=f"{url}-mistyped")
     editors[0].do("/remove", url=url)
     assert pinned() == []
     editors[0].do("/restore", url=url)
     assert pinned() == words
+
+    server.quadrank("remove", url, f"{url}-other")
+    both = undo_buttons()[0]
+    editors[0].do("/restore", url=url)
+    editors[0].do("/remove", url=url)
+    editors[1].do("/undo", change=both)
+    assert pinned() == []
+    editors[0].do("/restore", url=url)
 
 
 @pytest.mark.parametrize(
@@ -193,6 +202,7 @@ def test_stopping_anothers_run_then_a_failure_then_a_rollback(server):
     editor.do("/run")
     text = eventually(lambda: "Some sites failed" in (text := editor.text("/")) and text)
     assert "Stale" in text and "404" in text
+    assert not editor.page("/changes").select_one("#history + ul li").select("button")
 
 
 def test_a_console_that_dies_is_replaced(server):

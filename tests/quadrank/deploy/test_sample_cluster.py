@@ -30,7 +30,7 @@ def test_only_the_campus_has_no_rate_cap():
 
 
 def test_it_is_the_cluster_that_deploy_writes(quadrank):
-    written = quadrank.json("deploy", "compose", "-c", CONFIG)
+    written = quadrank.json("deploy", "compose", "-c", CONFIG, "--console")
     generated = yaml.safe_load((quadrank.folder / written["file"]).read_text())
     sample = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
 

@@ -13,7 +13,7 @@ import requests
 from bs4 import BeautifulSoup
 
 from tests.support.cli import Quadrank, eventually
-from tests.support.webserver import Site, plain
+from tests.support.webserver import Site, plain, redirect, status
 from webcore.query_log import log_day
 
 LONG = [f"Paragraph {n} of the café's regulations. " * 20 for n in range(300)]
@@ -26,6 +26,9 @@ PAGES = {
     "/unlisted": "<meta name=robots content=noindex><title>Unlisted</title><p>Secret party.",
     "/leak": "<title>Leak</title><p>Secret marks.",
     "/robots.txt": plain(""),
+    "/go/marks": redirect("/leak"),
+    "/go/car": redirect("/parking"),
+    "/vanished": status(404),
 }
 PINS = """
 [[pin]]
@@ -50,6 +53,19 @@ url = "{root}drafts/plan"
 [[pin]]
 queries = "secret"
 url = "{root}leak"
+[[pin]]
+queries = "secret"
+url = "{root}go/marks"
+[[pin]]
+queries = "secret"
+url = "{root}vanished"
+[[pin]]
+queries = "math101"
+url = "{root}go/car"
+[[pin]]
+queries = "party"
+url = "{root}unlisted"
+title = "Party"
 """
 
 
@@ -103,6 +119,9 @@ def pinned(server, query, **options):
         ("student center", "Nursery", None),
         ("open day", None, None),
         ("secret", None, None),
+        ("math101", "Parking", "Parking"),
+        ("math102", None, None),
+        ("party", "Party", "Party"),
     ],
 )
 def test_a_pin_is_matched_as_forgivingly_as_the_search(server, query, forgiving, exact):
@@ -149,6 +168,10 @@ def test_the_log_counts_searches_and_clicks_and_nothing_about_a_visitor(server):
     ):
         server.get("/", headers=visitor, q=query)
     server.json("/search", q="zebra")
+    switch = BeautifulSoup(server.get("/", q="parents", log="false").text, "lxml").select(
+        ".switch a"
+    )
+    assert server.get(switch[-1]["href"].removeprefix(".")).status == 200
     server.json("/search", q="parents", offset=10)
     server.json("/search", q="parents", type="pdf")
     assert click(server, "parents", "https://elsewhere.example/").status_code == 404
@@ -207,8 +230,9 @@ def test_the_mcp_sdks_client_lists_and_calls_the_tools(server, mode):
             ).structured_content
             page = await client.call_tool("fetch", {"id": found["results"][0]["id"]})
             assert json.loads(page.content[0].text)["text"].startswith("A parking permit")
-            secret = (await client.call_tool("search", {"query": "secret"})).structured_content
-            assert secret["results"] == secret["pinned"] == []
+            for query in ("secret", "party"):
+                secret = (await client.call_tool("search", {"query": query})).structured_content
+                assert secret["results"] == secret["pinned"] == []
             for path in ("/drafts/plan", "/unlisted", "/leak"):
                 refusal = await client.call_tool("fetch", {"url": server.site.url(path)})
                 assert refusal.is_error and "no searchable page" in refusal.content[0].text
