@@ -2,9 +2,10 @@
 
 import asyncio
 
+from coordinator.query_counts import QueryReport, QueryTally
 from webcore.errors import QuadrankError
 from webcore.plaintext import counted
-from webcore.query_log import QueryReport, QueryTally, log_day
+from webcore.query_log import log_day
 from webcore.stubs.custody_pb2 import Empty
 from webcore.stubs.history_pb2 import QueryLogFiles, ReadQueriesRequest
 from webcore.stubs.history_pb2_grpc import QueryLogStub
@@ -17,12 +18,12 @@ _LISTING_SECONDS = 3.0
 class QueryLogReader:
     """Counts the last so many days, today included. A later call reads only what was appended."""
 
-    def __init__(self, days: int) -> None:
-        self._days = days
+    def __init__(self, days: int, with_pairs: bool = False) -> None:
+        self._days, self._with_pairs = days, with_pairs
         self._begin()
 
     def _begin(self) -> None:
-        self.tally = QueryTally(map(log_day, reversed(range(self._days))))
+        self.tally = QueryTally(map(log_day, reversed(range(self._days))), self._with_pairs)
         self._offsets: dict[tuple[str, str], int] = {}  # by folder and day
         self._folders: dict[str, str] = {}  # by address
         self._report: tuple[int, QueryReport] | None = None  # with its limit

@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec.structs import astuple
 from typer import Option
 
+from coordinator.query_counts import QueryReport
 from quadrank.cli.options import Json
 from quadrank.cli.output import (
     PARTIAL,
@@ -19,7 +20,6 @@ from quadrank.cli.output import (
 from quadrank.jobs import queries as job
 from quadrank.jobs.options import MAX_INT, Location
 from quadrank.jobs.workspace import Workspace
-from webcore.query_log import QueryReport
 from webcore.settings import MAX_LOG_DAYS
 
 
@@ -36,7 +36,8 @@ def queries(
     as_json: Json = False,
 ) -> int:
     """The search server keeps the log if `log` is on in [search], as it is under `site`."""
-    report, tally = job.queries(Workspace(location, say, passwords=False), days, top)
+    workspace = Workspace(location, say, passwords=False)
+    report, tally = job.queries(workspace, days, top, with_pairs=clicked is not None)
     if clicked is not None:
         with destination(clicked) as file:
             file.write(job.clicked_csv(tally))

@@ -11,6 +11,7 @@ from coordinator import status
 from coordinator.events import Event, Listener, Notice
 from coordinator.local import lock_holder
 from coordinator.queries import QueryLogReader
+from coordinator.query_counts import QueryReport
 from linkanalysis.audit import Audit
 from quadrank.jobs import runs
 from quadrank.jobs.audit import run_audit
@@ -27,7 +28,6 @@ from searchapi.searcher import Searcher
 from webcore.catalog import Manifest
 from webcore.changes import Change, accounts_in
 from webcore.errors import QuadrankError
-from webcore.query_log import QueryReport
 from webcore.runs import Run
 from webcore.wire.cluster import Endpoints
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from coordinator.events import Notice
 from coordinator.queries import QueryLogReader
+from coordinator.query_counts import QueryReport, QueryTally
 from linkanalysis.spreadsheets import as_csv
 from quadrank.jobs.loop import wait
 from quadrank.jobs.workspace import Workspace
 from webcore.plaintext import spreadsheet_cell
-from webcore.query_log import EMAIL, NUMBER, QueryReport, QueryTally
+from webcore.query_log import EMAIL, NUMBER
 
 DEFAULT_DAYS = 30
 
@@ -22,8 +23,8 @@ class QueryLog(NamedTuple):
     tally: QueryTally
 
 
-def queries(workspace: Workspace, days: int, limit: int) -> QueryLog:
-    reader = QueryLogReader(days)
+def queries(workspace: Workspace, days: int, limit: int, with_pairs: bool) -> QueryLog:
+    reader = QueryLogReader(days, with_pairs)
     with workspace.connect() as endpoints:
         report = wait(reader.report(endpoints, limit))
     for problem in report.problems:

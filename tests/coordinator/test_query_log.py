@@ -5,7 +5,8 @@ from collections import Counter
 
 import pytest
 
-from webcore.query_log import QueryTally, click_line, logged, search_line
+from coordinator.query_counts import QueryTally
+from webcore.query_log import click_line, logged, search_line
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_the_report_equals_a_recount(seed):
     for day in days:
         tally.add(day, b"".join(search_line(q, n) for d, q, n in searches if d == day))
         tally.add(day, b"".join(click_line(q, "http://a.example/") for d, q in clicks if d == day))
-    tally.add(days[0], b"torn\t1\n")
+    tally.add(days[0], b"torn\t1\n\0\0\0a\t1\t\n")
 
     def best(queries):
         return sorted(Counter(queries).items(), key=lambda each: (-each[1], each[0]))[:7]
@@ -65,4 +66,4 @@ def test_the_report_equals_a_recount(seed):
     assert [each.searches for each in report.trend] == [
         sum(s[0] == d for s in searches) for d in days
     ]
-    assert tally.damaged == 1
+    assert tally.damaged == 2
