@@ -18,7 +18,7 @@ def test_the_advised_command_serves_a_forgiving_search(quadrank):
     written = path.read_text()
     assert "exists" in quadrank("init", "other.test", status=2).stderr
     assert path.read_text() == written
-    path.write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", written))
+    path.write_text(re.sub(r"(?m)^# (\w+ = |\[\w+\]$)", r"\1", written))
     assert config.load_config(path).search.hidden == ("/drafts/",)
 
 
