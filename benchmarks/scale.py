@@ -32,7 +32,9 @@ def one_run(command, data, roots, pages):
     with serving(data, quadrank=command) as (_, port):
         for order in ("pagerank", "relevance"):
             paths = paths_of("/search", generated.queries(), order=order)
-            load.apply(port, paths, 3)
+            # One at a time: a server that is still reading its index would shed eight at once.
+            figures[f"the first query, {order} order", "ms"] = load.apply(port, paths, 0.01, 1).p99
+            load.apply(port, paths, 3, 1)
             figures[f"median query, {order} order", "ms"] = load.apply(port, paths, 5, 1).median
         if command == QUADRANK:  # the refresh is a call into this checkout
             urls = [f"{roots[n % DOMAINS]}p/{n + 1}.html" for n in range(TIMED + 1)]

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import triu
 
-from linkanalysis.curvature import LocalCurvature
 from linkanalysis.graph import Graph, Partition
+from linkanalysis.landscape import LocalCurvature
 
 PAGES_PER_SITE = 200
 

@@ -12,7 +12,9 @@ import numpy as np
 from coordinator.events import Listener
 from coordinator.placement import place
 from coordinator.ranking.snapshot import Rank
+from coordinator.reading import SnapshotReader
 from coordinator.session import ClusterSession
+from webcore.arrays import pairs
 from webcore.batches import ShardBatch
 from webcore.catalog import Catalog, Corpus, DomainSummary, Manifest, ShardSummary
 from webcore.errors import QuadrankError
@@ -29,6 +31,7 @@ from webcore.records import Outcome
 from webcore.settings import Settings
 from webcore.stubs import importing_pb2 as pb
 from webcore.stubs.importing_pb2_grpc import ImportingStub
+from webcore.tables import NONE
 from webcore.wire.client import SLOW, Worker
 from webcore.wire.cluster import together
 from webcore.wire.convert import from_message, to_fields
@@ -54,8 +57,7 @@ class ImportClient:
         self._ref = pb.Intake(lease=lease, corpus=corpus, shard=name)
         self._stub = ImportingStub(worker.channel)
 
-    async def begin(self, position: int, shards: int, archives: bool) -> None:
-        fields = {"position": position, "shards": shards, "archives": archives}
+    async def begin(self, **fields: int) -> None:
         await self._call(self._stub.Begin, pb.BeginRequest, **fields)
 
     async def add(self, content: LinkBatch | bytes) -> None:
@@ -89,6 +91,7 @@ class Import:
     emit: Listener
     label: str = ""
     publish: bool = False  # even in place of a crawl
+    keep_uncaptured: bool = False
     _rank: Rank | None = None
 
     async def __call__(self, session: ClusterSession) -> Manifest:
@@ -111,8 +114,10 @@ class Import:
         placed = zip(place(names, session.cluster.workers, {}), names, strict=True)
         clients = [ImportClient(worker, session.lease, number, name) for worker, name in placed]
 
-        archives = self.source.archives
-        await together(each.begin(n, self.shards, archives) for n, each in enumerate(clients))
+        rules = {"archives": self.source.archives, "keep_uncaptured": self.keep_uncaptured}
+        await together(
+            each.begin(position=n, shards=self.shards, **rules) for n, each in enumerate(clients)
+        )
         await _deliver(self.source.batches(self.shards), clients)
         await _exchange(clients)
         surveys = await together(each.survey() for each in clients)
@@ -123,6 +128,18 @@ class Import:
         counts = await together(each.seal(list(roots)) for each in clients)
         domains = summarise_domains(roots, counts, timestamp())
         return Corpus(number, domains, tuple(map(summarise_shard, names, counts)), "import")
+
+
+async def count_left_out(reader: SnapshotReader) -> int:
+    """The distinct links, from a page to a URL, that lead to no node."""
+    count = 0
+    for shard in reader.shards:
+        urls = await shard.url_table("link_starts", "link_targets")
+        nodes = (await shard.graph_table("url_node")).url_node
+        lost = np.flatnonzero(nodes[urls.link_targets] == NONE)
+        sources = nodes[urls.link_starts.searchsorted(lost, "right") - 1]
+        count += len(np.unique(pairs(sources, urls.link_targets[lost])[sources != NONE]))
+    return count
 
 
 def _serves_crawl(catalog: Catalog) -> bool:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import islice
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from webcore.arrays import Array, Strings
 from webcore.catalog import Manifest
-from webcore.errors import WorkerLostError
+from webcore.errors import UsageError, WorkerLostError
 from webcore.messages.graph import Node, Sources, UrlRecord
 from webcore.stubs import reading_pb2 as pb
 from webcore.stubs.reading_pb2_grpc import ReadingStub
@@ -50,6 +50,13 @@ class ShardReader:
         for name in columns:
             setattr(table, name, await self._column(GraphTable.FILE, name))
         return table
+
+    async def ragged(self, starts: str, values: str) -> tuple[Array, Array] | None:
+        """Two columns of the URL table, or None if they are empty, or missing as in format 1."""
+        with suppress(UsageError):
+            if len(begins := await self._column(UrlTable.FILE, starts)):
+                return begins, await self._column(UrlTable.FILE, values)
+        return None
 
     async def _column(self, file: str, name: str) -> Array:
         request = pb.ColumnRequest(ref=self.ref, file=file, column=name)

@@ -13,6 +13,7 @@ from http import HTTPStatus
 
 import aiohttp
 from msgspec import Struct
+from msgspec.structs import replace
 from multidict import CIMultiDictProxy
 from yarl import URL
 
@@ -36,6 +37,7 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 # 202 is how bot checks answer, and no request here asks for the part that a 206 gives.
 _TRANSIENT = (202, 206, 407, 408, 421, 425, 429)
 _SELF_SIGNED, _UNKNOWN_ISSUER = (18, 19), (2, 20, 21)  # OpenSSL's verification codes
+_NO_SUCH_NAME = (socket.EAI_NONAME, socket.EAI_NODATA)
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
@@ -71,6 +73,7 @@ class Failure(Struct, frozen=True):
     host_wide: bool = False  # the fault may lie with the host, and not with this URL
     malformed: bool = False  # the response was not valid HTTP, or never came
     pause: float | None = None  # the seconds that the server asks the crawler to wait
+    is_absent: bool = False  # the name does not exist, or nothing listens there
 
 
 Result = Reply | Failure
@@ -196,7 +199,16 @@ def _error_failure(error: Exception, status: int, timeout: float) -> Failure:
     if isinstance(error, ValueError):
         return Failure(Outcome.FAILED, f"the request could not be made ({_brief(str(error))})")
     reason, malformed = _connection_reason(error, timeout), isinstance(error, HungUp)
-    return Failure(Outcome.FAILED, reason, retry=True, host_wide=True, malformed=malformed)
+    failure = Failure(Outcome.FAILED, reason, retry=True, host_wide=True, malformed=malformed)
+    return replace(failure, is_absent=_is_absent(error))
+
+
+def _is_absent(error: Exception) -> bool:
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return False
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return error.errno in _NO_SUCH_NAME
+    return isinstance(error, aiohttp.ClientConnectorError) and error.errno == errno.ECONNREFUSED
 
 
 def _body_reason(error: Exception, timeout: float) -> str:

@@ -51,7 +51,7 @@ class _CircuitBreaker:
 
     def trip(self, failure: Failure, seconds: float) -> None:
         reason = failure.reason.removeprefix(UNAVAILABLE)
-        self.failure = Failure(Outcome.FAILED, UNAVAILABLE + reason)
+        self.failure = Failure(Outcome.FAILED, UNAVAILABLE + reason, is_absent=failure.is_absent)
         self.until = max(self.until, time.monotonic() + seconds)
 
     def reset(self) -> None:

@@ -255,5 +255,5 @@ class RobotsCache:
 def _unreadable(failure: Failure) -> Failure:
     """A connection error is reported as it is; an HTTP error is attributed to robots.txt."""
     if not failure.status:
-        return Failure(failure.outcome, failure.reason)
+        return Failure(failure.outcome, failure.reason, is_absent=failure.is_absent)
     return Failure(Outcome.FAILED, f"robots.txt could not be read: {failure.reason}")

@@ -171,7 +171,7 @@ class Visitor(AbstractAsyncContextManager["Visitor"]):
         found = triage(url, result, self._options)
         if isinstance(found, Visit):
             return found, None
-        hashed = content_hash(found, self._options)
+        hashed = content_hash(found)
         # A kept visit has lost its own reason to that of the failure.
         if previous and hashed == previous.content_hash and not previous.kept:
             return _seen_again(previous, found), None

@@ -56,11 +56,13 @@ def capture_splits(session: DaskSession, files: Sequence[Input], size: int = SPL
 def _plan(whole: FileRange, size: int) -> tuple[list[FileRange], bool]:
     """Split a file at intact records, so that damage is reported as in a single pass."""
     check_visible(whole.file)
-    cuts, has_revisits = [0], False
+    cuts, has_revisits, previous = [0], False, ""
     for record in records_of(whole, lambda offset, reason: None):
         has_revisits |= record.field("type") == "revisit"
-        if not record.position.within and record.position.offset - cuts[-1] >= size:
-            cuts.append(record.position.offset)
+        url, (offset, within) = record.field("target-uri"), record.position
+        if not within and offset - cuts[-1] >= size and url != previous:  # requests stay paired
+            cuts.append(offset)
+        previous = url
     bounds = pairwise([*cuts, None])
     return [whole._replace(start=start or 0, stop=stop) for start, stop in bounds], has_revisits
 

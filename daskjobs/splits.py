@@ -67,7 +67,7 @@ def check_visible(file: Input) -> None:
         size = file.path.stat().st_size
     except OSError:
         size = -1
-    if size < file.size:
+    if size < (0 if file.member else file.size):
         raise QuadrankError(
             f"a Dask worker does not see {file.name} as this machine does; "
             "the files must have the same path everywhere"

@@ -1,111 +1,43 @@
-"""Curvature and thematic groups, after Eckmann and Moses.
-
-A node's valence is its number of neighbours, its curvature is the local clustering coefficient,
-and a co-link is a reciprocal link.
-"""
+"""The analysis of curvature, after Eckmann and Moses: its means, its law and its groups."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from msgspec import Struct
-from scipy.sparse import coo_array, csr_array, triu
-from scipy.sparse.csgraph import connected_components
 
 from linkanalysis.graph import Graph, Partition
+from linkanalysis.groups import (
+    DEFAULT_THRESHOLD,
+    THRESHOLDS,
+    Rule,
+    Trial,
+    find_groups,
+    group_numbers,
+    judge,
+)
+from linkanalysis.landscape import Landscape, LocalCurvature
+from linkanalysis.levels import level_of
 from linkanalysis.sites import Clustering, home_of, host_of, site_graph, sites_of
-from linkanalysis.triangles import count_triangles, shared_neighbours
+from linkanalysis.spreadsheets import as_csv
 from webcore.arrays import Floats, Ints, starts_of
 from webcore.errors import UsageError
 from webcore.plaintext import printable
 from webcore.urls import twin_key
 
-DEFAULT_THRESHOLD = 0.3
-MIN_MEMBERS = 3
+MAX_GROUP_SHARE = 0.25  # of the nodes; a larger group has probably fused several themes
 _SLOPE_TOLERANCE = 0.2
 MAX_LABELLED = 200  # groups
 MIN_SITES = 30  # a graph of fewer sites is too small to show themes
+_NODE_COLUMNS = (
+    *("name", "level", "valence", "triangles", "curvature"),
+    *("co_link_curvature", "one_way_curvature", "group"),
+)
 
 # For each array of pages, the terms that are most characteristic of them.
 Labeller = Callable[[Sequence[Ints]], Sequence[list[str]]]
-
-
-@dataclass(frozen=True)
-class LocalCurvature:
-    """An undirected graph with each node's valence, triangles and curvature."""
-
-    edges: csr_array
-    valences: Ints
-    triangles: Ints
-    curvatures: Floats  # 0 for a node with fewer than two neighbours
-
-    @classmethod
-    def of(cls, edges: csr_array) -> Self:
-        valences, triangles = np.diff(edges.indptr).astype(np.int64), count_triangles(edges)
-        curvatures = 2 * triangles / np.maximum(valences * (valences - 1), 1)
-        return cls(edges, valences, triangles, curvatures)
-
-    def neighbours(self, node: int) -> Ints:
-        found: Ints = self.edges.indices[self.edges.indptr[node] : self.edges.indptr[node + 1]]
-        return found
-
-
-@dataclass(frozen=True)
-class Landscape:
-    """The curvature of a graph's nodes over all links, co-links alone, and one-way links alone."""
-
-    graph: Graph
-    full: LocalCurvature
-    co_links: LocalCurvature
-    one_way: LocalCurvature
-
-    @classmethod
-    def of(cls, graph: Graph) -> Self:
-        links = graph.matrix(np.int8)
-        directions = links + links.T
-        either, both = directions > 0, directions > 1
-        return cls(graph, *map(LocalCurvature.of, (either, both, either != both)))
-
-
-def find_groups(landscape: Landscape, threshold: float) -> list[list[int]]:
-    """Nodes whose curvature reaches `threshold`, joined by co-links whose curvature does too.
-
-    A link's curvature is the share of its smaller end's other neighbours that the larger end has
-    too. Without that test, one stray co-link would fuse two groups. The largest group is first.
-    """
-    full, names = landscape.full, landscape.graph.names
-    high = full.curvatures >= threshold
-    firsts, seconds = triu(landscape.co_links.edges).coords
-    inside = high[firsts] & high[seconds]
-    order = np.random.default_rng(0).permutation(int(inside.sum()))
-    firsts, seconds = firsts[inside][order], seconds[inside][order]
-    component: Ints = np.arange(len(names))
-    # A link within a component cannot change it. Trying a random few first leaves most untested.
-    batch = int(high.sum())
-    while len(firsts):
-        one, other = firsts[:batch], seconds[:batch]
-        possible = np.maximum(np.minimum(full.valences[one], full.valences[other]) - 1, 1)
-        curved = shared_neighbours(full.edges, one, other) / possible >= threshold
-        component = _merged_components(component, one[curved], other[curved])
-        apart = batch + np.flatnonzero(component[firsts[batch:]] != component[seconds[batch:]])
-        firsts, seconds, batch = firsts[apart], seconds[apart], 2 * batch
-    groups: dict[int, list[int]] = {}
-    for node in np.flatnonzero(np.bincount(component)[component] >= MIN_MEMBERS).tolist():
-        groups.setdefault(component[node], []).append(node)
-    named = [sorted(members, key=names.__getitem__) for members in groups.values()]
-    return sorted(named, key=lambda members: (-len(members), names[members[0]]))
-
-
-def _merged_components(component: Ints, firsts: Ints, seconds: Ints) -> Ints:
-    bridges = coo_array(
-        (np.ones(len(firsts), np.bool_), (component[firsts], component[seconds])),
-        shape=(len(component), len(component)),
-    )
-    merged: Ints = connected_components(bridges, directed=False)[1]
-    return merged[component]
 
 
 class MeanCurvatures(Struct, frozen=True):
@@ -126,6 +58,8 @@ class AnchorMeans(Struct, frozen=True):
     name: str
     nodes: int
     mean: MeanCurvatures
+    links: int  # among them
+    co_links: int
 
 
 class ValenceBand(Struct, frozen=True):
@@ -164,38 +98,74 @@ class Curvature(Struct, frozen=True):
     threshold: float
     coverage: float  # the share of nodes that are in a group
     groups: list[ThematicGroup]
+    anchors: list[AnchorMeans]  # `anchor` is the last
+    rule: Rule
+    warning: str
+    labelled: int  # nodes with a known label
+    agreement: float | None
+    sweep: list[Trial]
 
 
-def summarize_curvature(
-    landscape: Landscape,
-    groups: Sequence[list[int]],
-    threshold: float,
-    anchor: int | None = None,
-    terms: Sequence[list[str]] = (),
-) -> Curvature:
-    """`groups` were found at `threshold`; `terms` label as many of them as it has entries."""
-    graph, full = landscape.graph, landscape.full
-    views = full, landscape.co_links, landscape.one_way
+@dataclass(frozen=True)
+class CurvatureOptions:
+    threshold: float | None = DEFAULT_THRESHOLD  # None for that of the greatest modularity
+    rule: Rule = "links"
+    anchors: Sequence[str] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)  # known ones, by a node's name
+    sweep: bool = False
 
-    def means(nodes: Ints | slice) -> MeanCurvatures:
-        return MeanCurvatures(*(_mean(view.curvatures[nodes]) for view in views))
 
-    around = None
-    if anchor is not None:
-        near = np.append(full.neighbours(anchor), anchor)
-        around = AnchorMeans(graph.names[anchor], len(near), means(near))
-    overall = means(slice(None))
-    return Curvature(
+@dataclass(frozen=True)
+class CurvatureAnalysis:
+    landscape: Landscape
+    groups: list[list[int]]
+    anchors: list[int]
+    found: Curvature
+
+    def nodes_csv(self) -> bytes:
+        graph, (full, co_links, one_way) = self.landscape.graph, self.landscape.views
+        figures = full.valences, full.triangles, *(v.curvatures for v in (full, co_links, one_way))
+        groups = (number or None for number in group_numbers(self.groups, len(graph)).tolist())
+        columns = map(level_of, graph.names), *(each.tolist() for each in figures), groups
+        return as_csv(_NODE_COLUMNS, zip(graph.names, *columns, strict=True))
+
+
+def analyze_curvature(
+    pages: Graph,
+    by: Clustering = Clustering.NONE,
+    options: CurvatureOptions | None = None,
+    labeller: Labeller | None = None,
+) -> CurvatureAnalysis:
+    """Cluster the pages into sites, then find and label the groups among those."""
+    options = options or CurvatureOptions()
+    sites, clustered = sites_of(pages, by), by is not Clustering.NONE
+    graph = site_graph(pages, sites)[0] if clustered else pages
+    anchors = [_anchor_node(pages, sites, each, clustered) for each in options.anchors]
+    labels, landscape, rule = (
+        _by_node(graph.names, options.labels),
+        Landscape.of(graph),
+        options.rule,
+    )
+    threshold, sweep = options.threshold, []
+    if options.sweep or labels or threshold is None:
+        sweep = [judge(landscape, find_groups(landscape, t, rule), t, labels) for t in THRESHOLDS]
+    if threshold is None:
+        threshold = max(reversed(sweep), key=lambda trial: trial.modularity).threshold
+    groups = find_groups(landscape, threshold, rule)
+    terms = labeller(_pages_of(groups[:MAX_LABELLED], sites)) if labeller and groups else []
+    chosen, full = judge(landscape, groups, threshold, labels), landscape.full
+    around, overall = [_around(landscape, node) for node in anchors], _means(landscape, slice(None))
+    found = Curvature(
         nodes=len(graph),
         links=len(graph.sources),
         co_links=landscape.co_links.edges.nnz // 2,
-        triangles=TriangleCounts(*(int(view.triangles.sum()) // 3 for view in views)),
+        triangles=TriangleCounts(*(int(view.triangles.sum()) // 3 for view in landscape.views)),
         mean=overall,
         summary=_summary(overall),
-        anchor=around,
+        anchor=around[-1] if around else None,
         valence=_valence_law(full),
         threshold=threshold,
-        coverage=sum(map(len, groups)) / max(len(graph), 1),
+        coverage=chosen.coverage,
         groups=[
             ThematicGroup(
                 [graph.names[node] for node in members],
@@ -205,7 +175,52 @@ def summarize_curvature(
             )
             for number, members in enumerate(groups)
         ],
+        anchors=around,
+        rule=rule,
+        warning=_warning(chosen.largest, len(graph)),
+        labelled=len(labels),
+        agreement=chosen.agreement,
+        sweep=sweep,
     )
+    return CurvatureAnalysis(landscape, groups, anchors, found)
+
+
+def analyze_site_curvature(
+    sites: Graph, by: Clustering, options: CurvatureOptions
+) -> CurvatureAnalysis:
+    """For a graph whose pages have been clustered `by` this already."""
+    nodes = (find_anchor(sites.names, each, by is not Clustering.NONE) for each in options.anchors)
+    options = replace(options, anchors=[sites.names[node] for node in nodes])
+    return analyze_curvature(sites, Clustering.NONE, options)
+
+
+def _means(landscape: Landscape, nodes: Ints | slice) -> MeanCurvatures:
+    return MeanCurvatures(*(_mean(view.curvatures[nodes]) for view in landscape.views))
+
+
+def _around(landscape: Landscape, anchor: int) -> AnchorMeans:
+    near = np.append(landscape.full.neighbours(anchor), anchor)
+    either, both, _ = (int(view.edges[near][:, near].nnz) // 2 for view in landscape.views)
+    name = landscape.graph.names[anchor]
+    return AnchorMeans(name, len(near), _means(landscape, near), either + both, both)
+
+
+def _by_node(names: Sequence[str], labels: Mapping[str, str]) -> dict[int, str]:
+    if not labels:
+        return {}
+    spelled = {_spelling(name): label for name, label in labels.items()} | dict(labels)
+    found = (spelled.get(name, spelled.get(_spelling(name))) for name in names)
+    if known := {node: label for node, label in enumerate(found) if label is not None}:
+        return known
+    raise UsageError(
+        "no name in the labels is that of a node; list the names with --nodes FILE, or see --by"
+    )
+
+
+def _warning(largest: int, nodes: int) -> str:
+    if nodes < MIN_SITES or largest <= MAX_GROUP_SHARE * nodes:
+        return ""
+    return f"One group has {largest:,} of the {nodes:,} nodes, so it may fuse several themes."
 
 
 def find_anchor(names: Sequence[str], typed: str, clustered: bool = False) -> int:
@@ -236,9 +251,14 @@ def _summary(mean: MeanCurvatures) -> str:
     if not mean.full:
         return "The graph has no triangles, so it has no curvature."
     kept = mean.one_way / mean.full
-    finding = f"Without its co-links the graph has {kept:.0%} of its mean curvature"
+    finding = f"Without its co-links the graph keeps {kept:.0%} of its mean curvature"
+    if kept >= 1:
+        return (
+            f"Mean curvature is no lower without the co-links ({mean.one_way:.3f} against "
+            f"{mean.full:.3f}), so they do not carry it here, unlike in Eckmann and Moses's crawls."
+        )
     if kept <= 1 / 2.5:
-        return f"{finding}: co-links carry it, as Eckmann and Moses found."
+        return f"{finding}: most triangles need a co-link, as Eckmann and Moses found."
     return f"{finding}; Eckmann and Moses found 40% or less, so co-links matter less here."
 
 
@@ -257,40 +277,6 @@ def _valence_law(view: LocalCurvature) -> ValenceLaw:
     agrees = abs(slope + 1) <= _SLOPE_TOLERANCE
     summary = f"{law}, {'much like' if agrees else 'unlike'} the 2 / valence of Eckmann and Moses."
     return ValenceLaw(math.exp(intercept), float(slope), bands, summary)
-
-
-@dataclass(frozen=True)
-class CurvatureAnalysis:
-    landscape: Landscape
-    groups: list[list[int]]
-    found: Curvature
-
-
-def analyze_curvature(
-    pages: Graph,
-    by: Clustering = Clustering.NONE,
-    threshold: float = DEFAULT_THRESHOLD,
-    anchor: str | None = None,
-    labeller: Labeller | None = None,
-) -> CurvatureAnalysis:
-    """Cluster the pages into sites, then find and label the groups among those."""
-    sites, clustered = sites_of(pages, by), by is not Clustering.NONE
-    graph = site_graph(pages, sites)[0] if clustered else pages
-    centre = None if anchor is None else _anchor_node(pages, sites, anchor, clustered)
-    landscape = Landscape.of(graph)
-    groups = find_groups(landscape, threshold)
-    terms = labeller(_pages_of(groups[:MAX_LABELLED], sites)) if labeller and groups else []
-    found = summarize_curvature(landscape, groups, threshold, centre, terms)
-    return CurvatureAnalysis(landscape, groups, found)
-
-
-def analyze_site_curvature(
-    sites: Graph, by: Clustering, threshold: float, anchor: str | None
-) -> CurvatureAnalysis:
-    """For a graph whose pages have been clustered `by` this already."""
-    if anchor is not None:
-        anchor = sites.names[find_anchor(sites.names, anchor, by is not Clustering.NONE)]
-    return analyze_curvature(sites, Clustering.NONE, threshold, anchor)
 
 
 def _anchor_node(pages: Graph, sites: Partition, anchor: str, clustered: bool) -> int:

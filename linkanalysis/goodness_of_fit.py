@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_ndtr, zeta
 
 from linkanalysis.histogram import Histogram
@@ -18,15 +18,20 @@ MAX_SIMULATIONS = 100
 _ENOUGH_WORSE = 15  # simulating stops once this many fit worse than the data
 _EXACT_VALUES = 1000  # simulated from the discrete law; beyond them it is as good as continuous
 _LARGEST_SIMULATED = 1e12
+_MU, _LOG_SIGMA = (-1000, 1000), (-7, 5)  # the bounds of the search for a lognormal
 
 Verdict = Literal["plausible", "poor", "too-few"]
 
 
 class Lognormal(Struct, frozen=True):
-    """Vuong's test on the tail. A negative `ratio` favours the lognormal; `p` says how surely."""
+    """Vuong's test on the tail. A negative `ratio` favours the lognormal; `p` says how surely.
 
-    mu: float
-    sigma: float
+    `mu` and `sigma` are None if no lognormal is best, as when they improve without end while they
+    approach a power law. The test is then against the best that was tried.
+    """
+
+    mu: float | None
+    sigma: float | None
     ratio: float
     p: float
 
@@ -54,7 +59,7 @@ def goodness_of_fit(degrees: Histogram, fit: TailFit, least_xmin: int = 1) -> Go
             "poor", f"A power law fits badly, even at its best, {reach}.{better}", p, lognormal
         )
     wins = lognormal.ratio > 0 and lognormal.p < SIGNIFICANCE
-    comparison = "worse" if wins else "as well"
+    comparison = "worse" if wins else "no better" if lognormal.mu is None else "as well"
     summary = f"A power law is plausible {reach}. A lognormal fits {comparison}."
     if linked.values[-1] < 10 * fit.xmin:
         summary += " That tail spans less than a factor of ten, which is weak evidence."
@@ -81,7 +86,7 @@ def compare_lognormal(tail: Histogram, alpha: float, xmin: int) -> Lognormal:
         lambda guess: -weights @ lognormal(guess[0], math.exp(guess[1])),
         [mean, math.log(max(spread, 1e-3))],
         method="Nelder-Mead",
-        bounds=[(-1000, 1000), (-7, 4)],
+        bounds=[_MU, _LOG_SIGMA],
         options={"fatol": 1e-10, "maxiter": 600},
     )
     mu, sigma = float(best.x[0]), math.exp(best.x[1])
@@ -89,7 +94,14 @@ def compare_lognormal(tail: Histogram, alpha: float, xmin: int) -> Lognormal:
     mean_lead = float(weights @ lead)
     deviation = math.sqrt(weights @ (lead - mean_lead) ** 2)
     ratio = math.sqrt(tail.size) * mean_lead / deviation if deviation else 0.0
-    return Lognormal(mu, sigma, ratio, math.erfc(abs(ratio) / math.sqrt(2)))
+    at_bound = minimize_scalar(
+        lambda log_sigma: -weights @ lognormal(_MU[0], math.exp(log_sigma)),
+        bounds=(0, _LOG_SIGMA[1]),
+        options={"xatol": 1e-9},
+    )
+    is_fit = best.fun < at_bound.fun - 1e-9 and _LOG_SIGMA[0] < best.x[1] < _LOG_SIGMA[1]
+    p = math.erfc(abs(ratio) / math.sqrt(2))
+    return Lognormal(mu, sigma, ratio, p) if is_fit else Lognormal(None, None, ratio, p)
 
 
 def _bootstrap_p_value(degrees: Histogram, fit: TailFit, least_xmin: int) -> float:

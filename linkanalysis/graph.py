@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from webcore.arrays import Array, Floats, Ints, Mask, starts_of
 
@@ -88,3 +89,17 @@ def highest(values: Array, names: Sequence[str], count: int) -> list[int]:
     if 0 < count < len(found):
         found = found[values[found] >= np.partition(values[found], -count)[-count]]
     return heapq.nsmallest(count, found.tolist(), key=lambda at: (-values[at], names[at]))
+
+
+def distances(graph: Graph, starts: Floats, lengths: Floats | None = None) -> Floats:
+    """For each node, the least sum of a node's `starts` and the lengths of the links from there.
+
+    A link's length is 1 unless `lengths` has it. Infinity is no start, and no path.
+    """
+    size, first = len(graph), np.flatnonzero(np.isfinite(starts))
+    weights = np.append(np.ones(len(graph.targets)) if lengths is None else lengths, starts[first])
+    rows = starts_of(np.append(graph.out_degrees, len(first))).astype(np.int32)
+    targets = np.append(graph.targets, first).astype(np.int32)
+    with_origin = csr_array((weights, targets, rows), shape=(size + 1, size + 1))
+    found: Floats = dijkstra(with_origin, indices=size)[:size]
+    return found

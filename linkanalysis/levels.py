@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -173,7 +174,7 @@ def _fit_poisson(pages: dict[int, int]) -> Poisson:
     misplaced = sum(max(n / total - poisson_share(level, mean), 0) for level, n in pages.items())
     summary = (
         f"A Poisson law with mean {mean:.2f} fits {'badly' if misplaced > POOR_POISSON else 'well'}"
-        f": it misplaces {misplaced:.0%} of the pages, whose levels have variance {variance:.2f}."
+        f": it misplaces {misplaced:.0%} of the nodes, whose levels have variance {variance:.2f}."
     )
     return Poisson(mean, variance, misplaced, summary)
 
@@ -184,8 +185,15 @@ def _fit_decline(rows: Sequence[Level]) -> Decline:
     if slope is None:
         return Decline(None, outside, "There are too few linked levels to show a trend.")
     also = "" if outside is None else f" (level^{outside:.2f} without navigational links)"
-    trend = "falls sharply, as" if slope <= SHARP_SLOPE else "does not fall sharply, unlike"
-    summary = f"Mean in-degree goes as level^{slope:.2f}{also}: it {trend} in crawls of .gov."
+    rises = [(a.level, b.level) for a, b in pairwise(rows) if b.mean_in_degree > a.mean_in_degree]
+    trend = "It does not fall sharply, unlike in crawls of .gov."
+    if slope <= SHARP_SLOPE:
+        trend = "It falls sharply, as in crawls of .gov."
+        if rises:
+            trend = "It falls overall, but not steadily: it rises from level {} to {}.".format(
+                *rises[0]
+            )
+    summary = f"The line that best fits mean in-degree goes as level^{slope:.2f}{also}. {trend}"
     return Decline(slope, outside, summary)
 
 

@@ -13,7 +13,7 @@ MENU_PAGES = 10  # ...that this many pages of one site all carry
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def is_template(carriers: Ints, linking_pages: Ints) -> Mask:
+def is_template(carriers: Ints | int, linking_pages: Ints) -> Mask:
     """Whether a link that `carriers` of a site's `linking_pages` carry is part of its template."""
     return (carriers >= MIN_TEMPLATE_PAGES) & (2 * carriers > linking_pages)
 

@@ -79,15 +79,25 @@ class _Found:
         return facets
 
 
-async def search(
-    scatter: ScatterGather, request: SearchRequest, model: QueryModel, curation: Curation
-) -> SearchResponse:
-    served, match = scatter.served, request.match or scatter.settings.match
-    task = QueryPhase(
+async def hits(
+    scatter: ScatterGather, request: SearchRequest, model: QueryModel, limit: int
+) -> list[Hit]:
+    """The first results, any number of them, without snippets."""
+    found = await _find(scatter, request, _task(scatter, request, 0, 0), model)
+    if found.query is None:
+        return []
+    task = replace(_task(scatter, request, 0, limit), query=found.query)
+    ranked = _merged(await scatter.ask(list(found.by_shard), task, QueryResult))
+    return [each.hit for each in ranked[:limit]]
+
+
+def _task(scatter: ScatterGather, request: SearchRequest, start: int, stop: int) -> QueryPhase:
+    served = scatter.served
+    return QueryPhase(
         Query(EVERY_PAGE),
         request.order,
-        request.offset,
-        request.offset + request.limit,
+        start,
+        stop,
         Filters(
             served.numbers_of(request.domains),
             request.types,
@@ -98,8 +108,22 @@ async def search(
         request.explain,
         prefer=served.domain_names.number(request.prefer) if request.prefer else None,
     )
-    found = await _forgiving(scatter, request, task, model) if match == "forgiving" else None
-    found = found or await _exact(scatter, request.query, task)
+
+
+async def _find(
+    scatter: ScatterGather, request: SearchRequest, task: QueryPhase, model: QueryModel
+) -> _Found:
+    is_forgiving = (request.match or scatter.settings.match) == "forgiving"
+    found = await _forgiving(scatter, request, task, model) if is_forgiving else None
+    return found or await _exact(scatter, request.query, task)
+
+
+async def search(
+    scatter: ScatterGather, request: SearchRequest, model: QueryModel, curation: Curation
+) -> SearchResponse:
+    served, match = scatter.served, request.match or scatter.settings.match
+    task = _task(scatter, request, request.offset, request.offset + request.limit)
+    found = await _find(scatter, request, task, model)
     counts = found.counts()
     if not counts and found.query and await _site_is_empty(scatter, found.query):
         found.notice = (

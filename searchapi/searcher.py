@@ -26,7 +26,8 @@ from searchapi.schema import (
 from searchapi.watcher import ClusterWatcher
 from webcore.catalog import Manifest
 from webcore.changes import Change
-from webcore.errors import UsageError
+from webcore.errors import UsageError, WorkerLostError
+from webcore.messages.search import Hit
 from webcore.presets import following
 from webcore.settings import SearchSettings
 from webcore.wire.client import Worker
@@ -84,6 +85,17 @@ class Searcher:
             meter,
             curation,
         )
+
+    async def hits(self, request: SearchRequest, limit: int) -> list[Hit]:
+        """The first `limit` results, without snippets. Needs every worker."""
+
+        async def work(scatter: ScatterGather) -> list[Hit]:
+            found = await search.hits(scatter, request, self._watcher.model, limit)
+            if scatter.lost and not scatter.outdated:
+                raise WorkerLostError(f"no worker answered for {', '.join(scatter.missing)}")
+            return found
+
+        return await self._scatter(request.snapshot, work)
 
     async def page_text(self, url: str, offset: int, meter: CostMeter | None = None) -> PageText:
         return await self._scatter(None, lambda each: page_text(each, url, offset), meter)

@@ -1,4 +1,4 @@
-"""The operators' changes, which hold for every snapshot: removals, pins, synonyms and accounts.
+"""The operators' changes, which hold for every snapshot: removals, pins, accounts and the like.
 
 They form a grow-only set. Copies are merged by union, so writing needs no lease, and a worker
 that was down or has been restored from a backup catches up from any other.
@@ -20,11 +20,20 @@ from webcore.settings import Pin
 REMOVE, RESTORE = "remove", "restore"
 PIN, UNPIN = "pin", "unpin"
 ADD_SYNONYMS, DROP_SYNONYMS = "add-synonyms", "drop-synonyms"
+DISMISS, UNDISMISS = "dismiss", "undismiss"
 SET_PASSWORD, REMOVE_USER = "set-password", "remove-user"
 REFRESH, ROLLBACK = "refresh", "rollback"  # these only record who did it
 _ALTER_ANSWERS = (REMOVE, RESTORE, PIN, UNPIN, ADD_SYNONYMS, DROP_SYNONYMS)
 
 ID_PATTERN = r"\A[0-9]{8}T[0-9]{6}Z-[0-9a-f]{16}\Z"
+
+
+class Dismissal(Struct, frozen=True):
+    """A finding that the audit is to leave out."""
+
+    problem: str
+    url: str
+    domain: str = ""  # empty for all
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
@@ -36,7 +45,8 @@ class Change(Struct, frozen=True, omit_defaults=True):
     urls: dict[str, str] = {}  # each with the URL that was given, which may redirect to it
     pin: Pin | None = None
     synonyms: tuple[str, ...] = ()
-    undoes: str = ""  # the id of a change to a pin or to synonyms
+    dismissal: Dismissal | None = None
+    undoes: str = ""  # the id of a change to a pin, to synonyms or to a dismissal
     snapshots: tuple[int, int] | None = None  # that were published before and after a rollback
     user: str = ""
     password_hash: str = ""
@@ -79,6 +89,10 @@ def in_force(changes: Collection[Change], kind: str) -> list[Change]:
     """The changes of this kind that have not been undone, oldest first."""
     undone = {each.undoes for each in changes}
     return in_order(each for each in changes if each.kind == kind and each.id not in undone)
+
+
+def dismissals_in(changes: Collection[Change]) -> set[Dismissal]:
+    return {each.dismissal for each in in_force(changes, DISMISS) if each.dismissal}
 
 
 def accounts_in(changes: Iterable[Change]) -> dict[str, Change]:

@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 import zstandard
 from msgspec import msgpack
 
-from webcore.records import Links, Page, Text
+from webcore.records import Links, Page, References, Text
 
 _OUTLINES = msgpack.Decoder(tuple[str, Links])
 _TEXTS = msgpack.Decoder(Text)
+_REFERENCES = msgpack.Decoder(References)
 
 
 class _Codecs(threading.local):
@@ -49,3 +50,11 @@ def unpack_outline(packed: bytes) -> tuple[str, Links]:
 
 def unpack_text(packed: bytes) -> Text:
     return _TEXTS.decode(_CODECS.decompress(packed))
+
+
+def pack_references(references: References) -> bytes:
+    return _CODECS.compress(msgpack.encode(references))
+
+
+def unpack_references(packed: bytes | memoryview) -> References:
+    return _REFERENCES.decode(_CODECS.decompress(packed))

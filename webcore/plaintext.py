@@ -4,7 +4,8 @@ import re
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# Text that looks escaped already is escaped too, so that escaping can be undone.
+_FORMULA = re.compile(r"'*\s*[=+@-]")
 
 
 def printable(text: str) -> str:
@@ -15,7 +16,11 @@ def printable(text: str) -> str:
 def spreadsheet_cell(text: str) -> str:
     """`text` in a form that a spreadsheet does not run as a formula."""
     text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def from_spreadsheet_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def counted(number: int, noun: str) -> str:

@@ -12,6 +12,9 @@ FileType = Literal["html", "pdf", "word", "slides", "sheet", "text"]
 FILE_TYPES: tuple[FileType, ...] = get_args(FileType)
 
 
+ResourceKind = Literal["image", "script", "style", "media"]
+
+
 class Outcome(StrEnum):
     """What became of a URL. Tables store a member's position, so new members go last."""
 
@@ -81,6 +84,7 @@ class Visit(Struct, frozen=True, omit_defaults=True, rename={"fingerprint": "rec
     file_type: FileType | None = None
     # Of all that extraction read, the body and some headers; 0 if it must run again.
     content_hash: int = 0
+    references: bytes = b""  # of a page, packed; empty if they were not recorded
 
 
 class Links(Struct, frozen=True, omit_defaults=True):
@@ -93,6 +97,18 @@ class Links(Struct, frozen=True, omit_defaults=True):
     next: list[str] = []
     translations: list[str] = []
     feeds: list[str] = []  # with `sitemaps`, the RSS and Atom feeds that it announces
+
+
+class References(Struct, frozen=True, omit_defaults=True):
+    """What only the audit needs of a page. URLs are canonical."""
+
+    ids: list[str] = []  # that a URL's fragment can name
+    # By target and fragment, the link's text. Of links within the page, only those to no id.
+    fragments: dict[str, dict[str, str]] = {}
+    unfollowed: dict[str, str] = {}  # by target, the link's text
+    resources: dict[str, tuple[ResourceKind, str]] = {}  # with an image's `alt`
+    canonical: str = ""  # unless it is the page's own URL
+    nofollow: bool = False  # the page says that none of its links count
 
 
 class Text(Struct, frozen=True, omit_defaults=True):

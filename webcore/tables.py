@@ -65,13 +65,17 @@ class _Table:
 
 @dataclass(eq=False, repr=False)
 class UrlTable(_Table):
-    """Every URL that a shard saw, one row each, sorted. Pages and documents are its nodes."""
+    """Every URL that a shard saw, one row each, sorted. Pages and documents are its nodes.
+
+    Since format 2 its file also has each row's packed `References`: the bytes of the column
+    `references` between two of `reference_starts`.
+    """
 
     FILE = "urls"
     TEXT = ("url", "reason", "title", "anchors", "journal")
     COMPRESSED = (
         *("reason", "link_starts", "link_targets", "link_anchors", "anchors"),
-        *("unfollowed_starts", "unfollowed_targets", "has_plain_links"),
+        *("unfollowed_starts", "unfollowed_targets", "has_plain_links", "reference_starts"),
     )
 
     url: Strings

@@ -18,10 +18,11 @@ from crawler.extraction.options import ExtractOptions
 from crawler.extraction.page import read_page
 from crawler.extraction.shells import NEEDS_SCRIPTS
 from webcore.documents import ONLY_NAMES
+from webcore.packing import pack_references
 from webcore.records import FileType, Links, Outcome, Page, Text, Visit
 
 _QUICK_BYTES = 256 << 10
-_READ_HEADERS = ("Content-Type", "Content-Language", "Refresh", "X-Robots-Tag")
+_READ_HEADERS = ("Content-Type", "Content-Language", "Refresh", "X-Robots-Tag", "Link")
 
 
 class Content(NamedTuple):
@@ -38,11 +39,10 @@ class Content(NamedTuple):
         return sniff_document(self.url, content_type(self.headers), self.body)
 
 
-def content_hash(content: Content, options: ExtractOptions) -> int:
+def content_hash(content: Content) -> int:
     """A hash of what `extract` reads, apart from the validators, the cookies and the clock."""
     url, _, headers, body = content
-    names = (*_READ_HEADERS, "Link") if options.markup or options.pagination else _READ_HEADERS
-    read = repr(([headers.getall(name, ()) for name in names], file_date(url, headers)))
+    read = repr(([headers.getall(name, ()) for name in _READ_HEADERS], file_date(url, headers)))
     return xxh3_64_intdigest(body, xxh3_64_intdigest(read.encode()))
 
 
@@ -74,6 +74,7 @@ def extract(content: Content, options: ExtractOptions) -> tuple[Visit, Page | No
         noindex=extracted.noindex,
         needs_scripts=extracted.needs_scripts,
         markup=extracted.markup,
+        references=pack_references(extracted.references),
     )
     return visit, extracted.page
 

@@ -12,6 +12,7 @@ MAX_LINK_CHARACTERS = 50_000_000  # of all addresses, and of all text inside lin
 # These cut a value short, and the page is still read.
 MAX_HREF_LENGTH = 65_536  # far past the limit for a URL, so its target is refused
 MAX_KEYWORDS_LENGTH = 4_096  # of a rel attribute or of robots directives
+MAX_RESOURCES = 2_000  # images, scripts and styles that the audit is told of
 
 
 class LimitExceeded(Exception):

@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
@@ -14,7 +16,7 @@ from crawler.extraction.limits import (
     MAX_LINKS,
     LimitExceeded,
 )
-from crawler.extraction.tags import without_block_breaks
+from crawler.extraction.tags import Attributes, without_block_breaks
 from crawler.extraction.text import collapse
 from webcore.records import Links
 from webcore.urls import canonical, origin
@@ -22,8 +24,6 @@ from webcore.urls import canonical, origin
 MAX_ANCHOR_LENGTH = 200
 # An attribute with the number of the run that a link stands for. No page can know its name.
 STAND_IN = f"run-{os.urandom(8).hex()}"
-
-Run = Sequence[tuple[str, str]]  # the href and the anchor text of each item of a condensed menu
 
 _TOO_MUCH_TEXT = f"its links hold more than {MAX_LINK_CHARACTERS:,} characters"
 _CACHED_ANCHORS = 10_000
@@ -43,6 +43,20 @@ _NO_WEB_ADDRESS = ("mailto:", "tel:", "javascript:")
 _PROTECTED_ADDRESS = "/cdn-cgi/l/email-protection"  # Cloudflare's script makes it a mailto: link
 _IGNORED_IN_URLS = re.compile("[\t\n\r]")
 _FOREIGN_BASE = re.compile(r"\s*(?!https?:|data:|javascript:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
+
+
+class Run(NamedTuple):
+    """The items of a condensed menu."""
+
+    links: Sequence[tuple[str, str]]  # the href and the anchor text of each
+    ids: Sequence[str]
+
+
+class FoundLinks(NamedTuple):
+    links: Links
+    # These two are as in `References`.
+    fragments: dict[str, dict[str, str]]
+    unfollowed: dict[str, str]
 
 
 class _HrefCache:
@@ -130,9 +144,10 @@ def read_links(
     others: Iterable[str],
     resolver: HrefResolver,
     follow: bool,
-) -> Links:
+    ids: Container[str],
+) -> FoundLinks:
     """The links of `elements` and the URLs in `others`, less the page's own `url`."""
-    count = len(elements) + sum(map(len, runs)) - len(runs)
+    count = len(elements) + sum(len(run.links) - 1 for run in runs)
     if count > MAX_LINKS:
         raise LimitExceeded(f"more than {MAX_LINKS:,} links")
     budget = MAX_LINK_CHARACTERS - count * len(resolver.base or "")
@@ -141,26 +156,31 @@ def read_links(
     if len(_anchors) >= _CACHED_ANCHORS:
         _anchors.clear()
     pairs: dict[tuple[str, str], None] = {}
-    unfollowed: dict[str, None] = {}
+    unfollowed: dict[str, str] = {}
+    fragments: defaultdict[str, dict[str, str]] = defaultdict(dict)
     in_folder, in_origin = resolver.in_folder, resolver.in_origin
     for element in elements:
         attributes = element.attributes
         if STAND_IN in attributes:
-            for written, label in runs[int(attributes[STAND_IN] or 0)]:
+            for written, label in runs[int(attributes[STAND_IN] or 0)].links:
                 found = (
                     in_folder.get(written) or in_origin.get(written) or resolver.resolve(written)
                 )
                 if found is not None and found != url:
                     pairs[found, label] = None
+                if "#" in written and found:
+                    fragment = written.partition("#")[2]
+                    if fragment and (found != url or fragment not in ids):
+                        fragments[found].setdefault(fragment, label)
             continue
         href = attributes.get("href")
         if href is None and (href := _other_address(element)) is None:
             continue
         target = in_folder.get(href) or in_origin.get(href) or resolver.resolve(href)
-        if target is None or target == url:
+        if target is None:
             continue
-        if "rel" in attributes and _is_unfollowed(attributes["rel"] or ""):
-            unfollowed[target] = None
+        fragment = href.partition("#")[2] if "#" in href else ""
+        if target == url and (not fragment or fragment in ids or _is_control(attributes)):
             continue
         text = element.text_lexbor()
         anchor = _anchors.get(text)
@@ -171,16 +191,30 @@ def read_links(
             anchor = anchor_text(text)
             if len(text) <= _LONGEST_CACHED:
                 _anchors[text] = anchor
-        pairs[target, anchor or _label(element)] = None
+        anchor = anchor or _label(element)
+        if fragment:
+            fragments[target].setdefault(fragment, anchor)
+        if target == url:
+            continue
+        if "rel" in attributes and _is_unfollowed(attributes["rel"] or ""):
+            unfollowed.setdefault(target, anchor)
+        else:
+            pairs[target, anchor] = None
     for target in others:
         if target != url:
             pairs[target, ""] = None
-    urls = [target for target, _ in pairs]
     if not follow:
-        return Links(unfollowed=list(dict.fromkeys([*urls, *unfollowed])))
+        unfollowed, pairs = dict(pairs.keys()) | unfollowed, {}
+    urls = [target for target, _ in pairs]
     for target in unfollowed.keys() & urls if unfollowed else ():
         del unfollowed[target]
-    return Links(urls, [anchor for _, anchor in pairs], list(unfollowed))
+    links = Links(urls, [anchor for _, anchor in pairs], list(unfollowed))
+    return FoundLinks(links, dict(fragments), unfollowed)
+
+
+def _is_control(attributes: Attributes) -> bool:
+    """Whether a script takes its clicks, so that its fragment need name nothing."""
+    return any(name in ("onclick", "role") or name.startswith("data-") for name in attributes)
 
 
 def anchor_text(text: str) -> str:

@@ -12,7 +12,7 @@ looks for a class or an id adds its clue to `_CLUES`.
 import html
 import re
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import stringzilla
@@ -56,6 +56,7 @@ class _Item(NamedTuple):
     start: bytes  # up to the `>` of the link's start tag
     block: str  # as HTML
     link: tuple[str, str]
+    ids: list[str]
 
 
 class _ItemCache(dict[bytes, _Item | None]):
@@ -85,7 +86,8 @@ def _plain_item(piece: str) -> _Item | None:
     if BLOCK_BREAK in text or not (block := collapse(text)):
         return None
     link = found["href"].replace("&amp;", "&"), anchor_text(block)
-    return _Item(found["start"].encode(), html.escape(block, quote=False), link)
+    ids = [each.id or "" for each in LexborHTMLParser(piece).css("[id]")] if "id=" in piece else []
+    return _Item(found["start"].encode(), html.escape(block, quote=False), link, ids)
 
 
 @lru_cache(1024)
@@ -111,10 +113,10 @@ def condense(source: bytes) -> tuple[bytes, list[Run]]:
         if not is_plain or len(members) == 1:
             kept += pieces[start:end]
             continue
-        starts, blocks, links = zip(*members, strict=True)
+        starts, blocks, links, ids = zip(*members, strict=True)
         text = BLOCK_BREAK.join(blocks).encode()
         kept.append(b"%b %b=%d>%b</a>" % (starts[0], STAND_IN.encode(), len(runs), text))
-        runs.append(links)
+        runs.append(Run(links, list(chain.from_iterable(ids))))
     is_worth_it = len(pieces) - len(kept) >= least // 2
     return (_END.join([*kept, rest]), runs) if is_worth_it else (source, [])
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 # Increase it when extraction changes, so that a recrawl extracts every page again.
-EXTRACTOR_VERSION = 2
+EXTRACTOR_VERSION = 3
 
 
 class ExtractOptions(Struct, frozen=True):

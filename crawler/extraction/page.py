@@ -17,7 +17,8 @@ from crawler.extraction.menus import condense, has_every_stand_in
 from crawler.extraction.metadata import parse_language
 from crawler.extraction.options import DEFAULT_OPTIONS, ExtractOptions
 from crawler.extraction.redirects import client_redirects, soonest
-from crawler.extraction.relations import NO_RELATIONS, read_relations, with_feeds, with_relations
+from crawler.extraction.references import read_ids, read_resources
+from crawler.extraction.relations import read_relations, with_feeds, with_relations
 from crawler.extraction.sections import MAX_SECTIONS
 from crawler.extraction.shells import is_shell
 from crawler.extraction.sniffing import is_xhtml
@@ -26,7 +27,7 @@ from crawler.extraction.tags import HEADINGS, Tags, check_tag_count, names
 from crawler.extraction.text import collapse, ignored_elements, read_text, read_title
 from crawler.extraction.visible import attach_shadow_roots, correct_tree, ruby_readings
 from crawler.extraction.xhtml import as_html
-from webcore.records import Markup, Page
+from webcore.records import Markup, Page, References
 
 # Elements whose content a browser does not render.
 _NOT_RENDERED = names(
@@ -47,6 +48,7 @@ class ExtractedPage(NamedTuple):
     noindex: bool
     needs_scripts: bool  # it looks empty without JavaScript
     markup: Markup | None
+    references: References
 
 
 def read_page(
@@ -72,6 +74,7 @@ def read_page(
         shown = [meta.attributes for meta in scripted.tags("meta")]
         redirect = soonest(url, client_redirects(url, refresh, scripted, shown, resolver))
 
+    ids, resources = read_ids(tree, tags, runs), read_resources(tree, tags, found, resolver)
     title = read_title(found["title"])
     declarations = read_declarations(metas, found["script"])
     survey = survey_elements(tree, tags)
@@ -81,17 +84,20 @@ def read_page(
     for frame in (*found["frame"], *found["iframe"]):
         if "href" in frame.attrs:
             del frame.attrs["href"]  # only its src is a link
-    links = read_links(
+    links, fragments, unfollowed = read_links(
         url,
         _select(tree, _LINKING & tags.opened),
         runs,
         [each.target for each in candidates],
         resolver,
         follow="nofollow" not in directives,
+        ids=ids,
     )
-    relations = NO_RELATIONS
-    if options.markup or options.pagination:
-        relations = read_relations(url, tree, tags, headers.getall("Link", ()), resolver)
+    relations = read_relations(url, tree, tags, headers.getall("Link", ()), resolver)
+    canonical = "" if relations.canonical == url else relations.canonical
+    references = References(
+        sorted(ids), fragments, unfollowed, resources, canonical, "nofollow" in directives
+    )
     if options.pagination:
         links = with_relations(links, relations, follow="nofollow" not in directives)
     if options.feeds and "nofollow" not in directives and tags.mentions(b" alternate "):
@@ -113,7 +119,8 @@ def read_page(
     needs_scripts = is_shell(tree, tags, found["script"], text.blocks)
     target, kind = (redirect.target, redirect.kind) if redirect else (None, "")
     markup = reader.markup(page, relations.canonical) if reader else None
-    return ExtractedPage(page, target, kind, "noindex" in directives, needs_scripts, markup)
+    noindex = "noindex" in directives
+    return ExtractedPage(page, target, kind, noindex, needs_scripts, markup, references)
 
 
 def _language(tree: LexborHTMLParser, declarations: Declarations, headers: Headers) -> str:

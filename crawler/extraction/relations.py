@@ -37,9 +37,6 @@ class Relations(NamedTuple):
     translations: tuple[str, ...] = ()
 
 
-NO_RELATIONS = Relations()
-
-
 class _TypedLink(NamedTuple):
     target: str | None
     rel: list[str]

@@ -3,19 +3,25 @@
 A revisit record has no body, and uses that of an original record, which may be in any file.
 """
 
-import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
+import msgspec
 from multidict import CIMultiDict
 
 from crawler.extraction.pool import CORES, BlockingPool
-from importers.archives.captures import capture_of, has_content, timestamp_of, with_precedence
+from importers.archives.captures import (
+    capture_of,
+    has_content,
+    is_whole,
+    timestamp_of,
+    with_precedence,
+)
 from importers.archives.records import (
-    KEPT_KINDS,
     ArchivedResponse,
     ArchiveRecord,
     FramingError,
@@ -25,9 +31,11 @@ from importers.archives.records import (
     read_records,
     record_at,
     response_in,
+    with_methods,
 )
 from importers.archives.stream import ArchiveStream, Position
-from importers.inputs import Input, read_failure
+from importers.archives.wat import described_response
+from importers.inputs import READ_ERRORS, Input, read_failure
 from webcore.messages.importing import Capture, Damage, Losses
 from webcore.records import Outcome, Visit
 from webcore.urls import canonical
@@ -108,10 +116,11 @@ class Entry(NamedTuple):
     def originals(self) -> list[Original]:
         """One for each key by which a revisit may refer to this record."""
         record, url, response, place = self
-        if record.field("type") == "revisit":
+        if record.field("type") == "revisit" or record.is_wat:
             return []
+        has_page = has_content(url, response.status) and is_whole(response)
         keys = {plain_digest(record.field("payload-digest")) or digest_of(response.payload)}
-        keys |= {record.field("record-id"), url if has_content(url, response.status) else ""}
+        keys |= {record.field("record-id"), url if has_page else ""}
         timestamp = timestamp_of(record.field("date"))
         return [Original(key, timestamp, url, place) for key in keys if key]
 
@@ -142,13 +151,24 @@ def read_entries(part: FileRange, losses: Losses) -> Iterator[Entry]:
     def skip(offset: int, reason: str) -> None:
         losses.add(Damage(part.file.name, byte=offset, reason=reason))
 
-    for record in records_of(part, skip):
-        if record.field("type") in KEPT_KINDS and (url := canonical(record.field("target-uri"))):
-            response = response_in(record)
-            if is_intact(record, response):
-                yield Entry(record, url, response, Place(part.number, record.position))
-            else:
-                skip(record.position.offset, "the record does not match its digest")
+    for record, method in with_methods(records_of(part, skip)):
+        if not (url := canonical(record.field("target-uri"))):
+            continue
+        response, place = response_in(record), Place(part.number, record.position)
+        if not is_intact(record, response):
+            skip(record.position.offset, "the record does not match its digest")
+        elif not record.is_wat:
+            yield Entry(record, url, replace(response, method=method), place)
+        else:
+            try:
+                described = described_response(record.block)
+            except msgspec.DecodeError as error:
+                skip(record.position.offset, f"the WAT record is malformed ({error})")
+                continue
+            if described:
+                response, date = described
+                fields = record.fields | {"warc-date": date or record.field("date")}
+                yield Entry(replace(record, fields=fields), url, response, place)
 
 
 def read_revisits(
@@ -166,7 +186,7 @@ def read_revisits(
     for number, group in groupby(sorted(met), lambda match: match[0].file):
         try:
             yield from _revisit_captures(files[number], group)
-        except (FramingError, OSError, EOFError, zlib.error):
+        except (FramingError, *READ_ERRORS):
             losses.add(Damage(files[number].name, reason="the file changed while it was read"))
 
 
@@ -207,17 +227,17 @@ def records_of(part: FileRange, skip: Callable[[int, str], None]) -> Iterator[Ar
     if not part.file.size:
         skip(0, "the file is empty")
     try:
-        with part.file.path.open("rb") as file:
-            stream = ArchiveStream(file, bool(part.file.compression))
+        with part.file.open_stored() as file:
+            stream = ArchiveStream(file, part.file.compression)
             stream.seek(Position(part.start))
             yield from read_records(stream, skip, part.stop)
-    except OSError as error:
+    except READ_ERRORS as error:
         skip(part.start, read_failure(error))
 
 
 def _revisit_captures(source: Input, matches: Iterable[tuple[Place, Revisit]]) -> Iterator[Capture]:
-    with source.path.open("rb") as file, BlockingPool() as pool:
-        stream = ArchiveStream(file, bool(source.compression))
+    with source.open_stored() as file, BlockingPool() as pool:
+        stream = ArchiveStream(file, source.compression)
         for place, group in groupby(matches, lambda match: match[0]):
             record = record_at(stream, place.position)
             original = response_in(record)
@@ -228,6 +248,5 @@ def _revisit_captures(source: Input, matches: Iterable[tuple[Place, Revisit]]) -
 
 
 def _is_partial(record: ArchiveRecord, response: ArchivedResponse) -> bool:
-    return bool(
-        record.field("truncated") or record.field("segment-number") or response.status == 206
-    )
+    is_range = response.status == 206 and not is_whole(response)
+    return bool(record.field("truncated") or record.field("segment-number") or is_range)

@@ -8,7 +8,7 @@ import base64
 import hashlib
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
 
@@ -24,6 +24,7 @@ MAX_HEAD_BYTES = 1 << 20
 KEPT_KINDS = ("response", "revisit", "resource")
 
 _MAX_LINE = 64 << 10
+_METHOD_BYTES = 16
 _MAX_BLOCK = MAX_PAGE_BYTES + MAX_HEAD_BYTES
 _WARC_LINE = re.compile(rb"WARC/\d\.\d+\r?\n")
 # Version 1 has one field between the date and the length, and version 2 has six.
@@ -45,11 +46,20 @@ class FramingError(Exception):
 class ArchiveRecord:
     position: Position
     fields: dict[str, str]  # WARC's, by their names in lower case
-    block: bytes  # empty unless it is of KEPT_KINDS
+    block: bytes  # of a response or a WAT record; of a request, only the start; or else empty
     overflowed: bool  # `block` is only the start
 
     def field(self, name: str) -> str:
         return self.fields.get(f"warc-{name}", "").strip("<>")
+
+    @property
+    def is_wat(self) -> bool:
+        return _is_wat(self.fields)
+
+
+def _is_wat(fields: dict[str, str]) -> bool:
+    is_json = fields.get("content-type", "").startswith("application/json")
+    return is_json and fields.get("warc-type") == "metadata"
 
 
 def read_records(
@@ -82,12 +92,38 @@ def read_records(
             if stop is not None and offset >= stop:
                 return
             goes_on = stream.find_member(offset + 1)
-            skip(offset, _gzip_reason(error, goes_on, start))
+            skip(offset, _unpacking_reason(error, goes_on, start))
             if not goes_on:
                 return
             lost = True
         else:
             yield record
+
+
+def with_methods(records: Iterable[ArchiveRecord]) -> Iterator[tuple[ArchiveRecord, str]]:
+    """Each response with the method of the request just before or after it; by default GET."""
+    waiting = None  # a response or a request that has no partner yet
+    for record in records:
+        is_request = record.field("type") == "request"
+        if not (is_request or record.field("type") in KEPT_KINDS or record.is_wat):
+            continue
+        if waiting and (waiting.field("type") == "request") != is_request:
+            request, response = (record, waiting) if is_request else (waiting, record)
+            if _belong_together(request, response):
+                waiting = None
+                yield response, (request.block.split() or [b"GET"])[0].decode("latin-1").upper()
+                continue
+        if waiting and waiting.field("type") != "request":
+            yield waiting, "GET"
+        waiting = record
+    if waiting and waiting.field("type") != "request":
+        yield waiting, "GET"
+
+
+def _belong_together(request: ArchiveRecord, response: ArchiveRecord) -> bool:
+    if named := {request.field("concurrent-to"), response.field("concurrent-to")} - {""}:
+        return not named.isdisjoint((request.field("record-id"), response.field("record-id")))
+    return all(request.field(name) == response.field(name) for name in ("target-uri", "date"))
 
 
 def record_at(stream: ArchiveStream, position: Position) -> ArchiveRecord:
@@ -96,7 +132,7 @@ def record_at(stream: ArchiveStream, position: Position) -> ArchiveRecord:
     return _record(stream, position, stream.readline(_MAX_LINE))
 
 
-def _gzip_reason(error: Exception, goes_on: bool, start: Position | None) -> str:
+def _unpacking_reason(error: Exception, goes_on: bool, start: Position | None) -> str:
     if goes_on:
         return "the compressed data is damaged"
     after = f", after {start.within:,} unpacked bytes" if start and start.within else ""
@@ -121,11 +157,13 @@ def _record(stream: ArchiveStream, start: Position, line: bytes) -> ArchiveRecor
     if not re.fullmatch(r"[0-9]{1,15}", stated):
         raise FramingError("the record has no valid length")
     length = int(stated)
-    block, missing = stream.read(length, _MAX_BLOCK * (fields.get("warc-type") in KEPT_KINDS))
+    is_kept = fields.get("warc-type") in KEPT_KINDS or _is_wat(fields)
+    keep = _MAX_BLOCK if is_kept else _METHOD_BYTES * (fields.get("warc-type") == "request")
+    block, missing = stream.read(length, keep)
     if missing:
         raise FramingError("the file is cut short, or the record's length is wrong")
     line_ends = stream.skip_line_ends()
-    if not line_ends and is_warc and not stream.gzipped and not stream.has_more():
+    if not line_ends and is_warc and not stream.is_compressed and not stream.has_more():
         raise FramingError("the file is cut short")
     is_closed = line_ends >= 2 if is_warc else line_ends or fields["warc-type"] == "warcinfo"
     if not is_closed and stream.member_has_more() and not stream.continues_with(b"WARC/"):
@@ -159,6 +197,8 @@ class ArchivedResponse:
     status: int
     headers: CIMultiDict[str]  # bytes that are not UTF-8 are kept, as surrogates
     payload: bytes  # as stored: perhaps in chunks, perhaps compressed
+    method: str = "GET"
+    is_outline: bool = False  # rebuilt from a WAT record
 
     def unchunked(self) -> bytes:
         """The payload without chunk framing. Many archives keep the header but drop the framing."""

@@ -1,17 +1,20 @@
-"""A seekable stream of an archive's bytes, which are plain or in gzip members."""
+"""A seekable stream of an archive's bytes, which are plain, or in gzip members or zstd frames."""
 
 import os
 import zlib
-from typing import BinaryIO, NamedTuple
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
 
-_MEMBER_START = b"\x1f\x8b\x08"
+from importers.containers import ZSTD_FRAME, ZstdFrame, zstd_decompressor
+
+_GZIP_MEMBER = b"\x1f\x8b\x08"
 _GZIP = 16 + zlib.MAX_WBITS
 _READ = 16 << 10  # small, because zlib copies whatever input follows the end of a member
 _PIECE = 256 << 10
 
 
 class Position(NamedTuple):
-    offset: int = 0  # in the file; with gzip, of a member
+    offset: int = 0  # in the file; if that is compressed, of a member
     within: int = 0  # among that member's inflated bytes
 
 
@@ -21,17 +24,22 @@ class ArchiveStream:
     _buffer: bytes  # the latest piece of content
     _used: int  # of the buffer
     _before: int  # the content between `_offset` and the buffer
-    _inflater: "zlib._Decompress"
 
-    def __init__(self, file: BinaryIO, gzipped: bool) -> None:
-        self._file, self.gzipped = file, gzipped
+    def __init__(self, file: BinaryIO, compression: str) -> None:
+        self._file, self.is_compressed = file, bool(compression)
+        # How a member begins, and how many of its bytes give some content.
+        self._magic, self._probe = _GZIP_MEMBER, 4096
+        self._new_inflater: partial[Any] = partial(zlib.decompressobj, _GZIP)
+        if compression == "zstd":
+            self._magic, self._probe = ZSTD_FRAME, _PIECE
+            self._new_inflater = partial(ZstdFrame, zstd_decompressor(file))
         self._size = file.seek(0, os.SEEK_END)
         self._start(0)
 
     @property
     def position(self) -> Position:
         used = self._before + self._used
-        return Position(self._offset, used) if self.gzipped else Position(self._offset + used)
+        return Position(self._offset, used) if self.is_compressed else Position(self._offset + used)
 
     def seek(self, position: Position) -> None:
         here = self.position
@@ -70,7 +78,7 @@ class ArchiveStream:
 
     def has_more(self) -> bool:
         while not self.member_has_more():
-            if not self.gzipped:
+            if not self.is_compressed:
                 return False
             following = self._file.tell() - len(self._inflater.unused_data)
             if following >= self._size:
@@ -80,11 +88,11 @@ class ArchiveStream:
 
     def member_has_more(self) -> bool:
         while self._used == len(self._buffer):
-            if self.gzipped and self._inflater.eof:
+            if self.is_compressed and self._inflater.eof:
                 return False
-            piece = self._inflate() if self.gzipped else self._file.read(_PIECE)
+            piece = self._inflate() if self.is_compressed else self._file.read(_PIECE)
             self._before, self._buffer, self._used = self._before + self._used, piece, 0
-            if not (piece or self.gzipped):
+            if not (piece or self.is_compressed):
                 return False
         return True
 
@@ -93,15 +101,15 @@ class ArchiveStream:
         while True:
             self._file.seek(offset)
             window = self._file.read(_PIECE)
-            found = window.find(_MEMBER_START)
+            found = window.find(self._magic)
             if found < 0:
                 if len(window) < _PIECE:
                     return False
-                offset += _PIECE - len(_MEMBER_START)
+                offset += _PIECE - len(self._magic)
                 continue
             self._file.seek(offset + found)
             try:
-                if zlib.decompressobj(_GZIP).decompress(self._file.read(4096), 16):
+                if self._new_inflater().decompress(self._file.read(self._probe), 16):
                     self._start(offset + found)
                     return True
             except zlib.error:
@@ -112,11 +120,11 @@ class ArchiveStream:
         self._file.seek(offset)
         self._offset, self._before, self._used = offset, 0, 0
         self._buffer = self._input = b""
-        self._inflater = zlib.decompressobj(_GZIP)
+        self._inflater = self._new_inflater()
 
     def _inflate(self) -> bytes:
         data = self._input or self._file.read(_READ)
-        piece = self._inflater.decompress(data, _PIECE)
+        piece: bytes = self._inflater.decompress(data, _PIECE)
         self._input = self._inflater.unconsumed_tail
         if not (data or piece or self._inflater.eof):
             raise EOFError

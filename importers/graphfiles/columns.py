@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from webcore.delimited import read_rows
 from webcore.errors import UsageError
 
 _NOISE = re.compile(r"[\W_]+|url|uri|node|page|name|id\b|address|domain|host|site|vertex|blog")
@@ -45,6 +46,28 @@ def find_columns(cells: Sequence[str], wanted: LinkColumns | None = None) -> tup
     if wanted:
         return wanted.positions() if max(wanted.positions()) < len(cells) else None
     return roles.index("source"), roles.index("target")
+
+
+class ReportHeader(NamedTuple):
+    """The header of a link report, such as Screaming Frog's "All Inlinks"."""
+
+    line: int
+    delimiter: str
+    ends: tuple[int, int]
+    columns: dict[str, int]  # by heading, in lower case
+
+
+def report_header(lines: Sequence[str]) -> ReportHeader | None:
+    """Older reports have a title above it."""
+    for delimiter in ",;\t":
+        for line, cells in read_rows(lines[:3], delimiter, "strict"):
+            columns = {cell.strip().casefold(): number for number, cell in enumerate(cells)}
+            is_report = "type" in columns and not columns.keys().isdisjoint(
+                ("anchor", "status code")
+            )
+            if is_report and (ends := find_columns(cells)):
+                return ReportHeader(line, delimiter, ends, columns)
+    return None
 
 
 def _role(heading: str) -> str:

@@ -10,9 +10,13 @@ from importers.graphfiles.blocks import Block, Skip, Unreadable
 from importers.graphfiles.columns import LinkColumns, find_columns
 from webcore.delimited import PADDING, SPACE, Row, read_rows
 from webcore.messages.importing import NO_HOST, LinkBatch, domain_name
+from webcore.plaintext import from_spreadsheet_cell
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACE: "spaces"}
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:e[-+]?\d+)?", re.IGNORECASE)
+
+_ZERO = re.compile(r"[-+]?[0.,]+(?:e[-+]?\d+)?", re.IGNORECASE)
+_EXPORTED = (("source", "target"), ("source", "target", "anchor"))  # by `quadrank export`
 
 _COMMENTS = ("#", "%")
 _TRIMMED = PADDING + "\n"
@@ -35,8 +39,11 @@ class Layout:
     width: int
     first_line: int = 1  # of the links
     header: tuple[str, ...] = ()
+    is_matrix: bool = False  # each row links to the header's names where it has no zero
 
     def __str__(self) -> str:
+        if self.is_matrix:
+            return f"a matrix of {self.width - 1:,} names; each row links to columns"
         names = [
             f"'{self.header[column]}'" if column < len(self.header) else f"column {column + 1}"
             for column in (self.source, self.target)
@@ -54,6 +61,9 @@ def find_layout(text: str, columns: LinkColumns | None = None) -> Layout:
     tables = {each: [row for row in rows if row[1]] for each, rows in samples.items()}
     delimiter = _delimiter(tables, lines)
     rows = tables[delimiter]
+    if not columns and _is_matrix([cells for _, cells in rows]):
+        number, header = rows[0]
+        return Layout(delimiter, 0, 1, len(header), number + 1, tuple(header), is_matrix=True)
     body = [cells for _, cells in rows[min(len(rows) // 2, _MAX_TITLE_ROWS) :] if _is_pair(cells)]
     body = body or [cells for _, cells in rows if _is_pair(cells)]
     width = Counter(map(len, body)).most_common(1)[0][0]
@@ -80,6 +90,16 @@ def _rows(lines: Sequence[str], delimiter: str, comments: tuple[str, ...]) -> It
             cells.pop()
         if cells or not raw:  # a row with no cells has an unclosed quote
             yield number, cells
+
+
+def _is_matrix(rows: list[list[str]]) -> bool:
+    """Whether the header's names head the rows too, in order, above nothing but numbers."""
+    (_, *names), body = rows[0], rows[1:]
+    is_square = len(body) == len(names) > 1 or 0 < len(body) < len(names) > 2
+    return is_square and all(
+        cells[0] == name and all(_NUMBER.fullmatch(cell or "0") for cell in cells[1:])
+        for name, cells in zip(names, body, strict=False)
+    )
 
 
 def _is_pair(cells: list[str]) -> bool:
@@ -173,7 +193,29 @@ def read_links(block: Block, layout: Layout, skip: Skip) -> LinkBatch:
     if line < layout.first_line:
         *above, text = text.split("\n", layout.first_line - line)
         line += len(above)
-    return _plain_links(text, layout) or _line_by_line(text, line - 1, layout, skip)
+    if layout.is_matrix:
+        return _matrix_links(text, line - 1, layout, skip)
+    batch = _plain_links(text, layout) or _line_by_line(text, line - 1, layout, skip)
+    if layout.delimiter == "," and layout.header in _EXPORTED and "'" in text:
+        return batch._replace(names=list(map(from_spreadsheet_cell, batch.names)))
+    return batch
+
+
+def _matrix_links(text: str, above: int, layout: Layout, skip: Skip) -> LinkBatch:
+    names, sources, targets = layout.header[1:], list[str](), list[str]()
+    for number, cells in _rows(text.split("\n"), layout.delimiter, ()):
+        values = set(cells[1:]) - {""}
+        if not (cells and cells[0]) or len(cells) > layout.width:
+            skip(above + number, "the line is no row of the matrix")
+        elif not all(map(_NUMBER.fullmatch, values)):
+            skip(above + number, "a cell of the matrix is no number")
+        else:
+            linked = {value for value in values if not _ZERO.fullmatch(value)}
+            targets += (
+                name for name, cell in zip(names, cells[1:], strict=False) if cell in linked
+            )
+            sources += [cells[0]] * (len(targets) - len(sources))
+    return LinkBatch.of(sources, targets, names)
 
 
 def _plain_links(text: str, layout: Layout) -> LinkBatch | None:

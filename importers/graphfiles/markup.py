@@ -17,6 +17,9 @@ _SERIAL = re.compile(r"n?-?\d+")
 _GML_TOKEN = re.compile(r'\n|#.*|"[^"]*"|[\[\]"]|[^\s\[\]"]+')
 # Only with the semicolon: `&copy=1` in an address is not a character.
 _ENTITY = re.compile(r"&#?\w+;")
+# Gephi leaves out the quotes around an id, even if it has spaces.
+_UNQUOTED_ID = re.compile(r'(?m)^([ \t]*(?:id|source|target)[ \t]+)([^\s"][^\n"]*)$')
+_MORE_KEYS = re.compile(r"\S+\s+(?:\]|#|(?:id|source|target|label|name|value|weight|graphics)\s)")
 _LABELS = ("url", "name", "label")  # attributes that may name a node, the best first
 _GRAPHML_TAGS = ("{*}graphml", "{*}key", "{*}graph", "{*}node", "{*}edge")
 _INCOMPLETE = {"node": "a node has no id", "edge": "an edge lacks an end"}
@@ -26,28 +29,30 @@ class _GraphBuilder:
     def __init__(self) -> None:
         self._ids = Numbering()
         self._labels: dict[int, str] = {}
-        self._ends = array("i")
+        self._ends, self._unstated = array("i"), array("i")
 
     def node(self, identity: str, label: str) -> None:
         number = self._ids[identity]
         if label:
             self._labels[number] = label
 
-    def edge(self, source: str, target: str, directed: bool) -> None:
+    def edge(self, source: str, target: str, directed: bool | None) -> None:
         ends = self._ids[source], self._ids[target]
-        self._ends.extend(ends if directed else (*ends, *ends[::-1]))
+        both = (*ends, *ends[::-1]) if directed is False else ends
+        (self._unstated if directed is None else self._ends).extend(both)
 
     def batches(self, mutual: bool = False) -> Iterator[LinkBatch]:
-        """With `mutual`, every edge leads both ways."""
+        """With `mutual`, an edge that does not state its kind leads both ways."""
         names, none = self._names(), np.empty(0, np.int32)
         for start in range(0, len(names), BATCH_SIZE):
             yield LinkBatch(names[start : start + BATCH_SIZE], none, none)
-        pairs = np.frombuffer(self._ends, np.int32).reshape(-1, 2)
-        for start in range(0, len(pairs), BATCH_SIZE):
-            used, ends = np.unique(pairs[start : start + BATCH_SIZE], return_inverse=True)
-            ends = ends.reshape(-1, 2).astype(np.int32)
-            ends = np.concatenate([ends, ends[:, ::-1]]) if mutual else ends
-            yield LinkBatch([names[number] for number in used.tolist()], ends[:, 0], ends[:, 1])
+        for edges, is_mutual in ((self._ends, False), (self._unstated, mutual)):
+            pairs = np.frombuffer(edges, np.int32).reshape(-1, 2)
+            for start in range(0, len(pairs), BATCH_SIZE):
+                used, ends = np.unique(pairs[start : start + BATCH_SIZE], return_inverse=True)
+                ends = ends.reshape(-1, 2).astype(np.int32)
+                ends = np.concatenate([ends, ends[:, ::-1]]) if is_mutual else ends
+                yield LinkBatch([names[number] for number in used.tolist()], ends[:, 0], ends[:, 1])
 
     def _names(self) -> list[str]:
         """The ids, or the labels if the ids are serial numbers and every label is unique."""
@@ -57,7 +62,10 @@ class _GraphBuilder:
 
 
 def read_gml(blocks: Iterable[Block], skip: Skip) -> Iterator[LinkBatch]:
-    """A graph is undirected, so that each edge is two links, unless it says `directed 1`."""
+    """A graph is undirected, so that each edge is two links, unless it says `directed 1`.
+
+    An edge may say otherwise for itself.
+    """
     graph, directed = _GraphBuilder(), False
     try:
         for line, kind, fields in _gml_entries(blocks):
@@ -66,7 +74,8 @@ def read_gml(blocks: Iterable[Block], skip: Skip) -> Iterator[LinkBatch]:
             elif kind == "node" and "id" in fields:
                 graph.node(fields["id"], fields.get("label") or fields.get("name", ""))
             elif kind == "edge" and "source" in fields and "target" in fields:
-                graph.edge(fields["source"], fields["target"], directed=True)
+                stated = fields["directed"] == "1" if "directed" in fields else None
+                graph.edge(fields["source"], fields["target"], stated)
             elif kind in _INCOMPLETE:
                 skip(line, _INCOMPLETE[kind])
     except Unreadable as error:
@@ -81,7 +90,7 @@ def _gml_entries(blocks: Iterable[Block]) -> Iterator[tuple[int, str, dict[str, 
     key, line = "", 0
     for block in blocks:
         line = block.line
-        for token in _GML_TOKEN.findall(block.text()):
+        for token in _GML_TOKEN.findall(_UNQUOTED_ID.sub(_quoted, block.text())):
             line += token.count("\n")
             if token[0] in "\n#":
                 continue
@@ -104,6 +113,13 @@ def _gml_entries(blocks: Iterable[Block]) -> Iterator[tuple[int, str, dict[str, 
             key = ""
     if path:
         raise Unreadable("the file is cut short", max(line - 1, 1))
+
+
+def _quoted(found: re.Match[str]) -> str:
+    """The line, with quotes around its value unless it goes on with other keys."""
+    words = found[2].split()
+    has_pairs = _MORE_KEYS.match(found[2]) or (_SERIAL.fullmatch(words[0]) and len(words) % 2)
+    return found[0] if has_pairs else f'{found[1]}"{found[2].rstrip()}"'
 
 
 def _gml_value(token: str) -> str:

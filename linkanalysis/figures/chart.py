@@ -54,6 +54,7 @@ class Chart:
     rows: Sequence[Cells]
     draw: Callable[[Axes], None]
     inches: tuple[float, float] = (5.6, 3.9)
+    caption: str = ""  # what it shows, and what to make of it
 
     def csv(self) -> bytes:
         return as_csv(self.columns, self.rows)
@@ -126,12 +127,16 @@ def label(text: str, width: int) -> str:
 def line_chart(
     name: str,
     title: str,
-    across: tuple[str, Sequence[int] | Sequence[str]],
+    across: tuple[str, Sequence[float] | Sequence[str]],
     measure: str,
     series: Mapping[str, Sequence[float | None]],
-    log: bool = False,
+    log: str = "",
+    caption: str = "",
 ) -> Chart:
-    """`across` is the shared axis, with its name. None is a gap, as is 0 on a log scale."""
+    """`across` is the shared axis, with its name. `log` names the logarithmic axes.
+
+    None is a gap, as is 0 on a log scale.
+    """
     axis, steps = across
     lines = {key: np.array(values, np.float64) for key, values in series.items()}
     if log:
@@ -146,12 +151,11 @@ def line_chart(
         axes.set(xlabel=axis.capitalize(), ylabel=measure)
         if isinstance(steps[0], str):
             axes.set_xticks(places, [label(str(step), 14) for step in steps])
-        else:
+        elif isinstance(steps[0], int):
             whole_numbers(axes.xaxis)
-        if log:
-            logarithmic(axes, "y")
+        logarithmic(axes, log)
         if len(series) > 1:
             axes.legend()
 
     rows = list(zip(steps, *series.values(), strict=True)) if lines else []
-    return Chart(name, title, (axis, *series), rows, draw)
+    return Chart(name, title, (axis, *series), rows, draw, caption=caption)

@@ -9,10 +9,24 @@ import numpy as np
 from msgspec.structs import astuple
 from scipy.sparse import triu
 
-from linkanalysis.curvature import Curvature, CurvatureAnalysis, Landscape, ValenceLaw
-from linkanalysis.figures.chart import BLUE, GREY, INK, ORANGE, PALETTE, Chart, label, logarithmic
+from linkanalysis.curvature import Curvature, CurvatureAnalysis, ValenceLaw
+from linkanalysis.figures.chart import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALETTE,
+    Chart,
+    label,
+    line_chart,
+    logarithmic,
+)
+from linkanalysis.figures.layout import spring_layout
+from linkanalysis.figures.triangles import links_chart
 from linkanalysis.graph import highest
-from webcore.arrays import Array, Floats, Ints
+from linkanalysis.groups import group_numbers
+from linkanalysis.landscape import Landscape
+from webcore.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,34 +36,53 @@ MAX_MEMBERS = 45
 MAX_UNCOLOURED = 12  # members of each smaller group
 MAX_LINES = 2500
 _HILL_WIDTH = 0.055
-_LAYOUT_STEPS = 160
-_GRAVITY = 1.0
 
 
 def curvature_charts(analysis: CurvatureAnalysis) -> list[Chart]:
-    return [_means(analysis.found), _valence(analysis.found.valence), landscape_chart(analysis)]
+    found = analysis.found
+    charts = [_means(found), _valence(found.valence), landscape_chart(analysis)]
+    return [*charts, links_chart(analysis), *([_sweep(found)] if found.sweep else [])]
+
+
+def _sweep(found: Curvature) -> Chart:
+    series: dict[str, list[float | None]] = {
+        "covered": [trial.coverage for trial in found.sweep],
+        "in the largest group": [trial.largest / max(found.nodes, 1) for trial in found.sweep],
+        "modularity": [trial.modularity for trial in found.sweep],
+        "agreement": [trial.agreement for trial in found.sweep],
+    }
+    across = "threshold", [trial.threshold for trial in found.sweep]
+    return line_chart("curvature-sweep", "The groups at each threshold", across, "Share", series)
 
 
 def _means(found: Curvature) -> Chart:
     rows = [("all nodes", *astuple(found.mean))]
-    if found.anchor:
-        rows.append((f"around {found.anchor.name}", *astuple(found.anchor.mean)))
+    rows += ((f"around {each.name}", *astuple(each.mean)) for each in found.anchors)
 
     def draw(axes: Axes) -> None:
         width = 0.7 / len(rows)
         for at, (name, *means) in enumerate(rows):
             places = np.arange(3) + (at - (len(rows) - 1) / 2) * width
-            bars = axes.bar(places, means, width, color=PALETTE[at], label=label(name, 36))
-            axes.bar_label(bars, fmt="%.3f", padding=2)
+            bars = axes.bar(
+                places, means, width, color=PALETTE[at % len(PALETTE)], label=label(name, 30)
+            )
+            if len(rows) <= 3:
+                axes.bar_label(bars, fmt="%.3f", padding=2)
         axes.set_xticks(range(3), ["All links", "Co-links only", "One-way links only"])
         axes.set(ylabel="Mean curvature")
         axes.set_ylim(0, 1.2 * axes.get_ylim()[1])
         axes.grid(visible=False, axis="x")
         if found.anchor:
-            axes.legend(loc="upper center", ncols=2)
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
 
     columns = "nodes", "full", "co_links", "one_way"
-    return Chart("curvature-means", "Which links carry the curvature", columns, rows, draw)
+    caption = (
+        "How often a node's neighbours also link to each other, from 0 (never) to 1 (always), "
+        "counting all links, only co-links, or only one-way links. A short third bar means that "
+        f"links in both directions hold the web together. {found.summary}"
+    )
+    title = "Which links carry the curvature"
+    return Chart("curvature-means", title, columns, rows, draw, caption=caption)
 
 
 def _valence(law: ValenceLaw) -> Chart:
@@ -69,7 +102,13 @@ def _valence(law: ValenceLaw) -> Chart:
 
     rows = [astuple(band) for band in law.bands] if curved else []
     columns = "valence", "nodes", "curvature"
-    return Chart("curvature-valence", "Curvature against valence", columns, rows, draw)
+    caption = (
+        "Each dot is the mean curvature of the nodes with about that many neighbours. Dots that "
+        "fall to the right mean that the best connected nodes lie between parts that do not "
+        f"link to each other. {law.summary}"
+    )
+    title = "Curvature against valence"
+    return Chart("curvature-valence", title, columns, rows, draw, caption=caption)
 
 
 def landscape_chart(analysis: CurvatureAnalysis) -> Chart:
@@ -77,10 +116,7 @@ def landscape_chart(analysis: CurvatureAnalysis) -> Chart:
     landscape, groups, found = analysis.landscape, analysis.groups, analysis.found
     names, coloured = landscape.graph.names, groups[: len(PALETTE)]
     nodes = _sample(landscape, groups)
-    group_of = np.zeros(len(names), np.int32)
-    for number, members in enumerate(groups, 1):
-        group_of[members] = number
-    group, heights = group_of[nodes], landscape.full.curvatures[nodes]
+    group, heights = group_numbers(groups, len(names))[nodes], landscape.full.curvatures[nodes]
     co_links = landscape.co_links.edges[nodes][:, nodes]
     places = np.zeros((0, 2))
     if len(nodes):
@@ -98,10 +134,10 @@ def landscape_chart(analysis: CurvatureAnalysis) -> Chart:
         _draw_terrain(axes, places, heights)
         ends = np.column_stack(triu(co_links).coords)
         ends = np.random.default_rng(0).permutation(ends)[:MAX_LINES]
-        axes.add_collection(LineCollection(list(places[ends]), colors=INK, lw=0.35, alpha=0.18))
+        axes.add_collection(LineCollection(list(places[ends]), colors=INK, lw=0.5, alpha=0.35))
         size = 14 if len(nodes) > 60 else 50
         for number, (each, colour) in enumerate(zip(found.groups, PALETTE, strict=False), 1):
-            about = label(", ".join(each.terms[:3]) or each.centre, 44)
+            about = label(", ".join(each.terms[:3]) or each.centre, 30)
             name = f"{number}. {about} ({len(each.members):,})"
             x, y = places[group == number].T
             axes.scatter(x, y, 1.6 * size, colour, edgecolors="white", lw=0.4, label=name, zorder=4)
@@ -115,13 +151,22 @@ def landscape_chart(analysis: CurvatureAnalysis) -> Chart:
         axes.set_axis_off()
 
     columns = heights.tolist(), group.tolist(), *places.round(4).T.tolist()
+    sample = f"{len(nodes):,} of the {len(names):,} nodes"
+    is_sample = len(nodes) < len(names)
+    caption = (
+        f"This is {f'a sample: {sample}, chosen from' if is_sample else 'every node of'} the "
+        "largest groups and their surroundings. Dots of one colour are a group, and lines are "
+        "co-links; linked dots are drawn close. The darker the ground, the more its nodes "
+        "link among themselves. Look for groups that you did not expect, or that you miss."
+    )
     return Chart(
         "curvature-landscape",
-        "The curvature landscape",
+        f"The curvature landscape{f' (a sample of {len(nodes):,} nodes)' * is_sample}",
         ("name", "curvature", "group", "x", "y"),
         list(zip(map(names.__getitem__, nodes.tolist()), *columns, strict=True)),
         draw,
-        (10.5, 7.2 if len(nodes) else 2),
+        (6.6, 6.2 if len(nodes) else 2),
+        caption,
     )
 
 
@@ -153,24 +198,3 @@ def _draw_terrain(axes: Axes, places: Floats, heights: Floats) -> None:
     levels = np.linspace(0, 1, 11)
     filled = axes.contourf(grid, grid, np.minimum(terrain, 0.999), levels, cmap=colours)
     axes.figure.colorbar(filled, ax=axes, label="Curvature", shrink=0.6, pad=0.02)
-
-
-def spring_layout(attraction: Array, regions: Array) -> Floats:
-    """Fruchterman and Reingold's forces, scaled to fill the square from -1 to 1.
-
-    `attraction` is the symmetric matrix of attractions. Nodes of one region start together.
-    """
-    size = len(attraction)
-    random = np.random.default_rng(0)
-    places = random.normal(size=(regions.max() + 1, 2))[regions] + random.normal(0, 0.1, (size, 2))
-    places = (places * np.sqrt(size) / 2).astype(np.float32)
-    for limit in np.geomspace(np.sqrt(size) / 6, 0.02, _LAYOUT_STEPS, dtype=np.float32):
-        x, y = places.T
-        squared = np.maximum((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2, 1e-3)
-        push = 1 / squared - attraction * np.sqrt(squared)
-        np.fill_diagonal(push, 0)
-        force = places * (push.sum(axis=1, keepdims=True) - _GRAVITY) - push @ places
-        strength = np.maximum(np.linalg.norm(force, axis=1, keepdims=True), 1e-9)
-        places += force * np.minimum(0.1, limit / strength)
-    low, high = places.min(axis=0), places.max(axis=0)
-    return np.asarray((2 * places - low - high) / np.maximum(high - low, 1e-9), np.float64)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from linkanalysis.figures.chart import PALETTE, Chart, label
@@ -21,22 +22,28 @@ def domain_map(flow: DomainFlow) -> Chart:
     number = {domain.domain: at for at, domain in enumerate(domains)}
     pairs = [s for s in flow.between if s.source in number and s.target in number][:MAX_ARROWS]
 
+    # Hosts such as cs.example.edu and bio.example.edu go by their first parts.
+    endings = Counter(f".{domain.domain.partition('.')[2]}" for domain in domains)
+    ending = next(
+        (e for e, n in endings.most_common(1) if n > 1 and e[-1].isalpha() and e.count(".") > 1), ""
+    )
+
     def draw(axes: Axes) -> None:
         turns = [math.pi * (1 - 2 * at / len(domains)) for at in range(len(domains))]
-        places = [(1.25 * math.cos(turn), math.sin(turn)) for turn in turns]
-        largest = 26 if len(domains) <= 10 else 17
+        places = [(0.8 * math.cos(turn), math.sin(turn)) for turn in turns]
+        largest = 20 if len(domains) <= 10 else 12
         radii = [max(largest * math.sqrt(d.score / domains[0].score), 2.5) for d in domains]
         for at, (domain, (x, y), radius) in enumerate(zip(domains, places, radii, strict=True)):
             axes.plot(x, y, "o", ms=2 * radius, color=PALETTE[at % len(PALETTE)], zorder=3)
             side = 0 if abs(x) < 0.1 else math.copysign(1, x)
             axes.annotate(
-                f"{label(domain.domain, 28)}\n{_percent(domain.score)} of the score",
+                f"{label(domain.domain.removesuffix(ending), 16)}\n{_percent(domain.score)}",
                 (x, y),
                 (side * (radius + 6), 0 if side else math.copysign(radius + 18, y)),
                 textcoords="offset points",
                 ha={-1: "right", 0: "center", 1: "left"}[int(side)],
                 va="center",
-                fontsize=9.5,
+                fontsize=10.5,
             )
         for pair in reversed(pairs):
             source, target = number[pair.source], number[pair.target]
@@ -53,7 +60,7 @@ def domain_map(flow: DomainFlow) -> Chart:
             }
             axes.annotate("", places[target], places[source], arrowprops=arrow)
         height = 1.4 if len(domains) > 2 else 0.6
-        axes.set(xlim=(-2.4, 2.4), ylim=(-height, height))
+        axes.set(xlim=(-2, 2), ylim=(-height, height))
         axes.set_axis_off()
 
     rows: list[tuple[str, str, int | None, float]] = [
@@ -67,7 +74,10 @@ def domain_map(flow: DomainFlow) -> Chart:
         ("domain", "to", "links", "score"),
         rows,
         draw,
-        (10.5, 6 if len(domains) > 2 else 2.8),
+        (5.2, 4.4 if len(domains) > 2 else 2),
+        "Each circle is a domain, and the number is its share of all score. An arrow is links from "
+        "one domain to another: the wider, the more score they pass on. A domain that few arrows "
+        "reach would rise in search if the others linked to it.",
     )
 
 

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from linkanalysis.figures.chart import BLUE, ORANGE, Chart, line_chart, whole_numbers
+from linkanalysis.figures.chart import (
+    BLUE,
+    ORANGE,
+    PALETTE,
+    Chart,
+    line_chart,
+    logarithmic,
+    whole_numbers,
+)
 from linkanalysis.goodness_of_fit import MIN_JUDGED
-from linkanalysis.levels import Levels, poisson_share
+from linkanalysis.histogram import Histogram
+from linkanalysis.levels import LevelCensus, Levels, poisson_share
 from linkanalysis.powerlaws import WholeFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def level_charts(found: Levels) -> list[Chart]:
+def level_charts(census: LevelCensus, found: Levels) -> list[Chart]:
     rows = found.levels
     across = "level", [row.level for row in rows]
     means = {
@@ -25,12 +34,66 @@ def level_charts(found: Levels) -> list[Chart]:
         "from other sites": [_reliable_alpha(row.without_navigation.whole) for row in rows],
     }
     scores = {"mean score": [row.mean_score for row in rows]}
+    title = "Mean in-degree by level"
+    linked = (
+        "How many links lead to a node at each level, on average, and how many of those come from "
+        "other sites. Low dots are levels that few links reach."
+    )
+    trend = found.decline.summary if found.decline else ""
+    steep = (
+        "How evenly links are shared within each level: the lower the dot, the more a few nodes "
+        f"get most of them. Only levels with {MIN_JUDGED} or more linked nodes are shown."
+    )
+    scored = (
+        "The mean score of a node at each level, where 0.01 is 1%. Where it is low, pages come "
+        "late in results: link to the important ones from higher up."
+    )
     return [
         _pages_by_level(found),
-        line_chart("level-in-degree", "Mean in-degree by level", across, "Links", means, log=True),
-        line_chart("level-exponent", "In-degree exponent by level", across, "Exponent", exponents),
-        line_chart("level-score", "Mean score by level", across, "Score", scores, log=True),
+        line_chart("level-in-degree", title, across, "Links", means, "y"),
+        line_chart("level-in-degree-log", title, across, "Links", means, "xy", f"{linked} {trend}"),
+        line_chart(
+            "level-exponent",
+            "In-degree exponent by level",
+            across,
+            "Exponent",
+            exponents,
+            "",
+            steep,
+        ),
+        line_chart("level-score", "Mean score by level", across, "Score", scores, "y", scored),
+        _distributions("", {level: each.in_degrees for level, each in census.levels.items()}),
+        _distributions(
+            " from other sites",
+            {level: each.cross_site_in_degrees for level, each in census.levels.items()},
+        ),
     ]
+
+
+def _distributions(which: str, by_level: dict[int, Histogram]) -> Chart:
+    linked = {level: each.at_least(1) for level, each in by_level.items() if each.total}
+    shown = list(linked)[: len(PALETTE)]
+
+    def draw(axes: Axes) -> None:
+        for level, colour, mark in zip(shown, PALETTE, "os^vD<>p", strict=False):
+            values, counts, name = linked[level].values, linked[level].counts, f"level {level}"
+            axes.plot(values, counts, mark, ms=4, mfc="none", color=colour, label=name)
+        axes.set(xlabel=f"In-degree{which}", ylabel="Nodes")
+        logarithmic(axes, "xy")
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+    rows = [
+        (level, *row)
+        for level, each in linked.items()
+        for row in zip(each.values.tolist(), each.counts.tolist(), strict=True)
+    ]
+    first = f", for the first {len(shown)} levels" if len(shown) < len(linked) else ""
+    caption = (
+        f"How many nodes have each number of links to them{first}. Marks at the top left are many "
+        "with few links; a lone mark far to the right is usually in a menu."
+    )
+    name, columns = f"level-distributions{which.replace(' ', '-')}", ("level", "in_degree", "nodes")
+    return Chart(name, f"In-degrees{which} at each level", columns, rows, draw, caption=caption)
 
 
 def _reliable_alpha(fit: WholeFit) -> float | None:
@@ -45,12 +108,20 @@ def _pages_by_level(found: Levels) -> Chart:
     expected = [sum(counts) * poisson_share(level, mean) for level in levels]
 
     def draw(axes: Axes) -> None:
-        axes.bar(levels, counts, color=BLUE, label="pages")
+        axes.bar(levels, counts, color=BLUE, label="nodes")
         axes.plot(levels, expected, "o--", ms=4, color=ORANGE, label=f"Poisson, mean {mean:.2f}")
-        axes.set(xlabel="Level", ylabel="Pages", ylim=(0, 1.18 * max(*counts, *expected)))
+        axes.set(
+            xlabel="Level", ylabel="Pages and documents", ylim=(0, 1.18 * max(*counts, *expected))
+        )
         whole_numbers(axes.xaxis)
         whole_numbers(axes.yaxis)
         axes.legend(loc="upper left", ncols=2)
 
     rows = list(zip(levels, counts, expected, strict=True))
-    return Chart("level-pages", "Pages by level", ("level", "pages", "poisson_pages"), rows, draw)
+    caption = (
+        "The bars count the nodes at each level, and so show how deep the addresses go. The dashed "
+        "line is the shape that studies of the open web found, and a site need not follow it. "
+        f"{found.poisson.summary if found.poisson else ''}"
+    )
+    columns, title = ("level", "pages", "poisson_pages"), "Pages and documents by level"
+    return Chart("level-pages", title, columns, rows, draw, caption=caption)

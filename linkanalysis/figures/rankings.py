@@ -35,7 +35,7 @@ def comparison_charts(found: Comparison) -> list[Chart]:
         "out-degree": [size.outward.whole.alpha for size in sizes],
     }
     charts = [
-        line_chart("sizes", "Size over time", across, "Count", counts, log=True),
+        line_chart("sizes", "Size over time", across, "Count", counts, log="y"),
         line_chart("exponents", "Exponents over time", across, "Exponent", exponents),
     ]
     for step, change in enumerate(found.changes, 1):

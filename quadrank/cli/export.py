@@ -25,6 +25,7 @@ class Part(StrEnum):
     NODES = "nodes"
     LINKS = "links"
     URLS = "urls"
+    ALL_LINKS = "all-links"
     GRAPH = "graph"
 
 
@@ -37,6 +38,7 @@ class Format(StrEnum):
 
 
 _WHOLE_GRAPH = (Format.GRAPHML, Format.GEXF)
+_NO_GRAPH = (Part.URLS, Part.ALL_LINKS)
 _BY_SUFFIX = {f".{kind}": kind for kind in Format} | {".ndjson": Format.JSONL}
 
 
@@ -61,7 +63,8 @@ def export(
     _check(part, chosen, by, output)
 
     async def write(reader: SnapshotReader) -> None:
-        tables = await _tables(reader, by, chosen is not Format.CSV if anchors is None else anchors)
+        with_anchors = chosen is not Format.CSV if anchors is None else anchors
+        tables = await _tables(reader, part, by, with_anchors)
         with destination(output) as file:
             if chosen in _WHOLE_GRAPH:
                 write_graph = write_gexf if chosen is Format.GEXF else write_graphml
@@ -76,17 +79,19 @@ def export(
 def _check(part: Part, kind: Format, by: By, output: Path | None) -> None:
     if part is Part.GRAPH and kind not in _WHOLE_GRAPH:
         raise UsageError(f"{kind} holds one table; export nodes and links, or use graphml or gexf")
-    if part is Part.URLS and kind in _WHOLE_GRAPH:
-        raise UsageError("the URLs are a table, not a graph; use csv, jsonl or parquet")
-    if part is Part.URLS and by is not By.NONE:
-        raise UsageError("--by goes with nodes, links and graph, and not with urls")
+    if part in _NO_GRAPH and kind in _WHOLE_GRAPH:
+        raise UsageError(f"{part} is a table, not a graph; use csv, jsonl or parquet")
+    if part in _NO_GRAPH and by is not By.NONE:
+        raise UsageError(f"--by goes with nodes, links and graph, and not with {part}")
     if kind is Format.PARQUET:
         require_pyarrow()
         if is_standard_output(output) and sys.stdout.isatty():
             raise UsageError("Parquet is not text; name a file with -o FILE")
 
 
-async def _tables(reader: SnapshotReader, by: By, anchors: bool) -> dict[Part, Table]:
+async def _tables(reader: SnapshotReader, part: Part, by: By, anchors: bool) -> dict[Part, Table]:
+    if part is Part.ALL_LINKS:
+        return {part: resolve_name("quadrank.exports.all_links:all_links_table")(reader)}
     if by is By.NONE:
         nodes, links = node_table(reader), link_table(reader, anchors)
         return {Part.NODES: nodes, Part.LINKS: links, Part.URLS: outcome_table(reader)}

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from quadrank.cli.loader import LazyCommand
-from webcore.errors import QuadrankError, describe_os_error
+from webcore.errors import QuadrankError, UsageError, describe_os_error
 from webcore.plaintext import printable
 
 INTERRUPTED = 130
@@ -43,6 +43,11 @@ COMMANDS = {
     "remove": ("removing:remove", "Take URLs out of every answer, until that is undone."),
     "queries": ("queries:queries", "Show what visitors search for, and what they do not find."),
     "audit": ("analysis.audit:audit", "List what the owner of each domain should fix."),
+    "dismiss": ("analysis.audit:dismiss", "Leave a finding out of every audit from now on."),
+    "what-if": (
+        "analysis.what_if:what_if",
+        "Predict what adding or removing links would do to scores and results.",
+    ),
     "compare": ("analysis.compare:compare", "Show what changed between snapshots."),
     "import": ("importing:import_", "Rank web archives or a graph file as a snapshot."),
     "explore": (
@@ -92,6 +97,7 @@ GROUPS = {
 }
 
 _WITH_WORKERS = ("run", "crawl", "rank", "serve")
+_OF_TWO_VALUES = ("--add", "--remove")
 _EXCLUSION = re.compile(r"-[^-].+(?<!\.toml)")
 
 app = typer.Typer(
@@ -126,10 +132,27 @@ class SearchCommand(LazyCommand):
         return super().make_context(info_name, args, parent, **more)
 
 
+class WhatIfCommand(LazyCommand):
+    """Typer has no repeatable option of two values, so the option is repeated for the second."""
+
+    def make_context(self, info_name: Any, args: list[str], parent: Any = None, **more: Any) -> Any:
+        single: list[str] = []
+        for at, each in enumerate(args):
+            if each.partition("=")[0] in _OF_TWO_VALUES:
+                values = [value for value in args[at + 1 : at + 3] if not value.startswith("--")]
+                if "=" in each or len(values) < 2:
+                    raise UsageError(f"{each.partition('=')[0]} takes two URLs: FROM TO")
+            if at > 1 and args[at - 2] in _OF_TWO_VALUES:
+                single.append(args[at - 2])
+            single.append(each)
+        return super().make_context(info_name, single, parent, **more)
+
+
 def root_command() -> TyperGroup:
     root = typer.main.get_group(app)
     for name, entry in COMMANDS.items():
-        root.add_command((SearchCommand if name == "search" else LazyCommand)(name, *entry))
+        kind = {"search": SearchCommand, "what-if": WhatIfCommand}.get(name, LazyCommand)
+        root.add_command(kind(name, *entry))
     for group_name, (commands, summary) in GROUPS.items():
         root.add_command(group := TyperGroup(name=group_name, help=summary, rich_markup_mode=None))
         for name, entry in commands.items():

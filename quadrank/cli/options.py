@@ -20,10 +20,21 @@ MatchOption = Annotated[
     Match | None,
     Option("--match", help="Every word as typed, or any form of any. By default the config's."),
 ]
-CheckDocuments = Annotated[
-    bool,
-    Option("--check-documents", help="Test links to PDFs and other documents with HEAD requests."),
-]
+
+
+@dataclass(kw_only=True)
+class Checks:
+    """The parts of an audit that send requests."""
+
+    check_documents: Annotated[
+        bool, Option("--check-documents", help="Test links to PDFs and other documents.")
+    ] = False
+    check_external: Annotated[
+        bool, Option("--check-external", help="Test links to other people's sites, politely.")
+    ] = False
+    check_resources: Annotated[
+        bool, Option("--check-resources", help="Test images, scripts, styles and canonical URLs.")
+    ] = False
 
 
 @dataclass(kw_only=True)

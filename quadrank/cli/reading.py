@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from coordinator.why import Explanation
-from quadrank.cli.options import CheckDocuments, Json, MatchOption
+from quadrank.cli.options import Checks, Json, MatchOption
 from quadrank.cli.output import print_line, print_table, say, show
 from quadrank.cli.summary import show_report
 from quadrank.jobs import reading
@@ -22,21 +22,26 @@ _LISTED = 20
 
 def report(
     location: Location,
+    checks: Checks,
     top: Top = DEFAULT_TOP,
     html: Annotated[
         Path | None,
         Option(metavar="FILE", help="Write one offline page with the audit and all analyses."),
     ] = None,
-    check_documents: CheckDocuments = False,
+    domain: Annotated[
+        str | None, Option(metavar="NAME", help="With --html: a page for this domain's owner.")
+    ] = None,
     snapshot: Snapshot = None,
     as_json: Json = False,
 ) -> None:
-    if check_documents and html is None:
-        raise UsageError("--check-documents goes with --html FILE, or with: quadrank audit")
+    given = [name for name, value in (vars(checks) | {"domain": domain}).items() if value]
+    if given and html is None:
+        flag = given[0].replace("_", "-")
+        raise UsageError(f"--{flag} goes with --html FILE, or with: quadrank audit")
     with reading.open_snapshot(Workspace(location, say), snapshot) as opened:
         if html is not None:  # the analyses are slow to import, and the plain report needs none
             write_html = resolve_name("quadrank.cli.analysis.audit:write_html_report")
-            write_html(opened, html, top, check_documents)
+            write_html(opened, html, top, checks, domain)
         if html is None or as_json:
             show_report(opened.report(top), as_json)
 

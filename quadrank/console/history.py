@@ -21,7 +21,11 @@ from webcore.settings import Pin
 router = APIRouter()
 
 _PER_PAGE = 50
-_PAIRS = {kinds.PIN: kinds.UNPIN, kinds.ADD_SYNONYMS: kinds.DROP_SYNONYMS}
+_PAIRS = {
+    kinds.PIN: kinds.UNPIN,
+    kinds.ADD_SYNONYMS: kinds.DROP_SYNONYMS,
+    kinds.DISMISS: kinds.UNDISMISS,
+}
 _OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
 
 
@@ -93,6 +97,11 @@ def _undo(services: Services, change_id: str) -> str | Message:
         return set_removed(services, list(dict.fromkeys(own)), change.kind == kinds.RESTORE)
     opposite = _OPPOSITES[change.kind]
     services.change(
-        opposite, check=check, undoes=change.id, pin=change.pin, synonyms=change.synonyms
+        opposite,
+        check=check,
+        undoes=change.id,
+        pin=change.pin,
+        synonyms=change.synonyms,
+        dismissal=change.dismissal,
     )
     return "The change is undone."

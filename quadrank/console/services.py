@@ -12,9 +12,9 @@ from coordinator.events import Event, Listener, Notice
 from coordinator.local import lock_holder
 from coordinator.queries import QueryLogReader
 from coordinator.query_counts import QueryReport
-from linkanalysis.audit import Audit
+from linkanalysis.audit.results import Audit
 from quadrank.jobs import runs
-from quadrank.jobs.audit import run_audit
+from quadrank.jobs.audit import after_dismissals, run_audit
 from quadrank.jobs.changes import make_change
 from quadrank.jobs.crawling import CrawlJob
 from quadrank.jobs.loop import wait
@@ -26,7 +26,7 @@ from quadrank.jobs.workspace import Workspace
 from searchapi.schema import SearchRequest, SearchResponse
 from searchapi.searcher import Searcher
 from webcore.catalog import Manifest
-from webcore.changes import Change, accounts_in
+from webcore.changes import Change, accounts_in, dismissals_in
 from webcore.errors import QuadrankError
 from webcore.runs import Run
 from webcore.wire.cluster import Endpoints
@@ -128,8 +128,9 @@ class Services:
         with self._auditing:
             snapshot = self.snapshot()
             if self._audit is None or self._audit[0] != snapshot.manifest:
-                self._audit = snapshot.manifest, run_audit(snapshot, check_documents=False)[0]
-            return self._audit
+                self._audit = snapshot.manifest, run_audit(snapshot, with_dismissed=True).found
+            manifest, found = self._audit
+        return manifest, after_dismissals(found, dismissals_in(self.searcher.changes()))
 
     def runs(self) -> list[Run]:
         """Newest first. One that was started from here is listed before it has a record."""

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from coordinator.events import Listener
-from linkanalysis.curvature import CurvatureAnalysis, Labeller, analyze_curvature
+from linkanalysis.curvature import CurvatureAnalysis, CurvatureOptions, Labeller, analyze_curvature
 from linkanalysis.degrees import DegreeCensus
 from linkanalysis.graph import Graph
 from linkanalysis.levels import LevelCensus
@@ -20,10 +21,15 @@ from quadrank.jobs.reading import OpenSnapshot, open_snapshot
 from quadrank.jobs.searching import searcher_for
 from quadrank.jobs.workspace import Workspace
 from webcore.arrays import Ints
+from webcore.delimited import PADDING, SPACE, read_rows
 from webcore.errors import UsageError
+from webcore.plaintext import from_spreadsheet_cell, printable
+from webcore.textfiles import read_text
 
 if TYPE_CHECKING:
     from quadrank.jobs.dask_inputs import DaskInputs
+
+MAX_LABEL_BYTES = 256 << 20
 
 _INPUTS_HELP = "With --scheduler: files to read in place of a snapshot."
 
@@ -61,12 +67,26 @@ class SnapshotLinks:
         return LevelCensus.of_graph(self._graph)
 
     def curvature(
-        self, by: str | None, threshold: float, anchor: str | None, templates: bool, menus: bool
+        self, by: str | None, options: CurvatureOptions, templates: bool, menus: bool
     ) -> tuple[Clustering, CurvatureAnalysis]:
         graph = filter_links(self._graph, templates, menus=menus)
         labeller = labeller_for(self._snapshot, graph)
         clustering = Clustering(by or (Clustering.HOME if labeller else Clustering.NONE))
-        return clustering, analyze_curvature(graph, clustering, threshold, anchor, labeller)
+        return clustering, analyze_curvature(graph, clustering, options, labeller)
+
+
+def read_labels(path: Path) -> dict[str, str]:
+    """On each line a node's name and its label. A header is a name that matches no node."""
+    lines = read_text(path, MAX_LABEL_BYTES).split("\n")
+    tables = (
+        [row for row in read_rows(lines, delimiter, "strict", ("#",)) if any(row[1])]
+        for delimiter in ("\t", ";", ",", SPACE)
+    )
+    rows = max(tables, key=lambda table: sum(len(cells) > 1 for _, cells in table))
+    if short := next((number for number, cells in rows if len(cells) < 2), 0 if rows else 1):
+        raise UsageError(f"{printable(str(path))}, line {short}: expected a name and its label")
+    pairs = ((from_spreadsheet_cell(c[0].strip(PADDING)), c[1].strip(PADDING)) for _, c in rows)
+    return {name: label for name, label in pairs if label}
 
 
 def labeller_for(snapshot: OpenSnapshot, graph: Graph) -> Labeller | None:

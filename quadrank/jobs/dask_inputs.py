@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from daskjobs.archives import capture_splits, link_splits
 from daskjobs.graph_splits import graph_splits
 from daskjobs.reductions import degree_census, filtered_splits, graph_of_sites, level_census
 from daskjobs.session import DaskSession
-from daskjobs.splits import Splits, shard_batches
-from linkanalysis.curvature import CurvatureAnalysis, analyze_site_curvature
+from daskjobs.splits import Split, Splits, shard_batches
+from importers.inputs import Kind
+from importers.link_reports import read_link_reports
+from linkanalysis.curvature import CurvatureAnalysis, CurvatureOptions, analyze_site_curvature
 from linkanalysis.degrees import DegreeCensus
 from linkanalysis.levels import LevelCensus
 from linkanalysis.sites import Clustering
@@ -46,16 +48,18 @@ class DaskInputs(InputFiles):
         return census
 
     def curvature(
-        self, by: str | None, threshold: float, anchor: str | None, templates: bool, menus: bool
+        self, by: str | None, options: CurvatureOptions, templates: bool, menus: bool
     ) -> tuple[Clustering, CurvatureAnalysis]:
         """`menus` must be true: only a snapshot can tell them."""
         clustering = Clustering(by or (Clustering.HOME if self.archives else Clustering.NONE))
         graph = graph_of_sites(links := self._links(templates), clustering)
         self._record_losses(links, len(graph))
-        return clustering, analyze_site_curvature(graph, clustering, threshold, anchor)
+        return clustering, analyze_site_curvature(graph, clustering, options)
 
     @cached_property
     def _splits(self) -> Splits:
+        if self.inputs[0].kind is Kind.LINK_REPORT:
+            return Splits(self.session, [Split(partial(read_link_reports, self.inputs))])
         if self.archives:
             return capture_splits(self.session, self.inputs)
         return graph_splits(self.session, self.inputs, self.columns)

@@ -37,7 +37,8 @@ class InputFiles:
 
     @property
     def archives(self) -> bool:
-        return self.inputs[0].kind is Kind.ARCHIVE
+        """Whether the files give captures, and not links."""
+        return self.inputs[0].kind in (Kind.ARCHIVE, Kind.LINK_REPORT)
 
     @property
     def size(self) -> int:
@@ -46,6 +47,10 @@ class InputFiles:
     def announce(self) -> None:
         """The layout of an edge list is guessed, so the user is told the guess."""
         self.emit(Notice(f"Reading {counted(len(self.inputs), 'file')}, {self.size / 1e6:,.1f} MB"))
+        if self.inputs[0].kind is Kind.LINK_REPORT:
+            self.emit(
+                Notice("  a link report: its hyperlinks and redirects are read, with their status")
+            )
         for file in [each for each in self.inputs if each.kind is Kind.EDGE_LIST][:_SHOWN_LAYOUTS]:
             try:
                 self.emit(Notice(f"  {file.name}: {layout_of(file, self.columns)}"))
@@ -62,6 +67,11 @@ class InputFiles:
     def batches(self, shards: int) -> Iterator[ShardBatch]:
         self.losses = losses = Losses()
         progress = throttled(self.emit)
+        if self.inputs[0].kind is Kind.LINK_REPORT:
+            from importers.link_reports import read_link_reports
+
+            yield from capture_batches(read_link_reports(self.inputs, losses), shards)
+            return
         if self.archives:
             from crawler.extraction.forkserver import stop_fork_server
             from importers.archives.reading import read_archives
@@ -117,7 +127,7 @@ def open_on_dask(
 
 
 def _find(patterns: Sequence[str], columns: str | None, emit: Listener) -> InputFiles:
-    inputs = find_inputs(patterns)
+    inputs = find_inputs(patterns, as_table=columns is not None)
     files = InputFiles(inputs, None if columns is None else LinkColumns.typed(columns), emit)
     files.announce()
     return files

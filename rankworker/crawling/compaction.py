@@ -6,6 +6,8 @@ its live records go into one new file. Files are never changed, so a kill at any
 
 from array import array
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from rankworker.crawling.positions import PositionIndex
 from rankworker.layout import JOURNAL_INDEX, journal_name, journal_number, journal_path
 from webcore.arrays import Ints, Strings
 from webcore.cancellation import check_cancelled
+from webcore.columns import LargeColumn
 from webcore.files import naming_failures, replacing, share
 from webcore.tables import NONE, UrlTable
 
@@ -30,6 +33,7 @@ def save_crawl(table: UrlTable, journal: Journal) -> None:
     """
     folder, (keys, values) = journal.path.parent, journal.index.arrays()
     has_record = table.record != NONE
+    table.deferred = chain(table.deferred, _references(journal, table.record.copy()))
     live = np.union1d(values & ~NOT_MODIFIED, table.record[has_record])
     live_bytes, content_files = _survey(journal, live)
     sizes = {number: journal.file(number).size - len(HEADER) for number in live_bytes}
@@ -54,6 +58,17 @@ def save_crawl(table: UrlTable, journal: Journal) -> None:
     table.journal = Strings.of(names or [journal.path.name])
     table.fetched_by[0] = journal.fetched_by
     table.save(folder)
+
+
+def _references(journal: Journal, positions: Ints) -> Iterator[LargeColumn]:
+    """A snapshot outlives its crawl's journal, so the table has a copy of them."""
+    data, starts = bytearray(), array("q", [0])
+    for position in positions.data:
+        if position != NONE:
+            data += journal.read(position).visit.references
+        starts.append(len(data))
+    yield "reference_starts", np.frombuffer(starts, np.int64)
+    yield "references", np.frombuffer(data, np.uint8)
 
 
 def files_to_compact(live: dict[int, int], sizes: dict[int, int], is_forced: bool) -> set[int]:

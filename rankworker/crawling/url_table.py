@@ -167,7 +167,7 @@ def set_visit(table: UrlTable, row: int, visit: Visit, offset: int, target_row: 
 
 def merge_duplicates(table: UrlTable) -> None:
     """Leave one row of each set of duplicates a node, and point the others (TWIN) at it."""
-    pages = np.flatnonzero(table.outcome == CODE[Outcome.PAGE])
+    pages = np.flatnonzero((table.outcome == CODE[Outcome.PAGE]) & (table.digest != 0))
     digests = {row: table.digest[row] for row in pages[is_repeated(table.digest[pages])].tolist()}
     documents = np.flatnonzero(table.outcome == CODE[Outcome.DOCUMENT])
     keys = np.fromiter((hash(document_key(table.url[row])) for row in documents.data), np.int64)

@@ -9,8 +9,8 @@ from rankworker.graph.inlinks import InLinks
 from rankworker.graph.subgraph import Subgraph
 from webcore.arrays import Array, Floats, Ints
 from webcore.messages.ranking import MIXING_DEPTH, Flow, Oscillation, StepInput, StepResult
+from webcore.scores import rounded
 
-SIGNIFICANT_DIGITS = 11
 # A toggle shrinks by the damping factor each round, or a little faster if the pair leaks.
 _SLOWEST, _FASTEST = 1.3, 0.65
 _REVERSALS = 3
@@ -84,16 +84,6 @@ class PageRankFormula:
                 if gain <= _ENOUGH * exported:
                     break
         return change.astype(np.float64, copy=False)
-
-
-def rounded(scores: Floats) -> Floats:
-    """Each score as the float nearest to its first SIGNIFICANT_DIGITS digits."""
-    tiny = scores < 1e-11  # for these, the power of ten below would not be exact
-    exponents = np.floor(np.log10(np.where(tiny, 1, scores)))
-    scale = 10.0 ** (SIGNIFICANT_DIGITS - 1 - exponents)
-    result: Floats = np.rint(scores * scale) / scale
-    result[tiny] = [float(f"{score:.{SIGNIFICANT_DIGITS}g}") for score in scores[tiny]]
-    return result
 
 
 class ToggleDetector:

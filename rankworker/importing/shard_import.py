@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from importers.archives.outcomes import outcome_of
+from importers.archives.outcomes import as_node, outcome_of
 from rankworker.crawling.compaction import save_crawl
 from rankworker.crawling.journal import Journal, JournalRecord
 from rankworker.crawling.url_table import merge_duplicates, new_table, set_visit
@@ -169,8 +169,9 @@ class _BestCapture(NamedTuple):
 class ArchiveImport(ShardImport):
     """Imports archives: keeps the best capture of each URL, and gives every URL an outcome."""
 
-    def __init__(self, folder: Path, shard: int, shards: int) -> None:
+    def __init__(self, folder: Path, shard: int, shards: int, keep_uncaptured: bool) -> None:
         super().__init__(folder, shard, shards)
+        self._keeps_uncaptured = keep_uncaptured
         self._best: dict[str, _BestCapture] = {}
         self._titles: dict[str, str] = {}
         self._hops: dict[str, int] = {}
@@ -217,7 +218,15 @@ class ArchiveImport(ShardImport):
                 self._propagate([best.visit.target], hops + 1)
 
     def _pages(self) -> Iterable[str]:
-        return self._titles
+        yield from self._titles
+        if self._keeps_uncaptured:
+            yield from (url for url in self._hops if self._owns(url) and self._is_kept(url))
+
+    def _is_kept(self, url: str) -> bool:
+        """Whether it is a link's target, and neither a captured page nor a redirect."""
+        best = self._best.get(url)
+        is_captured = url in self._titles or bool(best and best.visit.target)
+        return self._hops[url] != UNLINKED and not is_captured
 
     def _take_links(self) -> tuple[Ints, Ints, Ints]:
         sources, targets, anchors = (np.frombuffer(each, np.int32) for each in self._links)
@@ -229,7 +238,9 @@ class ArchiveImport(ShardImport):
             url = names[row]
             best = self._best.get(url)
             in_scope, linked = table.domain[row] != NONE, self._hops[url] != UNLINKED
-            outcome, reasons[row] = outcome_of(url, best.visit if best else None, in_scope, linked)
+            visit = best.visit if best else None
+            kept = as_node(url, visit) if linked and self._keeps_uncaptured else None
+            outcome, reasons[row] = kept or outcome_of(url, visit, in_scope, linked)
             table.outcome[row] = CODE[outcome]
             if outcome is Outcome.OUT_OF_SCOPE:
                 table.owner[row] = NONE

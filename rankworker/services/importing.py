@@ -59,8 +59,9 @@ class ImportingService(ImportingServicer):
         from rankworker.importing.shard_import import ArchiveImport, GraphImport
 
         folder = self._data.crawl(request.intake.shard, request.intake.corpus)
-        kind = ArchiveImport if request.archives else GraphImport
-        return kind(folder, request.position, request.shards)
+        if request.archives:
+            return ArchiveImport(folder, request.position, request.shards, request.keep_uncaptured)
+        return GraphImport(folder, request.position, request.shards)
 
     def _import_of(self, ref: pb.Intake) -> "ShardImport":
         self._lease.check(ref.lease)

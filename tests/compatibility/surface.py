@@ -79,7 +79,9 @@ def command_line(quadrank, *command):
 
 
 def _choices(text):
-    return [one for listed in re.findall(r"<(\w+(?:\|\w+)+)>", text) for one in listed.split("|")]
+    return [
+        one for listed in re.findall(r"<([\w-]+(?:\|[\w-]+)+)>", text) for one in listed.split("|")
+    ]
 
 
 def grpc(quadrank, python):

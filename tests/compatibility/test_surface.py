@@ -11,6 +11,12 @@ from tests.support.cli import Quadrank
 
 RELEASES = sorted(Path(__file__).with_name("releases").glob("*.json"))
 KINDS = ("commands", "config", "routes", "json", "exports", "metrics", "grpc")
+# Wrong results on the sample, which are null now. That `mu` was the optimiser's bound, -1000.
+CORRECTED = {
+    f"analyze degrees $.{side}.power_law.lognormal.{key}: number"
+    for side in ("in", "out")
+    for key in ("mu", "sigma")
+}
 
 
 @pytest.mark.timeout(900)
@@ -23,6 +29,6 @@ def test_nothing_that_was_released_is_gone(tmp_path):
         recorded = json.loads(release.read_text())
         for kind in KINDS:
             assert recorded[kind]
-            missing = sorted(set(recorded[kind]) - set(today[kind]))
+            missing = sorted(set(recorded[kind]) - set(today[kind]) - CORRECTED)
             gone += [f"{release.stem}, {kind}: {line}" for line in missing]
     assert not gone, "\n".join(["released, and now gone:", *gone])

@@ -9,11 +9,12 @@ import pytest
 
 from coordinator.ranking.boundaries import BoundaryExchange
 from coordinator.ranking.rounds import Rounds
-from rankworker.graph.ranker import LARGE_SHARD, PageRankFormula, Ranker, rounded
+from rankworker.graph.ranker import LARGE_SHARD, PageRankFormula, Ranker
 from rankworker.graph.subgraph import Subgraph
 from tests.support.pagerank import fixed_point, textbook
 from webcore.arrays import starts_of
 from webcore.messages.ranking import MIXING_DEPTH
+from webcore.scores import rounded
 from webcore.settings import RankSettings
 
 TOGGLE = [(0, 1), (1, 0), (2, 0)], [1 / 2, 1 / 2, 0]

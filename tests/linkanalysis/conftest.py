@@ -9,9 +9,6 @@ from tests.support.webserver import Site, plain, redirect, status
 
 HOSTILE_TITLE = '=HYPERLINK("x") <script>alert(1)</script>'
 MOONS = ("io", "europa", "ganymede", "callisto")
-SITEMAP = (
-    '<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"><url><loc>{}</loc></url></urlset>'
-)
 
 
 def page(title, *links, text=""):
@@ -19,6 +16,12 @@ def page(title, *links, text=""):
     pairs = (link if isinstance(link, tuple) else (link, "link") for link in links)
     anchors = " ".join(f'<a href="{url}">{words}</a>' for url, words in pairs)
     return f"<title>{title}</title><p>{text}</p><p>{anchors}</p>"
+
+
+def sitemap(*urls):
+    entries = "".join(f"<url><loc>{url}</loc></url>" for url in urls)
+    namespace = "http://www.sitemaps.org/schemas/sitemap/0.9"
+    return plain(f'<urlset xmlns="{namespace}">{entries}</urlset>', "application/xml")
 
 
 def astronomy(library):
@@ -42,9 +45,7 @@ def astronomy(library):
         "/old": redirect(library.url("/older")),
         "/loop": redirect("/loop"),
         "/map.pdf": plain("%PDF", "application/pdf"),
-        "/sitemap.xml": lambda request: plain(
-            SITEMAP.format(f"http://{request.headers['host']}/orphan"), "application/xml"
-        ),
+        "/sitemap.xml": lambda request: sitemap(f"http://{request.headers['host']}/orphan"),
         "/orphan": page("Orphan", *menu),
     }
 

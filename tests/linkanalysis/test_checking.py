@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from crawler.checking import check_documents
+from crawler.checking import check_urls
 from crawler.download import LocalShortage
 from tests.support.cli import COMMAND
 from tests.support.webserver import Response, Site, delayed, other_loopback, plain, redirect, status
@@ -19,7 +19,7 @@ PDF = plain("%PDF", "application/pdf")
 
 
 def check(domains, urls, **crawl):
-    found = asyncio.run(check_documents(Plan(tuple(domains), CrawlSettings(**crawl)), urls))
+    found = asyncio.run(check_urls(Plan(tuple(domains), CrawlSettings(**crawl)), urls))
     return [found[url] for url in urls]
 
 
@@ -112,10 +112,10 @@ def test_a_lack_of_descriptors_is_an_error_and_no_broken_link(monkeypatch, host)
 
     async def starved(site):
         plan = Plan((Domain("site", site.url()),), CrawlSettings())
-        await check_documents(plan, [site.url("/a.pdf")])  # loads what is imported lazily
+        await check_urls(plan, [site.url("/a.pdf")])  # loads what is imported lazily
         resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
         try:
-            await check_documents(plan, [site.url("/a.pdf")])
+            await check_urls(plan, [site.url("/a.pdf")])
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 

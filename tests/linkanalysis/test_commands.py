@@ -52,6 +52,35 @@ def test_a_crawl_is_clustered_unless_told_otherwise(college, reference):
     assert set(group["terms"][:2]) == {"jupiter", "orbits"}
 
 
+def test_the_figures_and_tables_of_the_papers(college, reference):
+    quadrank, plots = college.quadrank, college.quadrank.folder / "papers"
+    moons = [college.sky.url(f"/moons/{moon}") for moon in MOONS]
+    rows = "".join(f"{url},{'inner' if n < 3 else 'outer'}\r\n" for n, url in enumerate(moons))
+    (quadrank.folder / "labels.csv").write_text(f"\ufeffPage,Kind\r\n{rows}")
+    options = "--by", "none", "--threshold", 0.7, "--labels", "labels.csv", "--nodes", "nodes.csv"
+    anchors = "--anchor", moons[0], "--anchor", moons[1]
+    found = quadrank.json("analyze", "curvature", *options, *anchors, "--plots", plots)
+    assert (found["labelled"], found["agreement"], len(found["sweep"])) == (4, 0.75, 19)
+    assert [each["name"] for each in found["anchors"]] == moons[:2]
+    quadrank("analyze", "degrees", "--plots", plots)
+    quadrank("analyze", "levels", "--plots", plots)
+
+    def table(path):
+        return list(csv.DictReader(path.read_text().splitlines()))
+
+    nodes, full = table(quadrank.folder / "nodes.csv"), reference.to_undirected()
+    assert {n["name"]: int(n["valence"]) for n in nodes} == dict(full.degree)
+    assert {n["name"]: float(n["curvature"]) for n in nodes} == pytest.approx(nx.clustering(full))
+    assert {n["name"]: n["level"] for n in nodes if n["group"] == "1"} == dict.fromkeys(moons, "5")
+    degrees = sorted((degree for _, degree in reference.in_degree if degree), reverse=True)
+    assert [int(row["degree"]) for row in table(plots / "in-degree-top.csv")] == degrees
+    by_level = table(plots / "level-distributions.csv")
+    assert sum(int(r["in_degree"]) * int(r["nodes"]) for r in by_level) == len(reference.edges)
+    for one, other, kind in map(dict.values, table(plots / "curvature-links.csv")):
+        directions = reference.has_edge(one, other) + reference.has_edge(other, one)
+        assert directions == {"co-link": 2, "one-way": 1}[kind]
+
+
 def test_compare_follows_a_page_that_moved(college):
     sky, library = college.sky.url, college.library.url
     found = college.quadrank.json("compare", "before", "2")
@@ -78,7 +107,7 @@ def test_an_audit_finds_each_fault_and_sends_no_request(college):
     assert ours["duplicate_titles"] == [{"title": "Copy", "pages": [sky("/copy"), sky("/copy2")]}]
     assert ours["duplicate_pages"] == [[sky("/copy"), sky("/copy2")]]
     assert ours["sitemap_orphans"] == [sky("/orphan")]
-    assert theirs["name"] == "library" and not any(list(theirs.values())[2:])
+    assert theirs["name"] == "library" and not any(list(theirs.values())[2:11])
     flow = {(each["source"], each["target"]): each["links"] for each in found["flow"]["between"]}
     assert flow == {("sky", "library"): 2, ("library", "sky"): 1}
     assert len(college.sky.log) == requests
@@ -109,9 +138,13 @@ def test_the_report_is_one_page_that_loads_and_runs_nothing(college):
     assert page.xpath("//sup") and "<sup>" not in page.text_content()
     assert not page.xpath("//script | //link | //iframe")
     assert all(source.startswith("data:image/svg") for source in page.xpath("//@src"))
-    assert {"Score in and between the domains", "The curvature landscape"} < {*page.xpath("//@alt")}
+    assert "Score in and between the domains" in page.xpath("//@alt")
+    assert page.xpath("//section/@id")[0] == "first"
+    assert all(len(each.text_content()) > 80 for each in page.xpath("//figcaption"))
+    has_map = any("landscape" in title for title in page.xpath("//@alt"))
+    assert has_map == bool(page.xpath("//table[@class='groups']"))
     assert {link[1:] for link in page.xpath("//nav//@href")} <= {*page.xpath("//@id")}
-    (address,) = page.xpath("//a[starts-with(@download, 'to-fix')]/@href")
+    (address,) = page.xpath("//article[starts-with(h3, 'sky')]/a[@download]/@href")
     sheet = csv.DictReader(io.StringIO(base64.b64decode(address.partition(",")[2]).decode()))
     assert college.sky.url("/orphan") in {row["url"] for row in sheet}
 
@@ -123,6 +156,13 @@ def test_the_report_is_one_page_that_loads_and_runs_nothing(college):
         ("compare 1 1999", 1, "no snapshot 1999"),
         ("analyze curvature --threshold nan", 2, "from 0 to 1"),
         ("analyze hits --plots quadrank.toml", 2, "is a file"),
+        ("analyze curvature --labels quadrank.toml", 2, "a name and its label"),
+        ("report --domain sky", 2, "--html"),
+        ("dismiss typo http://a.test/", 2, "broken-link"),
+        ("dismiss dead-end http://a.test/ --undo", 2, "not dismissed"),
+        ("what-if --add a.test --json", 2, "two URLs"),
+        ("what-if", 2, "--add FROM TO"),
+        ("what-if --add http://a.test/ http://b.test/", 2, "never seen"),
         ("export graph --format csv", 2, "one table"),
     ],
 )

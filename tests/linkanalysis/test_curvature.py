@@ -7,23 +7,19 @@ import pytest
 from msgspec.structs import astuple
 
 from linkanalysis import triangles
-from linkanalysis.curvature import (
-    DEFAULT_THRESHOLD,
-    Landscape,
-    analyze_curvature,
-    find_anchor,
-    find_groups,
-    summarize_curvature,
-)
+from linkanalysis.curvature import CurvatureOptions, analyze_curvature, find_anchor
 from linkanalysis.graph import Graph, Partition
+from linkanalysis.groups import DEFAULT_THRESHOLD
+from linkanalysis.landscape import Landscape
 from linkanalysis.sites import Clustering
+from quadrank.jobs.analysis import read_labels
 from tests.support.graphs import as_networkx, graph_of, random_graph, reference_pairs
 from webcore.errors import UsageError
 
 
 def curvature_of(graph, threshold=DEFAULT_THRESHOLD, anchor=None):
-    landscape = Landscape.of(graph)
-    return summarize_curvature(landscape, find_groups(landscape, threshold), threshold, anchor)
+    anchors = [] if anchor is None else [graph.names[anchor]]
+    return analyze_curvature(graph, options=CurvatureOptions(threshold, anchors=anchors)).found
 
 
 def three_views(graph):
@@ -127,5 +123,60 @@ def test_a_page_as_anchor_stands_for_its_own_domain():
     names = ["https://a.test/", "https://a.test/lab/staff.html"]
     domains = Partition(["a.test", "Lab"], np.arange(2, dtype=np.int32))
     pages = Graph.of(names, np.array([0]), np.array([1]), domains=domains)
-    found = analyze_curvature(pages, Clustering.DOMAIN, anchor="a.test/lab/staff.html")
+    found = analyze_curvature(
+        pages, Clustering.DOMAIN, CurvatureOptions(anchors=["a.test/lab/staff.html"])
+    )
     assert "Lab" in astuple(found.found.anchor)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_papers_rule_and_the_sweep_agree_with_networkx(seed):
+    graph = random_graph(seed)
+    full, co_links, _ = three_views(graph)
+    labels = {name: name[7:9] for name in graph.names[1:]}
+    options = CurvatureOptions(None, "nodes", graph.names[:2], labels)
+    found = analyze_curvature(graph, options=options).found
+    for trial in found.sweep:
+        high = [n for n, c in nx.clustering(full).items() if c >= trial.threshold]
+        groups = [g for g in nx.connected_components(co_links.subgraph(high)) if len(g) >= 3]
+        assert (trial.groups, trial.largest) == (len(groups), max(map(len, groups), default=0))
+        alone = [{name} for name in set(full).difference(*groups)]
+        if co_links.edges:
+            modularity = nx.community.modularity(co_links, groups + alone)
+            assert trial.modularity == pytest.approx(modularity)
+        votes = [Counter(labels[name] for name in group if name in labels) for group in groups]
+        agreeing = sum(max(each.values()) for each in votes)
+        assert trial.agreement == (agreeing / sum(v.total() for v in votes) if groups else None)
+    best = max(trial.modularity for trial in found.sweep)
+    assert found.threshold in [trial.threshold for trial in found.sweep if trial.modularity == best]
+    for anchor in found.anchors:
+        near = [anchor.name, *full[anchor.name]]
+        assert anchor.links == len(as_networkx(graph).subgraph(near).edges)
+        assert anchor.co_links == len(co_links.subgraph(near).edges)
+
+
+def test_a_group_that_swallows_the_graph_is_warned_of_and_a_better_threshold_is_found():
+    planted = nx.planted_partition_graph(8, 15, 0.9, 0.1, seed=1)
+    graph = graph_of((str(a), str(b)) for a, b in planted.to_directed().edges)
+    labels = {str(node): str(node // 15) for node in planted}
+    low, chosen = (
+        analyze_curvature(graph, options=CurvatureOptions(threshold, labels=labels)).found
+        for threshold in (0.3, None)
+    )
+    assert "One group has" in low.warning and low.agreement < 0.4
+    assert not chosen.warning and chosen.agreement > 0.8
+
+
+def test_curvature_that_grows_without_co_links_is_not_given_as_a_share():
+    graph = graph_of([("a", "b"), ("b", "c"), ("c", "a"), ("a", "d"), ("d", "a")])
+    summary = curvature_of(graph).summary
+    assert "no lower without the co-links (0.750 against 0.583)" in summary
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Ann Lee;Arts, Law\nBo;Law\n", 'Ann Lee,"Arts, Law"\r\nBo,Law', "Ann Lee\tArts, Law\nBo\tLaw"],
+)
+def test_labels_are_read_as_spreadsheets_save_them(tmp_path, text):
+    (path := tmp_path / "labels.csv").write_text(text)
+    assert read_labels(path) == {"Ann Lee": "Arts, Law", "Bo": "Law"}

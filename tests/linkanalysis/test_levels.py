@@ -69,3 +69,10 @@ def test_shares_of_the_nodes_pool_to_the_whole():
 def test_names_that_are_not_addresses_are_counted_apart():
     found = analyze_levels(LevelCensus.of_graph(graph_of([("1", "2")])))
     assert (found.levels, found.poisson, found.without_level) == ([], None, 2)
+
+
+def test_a_mean_that_rises_again_is_not_said_to_fall_sharply():
+    names = [f"http://a.test/{'d/' * depth}" for depth in range(5)]
+    degrees = np.array([5000, 88, 79, 154, 3])
+    summary = analyze_levels(LevelCensus.of(names, degrees, degrees)).decline.summary
+    assert "rises from level 3 to 4" in summary and "sharply" not in summary

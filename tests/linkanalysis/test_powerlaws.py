@@ -105,3 +105,13 @@ def test_degrees_that_do_not_vary_have_no_exponent(degrees):
 
 def test_a_spike_of_nearly_equal_degrees_is_no_tail():
     assert fit_tail(Histogram.of(np.repeat([40_000, 40_001], 500))) == TailFit()
+
+
+def test_a_lognormal_that_only_tends_to_the_power_law_has_no_parameters():
+    random = np.random.default_rng(1)
+    heavy = Histogram.of(np.rint(20 * np.exp(random.gamma(0.6, 1, 3000))).astype(np.int64))
+    found = compare_lognormal(heavy, 2.6, 20)
+    assert (found.mu, found.sigma) == (None, None) and 0 <= found.p <= 1
+    true = Histogram.of(np.rint(random.lognormal(4, 0.8, 20_000)).astype(np.int64)).at_least(20)
+    found = compare_lognormal(true, 1.9, 20)
+    assert (found.mu, found.sigma) == pytest.approx((4, 0.8), abs=0.05)

@@ -1,5 +1,6 @@
 """A table made with the previous table's links equals one made from the records alone."""
 
+import json
 import random
 from contextlib import closing
 
@@ -89,6 +90,9 @@ def test_a_damaged_table_gives_no_links(tmp_path):
     path, rules = tmp_path / "1" / UrlTable.FILE, link_rules(settings, Domain("a", ROOT))
     assert PreviousLinks.open(path.parent, rules)
     data = bytearray(path.read_bytes())
-    data[data.index(b'{"url"') - 5] ^= 1  # in the anchors, which a crawl reads only at its end
+    anchors = json.JSONDecoder().raw_decode(data[data.index(b'{"url"') :].decode("latin-1"))[0][
+        "anchors"
+    ]
+    data[anchors["offset"] + 5] ^= 1  # a crawl reads them only at its end
     path.write_bytes(data)
     assert PreviousLinks.open(path.parent, rules) is None

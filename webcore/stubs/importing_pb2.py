@@ -26,7 +26,7 @@ from webcore.stubs import building_pb2 as webcore_dot_stubs_dot_building__pb2
 from webcore.stubs import custody_pb2 as webcore_dot_stubs_dot_custody__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dwebcore/stubs/importing.proto\x12\x0bquadrank.v1\x1a\x1cwebcore/stubs/building.proto\x1a\x1bwebcore/stubs/custody.proto\"6\n\x06Intake\x12\r\n\x05lease\x18\x01 \x01(\t\x12\x0e\n\x06\x63orpus\x18\x02 \x01(\x04\x12\r\n\x05shard\x18\x03 \x01(\t\"g\n\x0c\x42\x65ginRequest\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.quadrank.v1.Intake\x12\x10\n\x08position\x18\x02 \x01(\r\x12\x0e\n\x06shards\x18\x03 \x01(\r\x12\x10\n\x08\x61rchives\x18\x04 \x01(\x08\"f\n\tLinkBatch\x12\r\n\x05names\x18\x01 \x03(\t\x12$\n\x07sources\x18\x02 \x01(\x0b\x32\x13.quadrank.v1.Packed\x12$\n\x07targets\x18\x03 \x01(\x0b\x32\x13.quadrank.v1.Packed\"w\n\nAddRequest\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.quadrank.v1.Intake\x12\'\n\x05links\x18\x02 \x01(\x0b\x32\x16.quadrank.v1.LinkBatchH\x00\x12\x12\n\x08\x63\x61ptures\x18\x03 \x01(\x0cH\x00\x42\x07\n\x05\x62\x61tch\"a\n\x08Mentions\x12\r\n\x05names\x18\x01 \x03(\t\x12#\n\x06owners\x18\x02 \x01(\x0b\x32\x13.quadrank.v1.Packed\x12!\n\x04hops\x18\x03 \x01(\x0b\x32\x13.quadrank.v1.Packed\"_\n\x0f\x45xchangeRequest\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.quadrank.v1.Intake\x12\'\n\x08mentions\x18\x02 \x01(\x0b\x32\x15.quadrank.v1.Mentions\"1\n\x04Host\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\r\n\x05pages\x18\x03 \x01(\x04\"/\n\x0bSurveyReply\x12 \n\x05hosts\x18\x01 \x03(\x0b\x32\x11.quadrank.v1.Host\"C\n\x0bSealRequest\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.quadrank.v1.Intake\x12\x0f\n\x07\x64omains\x18\x02 \x03(\t\">\n\x0cOutcomeCount\x12\x0e\n\x06\x64omain\x18\x01 \x01(\r\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\"6\n\tSealReply\x12)\n\x06\x63ounts\x18\x01 \x03(\x0b\x32\x19.quadrank.v1.OutcomeCount2\xab\x02\n\tImporting\x12\x36\n\x05\x42\x65gin\x12\x19.quadrank.v1.BeginRequest\x1a\x12.quadrank.v1.Empty\x12\x32\n\x03\x41\x64\x64\x12\x17.quadrank.v1.AddRequest\x1a\x12.quadrank.v1.Empty\x12?\n\x08\x45xchange\x12\x1c.quadrank.v1.ExchangeRequest\x1a\x15.quadrank.v1.Mentions\x12\x37\n\x06Survey\x12\x13.quadrank.v1.Intake\x1a\x18.quadrank.v1.SurveyReply\x12\x38\n\x04Seal\x12\x18.quadrank.v1.SealRequest\x1a\x16.quadrank.v1.SealReplyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dwebcore/stubs/importing.proto\x12\x0bquadrank.v1\x1a\x1cwebcore/stubs/building.proto\x1a\x1bwebcore/stubs/custody.proto\"6\n\x06Intake\x12\r\n\x05lease\x18\x01 \x01(\t\x12\x0e\n\x06\x63orpus\x18\x02 \x01(\x04\x12\r\n\x05shard\x18\x03 \x01(\t\"\x80\x01\n\x0c\x42\x65ginRequest\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.quadrank.v1.Intake\x12\x10\n\x08position\x18\x02 \x01(\r\x12\x0e\n\x06shards\x18\x03 \x01(\r\x12\x10\n\x08\x61rchives\x18\x04 \x01(\x08\x12\x17\n\x0fkeep_uncaptured\x18\x05 \x01(\x08\"f\n\tLinkBatch\x12\r\n\x05names\x18\x01 \x03(\t\x12$\n\x07sources\x18\x02 \x01(\x0b\x32\x13.quadrank.v1.Packed\x12$\n\x07targets\x18\x03 \x01(\x0b\x32\x13.quadrank.v1.Packed\"w\n\nAddRequest\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.quadrank.v1.Intake\x12\'\n\x05links\x18\x02 \x01(\x0b\x32\x16.quadrank.v1.LinkBatchH\x00\x12\x12\n\x08\x63\x61ptures\x18\x03 \x01(\x0cH\x00\x42\x07\n\x05\x62\x61tch\"a\n\x08Mentions\x12\r\n\x05names\x18\x01 \x03(\t\x12#\n\x06owners\x18\x02 \x01(\x0b\x32\x13.quadrank.v1.Packed\x12!\n\x04hops\x18\x03 \x01(\x0b\x32\x13.quadrank.v1.Packed\"_\n\x0f\x45xchangeRequest\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.quadrank.v1.Intake\x12\'\n\x08mentions\x18\x02 \x01(\x0b\x32\x15.quadrank.v1.Mentions\"1\n\x04Host\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\r\n\x05pages\x18\x03 \x01(\x04\"/\n\x0bSurveyReply\x12 \n\x05hosts\x18\x01 \x03(\x0b\x32\x11.quadrank.v1.Host\"C\n\x0bSealRequest\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.quadrank.v1.Intake\x12\x0f\n\x07\x64omains\x18\x02 \x03(\t\">\n\x0cOutcomeCount\x12\x0e\n\x06\x64omain\x18\x01 \x01(\r\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\"6\n\tSealReply\x12)\n\x06\x63ounts\x18\x01 \x03(\x0b\x32\x19.quadrank.v1.OutcomeCount2\xab\x02\n\tImporting\x12\x36\n\x05\x42\x65gin\x12\x19.quadrank.v1.BeginRequest\x1a\x12.quadrank.v1.Empty\x12\x32\n\x03\x41\x64\x64\x12\x17.quadrank.v1.AddRequest\x1a\x12.quadrank.v1.Empty\x12?\n\x08\x45xchange\x12\x1c.quadrank.v1.ExchangeRequest\x1a\x15.quadrank.v1.Mentions\x12\x37\n\x06Survey\x12\x13.quadrank.v1.Intake\x1a\x18.quadrank.v1.SurveyReply\x12\x38\n\x04Seal\x12\x18.quadrank.v1.SealRequest\x1a\x16.quadrank.v1.SealReplyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,26 +35,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_INTAKE']._serialized_start=105
   _globals['_INTAKE']._serialized_end=159
-  _globals['_BEGINREQUEST']._serialized_start=161
-  _globals['_BEGINREQUEST']._serialized_end=264
-  _globals['_LINKBATCH']._serialized_start=266
-  _globals['_LINKBATCH']._serialized_end=368
-  _globals['_ADDREQUEST']._serialized_start=370
-  _globals['_ADDREQUEST']._serialized_end=489
-  _globals['_MENTIONS']._serialized_start=491
-  _globals['_MENTIONS']._serialized_end=588
-  _globals['_EXCHANGEREQUEST']._serialized_start=590
-  _globals['_EXCHANGEREQUEST']._serialized_end=685
-  _globals['_HOST']._serialized_start=687
-  _globals['_HOST']._serialized_end=736
-  _globals['_SURVEYREPLY']._serialized_start=738
-  _globals['_SURVEYREPLY']._serialized_end=785
-  _globals['_SEALREQUEST']._serialized_start=787
-  _globals['_SEALREQUEST']._serialized_end=854
-  _globals['_OUTCOMECOUNT']._serialized_start=856
-  _globals['_OUTCOMECOUNT']._serialized_end=918
-  _globals['_SEALREPLY']._serialized_start=920
-  _globals['_SEALREPLY']._serialized_end=974
-  _globals['_IMPORTING']._serialized_start=977
-  _globals['_IMPORTING']._serialized_end=1276
+  _globals['_BEGINREQUEST']._serialized_start=162
+  _globals['_BEGINREQUEST']._serialized_end=290
+  _globals['_LINKBATCH']._serialized_start=292
+  _globals['_LINKBATCH']._serialized_end=394
+  _globals['_ADDREQUEST']._serialized_start=396
+  _globals['_ADDREQUEST']._serialized_end=515
+  _globals['_MENTIONS']._serialized_start=517
+  _globals['_MENTIONS']._serialized_end=614
+  _globals['_EXCHANGEREQUEST']._serialized_start=616
+  _globals['_EXCHANGEREQUEST']._serialized_end=711
+  _globals['_HOST']._serialized_start=713
+  _globals['_HOST']._serialized_end=762
+  _globals['_SURVEYREPLY']._serialized_start=764
+  _globals['_SURVEYREPLY']._serialized_end=811
+  _globals['_SEALREQUEST']._serialized_start=813
+  _globals['_SEALREQUEST']._serialized_end=880
+  _globals['_OUTCOMECOUNT']._serialized_start=882
+  _globals['_OUTCOMECOUNT']._serialized_end=944
+  _globals['_SEALREPLY']._serialized_start=946
+  _globals['_SEALREPLY']._serialized_end=1000
+  _globals['_IMPORTING']._serialized_start=1003
+  _globals['_IMPORTING']._serialized_end=1302
 # @@protoc_insertion_point(module_scope)

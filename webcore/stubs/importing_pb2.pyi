@@ -54,11 +54,14 @@ class BeginRequest(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     SHARDS_FIELD_NUMBER: _builtins.int
     ARCHIVES_FIELD_NUMBER: _builtins.int
+    KEEP_UNCAPTURED_FIELD_NUMBER: _builtins.int
     position: _builtins.int
     """of this shard"""
     shards: _builtins.int
     archives: _builtins.bool
     """whether captures follow, or links"""
+    keep_uncaptured: _builtins.bool
+    """every target of a link is a node"""
     @_builtins.property
     def intake(self) -> Global___Intake: ...
     def __init__(
@@ -68,10 +71,11 @@ class BeginRequest(_message.Message):
         position: _builtins.int = ...,
         shards: _builtins.int = ...,
         archives: _builtins.bool = ...,
+        keep_uncaptured: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["intake", b"intake"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["archives", b"archives", "intake", b"intake", "position", b"position", "shards", b"shards"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archives", b"archives", "intake", b"intake", "keep_uncaptured", b"keep_uncaptured", "position", b"position", "shards", b"shards"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,48 +1,58 @@
-"""`quadrank audit`, and the page of `report --html`."""
+"""`quadrank audit` and `dismiss`, and the page of `report --html`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from msgspec.structs import astuple
-from typer import Option
+from typer import Argument, Option
 
-from linkanalysis.audit import RENDER_ADVICE, Audit, BrokenLink, DomainAudit, audit_csv
+from linkanalysis.audit.findings import Finding, audit_csv, findings, gaps
+from linkanalysis.audit.results import Audit, DomainAudit
+from linkanalysis.audit.running import Requests
 from linkanalysis.figures.chart import NEEDS_MATPLOTLIB, can_draw
 from linkanalysis.figures.domains import domain_map
 from linkanalysis.report.page import render_report
 from quadrank.cli.analysis.output import Output, Rows, formatted, print_rest, print_section
-from quadrank.cli.options import CheckDocuments
-from quadrank.cli.output import destination, is_standard_output, print_line, print_table, say
+from quadrank.cli.options import Checks, Json
+from quadrank.cli.output import (
+    destination,
+    is_standard_output,
+    print_json,
+    print_line,
+    print_table,
+    say,
+)
+from quadrank.jobs import audit as job
 from quadrank.jobs.analysis import labeller_for
-from quadrank.jobs.audit import run_audit
+from quadrank.jobs.changes import stored_changes
 from quadrank.jobs.options import Location, Snapshot
 from quadrank.jobs.reading import OpenSnapshot, open_snapshot
 from quadrank.jobs.workspace import Workspace
+from webcore.changes import DISMISS, Dismissal, in_force
+from webcore.errors import UsageError
 from webcore.plaintext import counted
+from webcore.urls import typed_url
 
 _MAX_DOMAINS = 50  # an import can have many thousands
-_KINDS = (
-    "Broken",
-    "Chains",
-    "Dead ends",
-    "No title",
-    "Same title",
-    "Copies",
-    "Orphans",
-    "Empty",
-    "Not content",
-)
+_COLUMNS = {
+    "Broken": "broken_links",
+    "External": "broken_external",
+    "Resources": "missing_resources",
+    "Fragments": "missing_fragments",
+    "No title": "missing_titles",
+    "Orphans": "sitemap_orphans",
+}
 
 
 def audit(
     location: Location,
     output: Output,
+    checks: Checks,
     domain: Annotated[
         list[str] | None,
         Option("--domain", metavar="NAME", help="Report only on this domain. Repeatable."),
     ] = None,
-    check_documents: CheckDocuments = False,
     top: Rows = 10,
     csv: Annotated[
         Path | None, Option(metavar="FILE", help="Also write everything to fix as a spreadsheet.")
@@ -50,47 +60,93 @@ def audit(
     snapshot: Snapshot = None,
 ) -> None:
     with open_snapshot(Workspace(location, say), snapshot) as opened:
-        found, _ = run_audit(opened, check_documents, domain or ())
+        found = job.run_audit(opened, _requests(checks), domain or ()).found
     if csv is not None:
         with destination(csv) as file:
             file.write(audit_csv(found.domains))
         if is_standard_output(csv):
             return
-    is_live, number = opened.manifest.corpus.source == "crawl", opened.manifest.number
     output.show(
         found,
-        lambda: _print(found, top, is_live),
+        lambda: _print(found, top),
         lambda: [domain_map(found.flow)],
-        snapshot=number,
+        snapshot=opened.manifest.number,
     )
 
 
-def write_html_report(snapshot: OpenSnapshot, path: Path, top: int, check_documents: bool) -> None:
+def dismiss(
+    location: Location,
+    problem: Annotated[str | None, Argument(metavar="[PROBLEM]", help="As in: dead-end")] = None,
+    url: Annotated[str | None, Argument(metavar="[URL]", help="As the audit gives it.")] = None,
+    domain: Annotated[
+        str | None, Option(metavar="NAME", help="Only in this domain's audit.")
+    ] = None,
+    undo: Annotated[bool, Option("--undo", help="List this finding again.")] = False,
+    listing: Annotated[bool, Option("--list", help="List what is dismissed.")] = False,
+    as_json: Json = False,
+) -> None:
+    if (problem or undo) if listing else not (problem and url):
+        raise UsageError("give a problem and a URL, or else --list alone")
+    name = job.problem_named(problem) if problem else ""
+    with open_snapshot(Workspace(location, say), None) as opened:
+        if url:
+            numbers = job.domain_numbers(opened.manifest, [domain]) if domain else []
+            owner = opened.manifest.corpus.domains[numbers[0]].name if numbers else ""
+            dismissal = Dismissal(name, _as_listed(url, opened), owner)
+            (job.undo_dismissal if undo else job.dismiss)(opened, dismissal)
+        changes = in_force(stored_changes(opened.endpoints), DISMISS)
+    rows = [(*astuple(each.dismissal), each.by, each.time) for each in changes if each.dismissal]
+    if as_json:
+        keys = "problem", "url", "domain", "by", "time"
+        print_json({"dismissed": [dict(zip(keys, row, strict=True)) for row in rows]})
+    elif url:
+        print_line(f"{'Listed again' if undo else 'Dismissed'}: {name}, {dismissal.url}")
+    elif rows:
+        print_table(("Problem", "URL", "Domain", "By", "When"), rows)
+    else:
+        print_line("No finding is dismissed")
+
+
+def _as_listed(typed: str, snapshot: OpenSnapshot) -> str:
+    if snapshot.manifest.corpus.source != "crawl":
+        return typed  # a node's name need be no URL
+    address, mark, fragment = typed.strip().partition("#")
+    return typed_url(address) + mark + fragment
+
+
+def write_html_report(
+    snapshot: OpenSnapshot, path: Path, top: int, checks: Checks, domain: str | None
+) -> None:
+    if domain is not None and len(job.domain_numbers(snapshot.manifest, [domain])) != 1:
+        raise UsageError("--domain takes one domain; write a report for each")
     with destination(path) as file:
-        found, graph = run_audit(snapshot, check_documents)
-        page = render_report(graph, snapshot.manifest, found, top, labeller_for(snapshot, graph))
+        audited = job.run_audit(snapshot, _requests(checks), [domain] if domain else ())
+        found, graph, _ = audited
+        since = job.since_last(snapshot, audited) if domain else None
+        labeller = labeller_for(snapshot, graph)
+        page = render_report(graph, snapshot.manifest, found, top, labeller, bool(domain), since)
         file.write(page.encode())
     say(f"Wrote {path}" if can_draw() else f"Wrote {path} with tables only: {NEEDS_MATPLOTLIB}")
 
 
-def _print(found: Audit, top: int, is_live: bool) -> None:
+def _requests(checks: Checks) -> Requests:
+    return Requests(checks.check_documents, checks.check_external, checks.check_resources)
+
+
+def _print(found: Audit, top: int) -> None:
     by_name, most = {domain.name: domain for domain in found.domains}, max(top, _MAX_DOMAINS)
     totals, flows = found.flow.domains[:most], found.flow.between
     domains = [by_name[total.domain] for total in totals]
-    print_table(
-        ("Domain", "Pages", *_KINDS),
-        ((d.name, d.pages, *map(len, astuple(d)[2:])) for d in domains),
-    )
+    print_table(("Domain", "Pages", *_COLUMNS, "Other"), map(_counts, domains))
     print_rest(len(found.domains), most)
-    for domain in domains:
-        for title, entries in _findings(domain, top):
-            if entries and top:
-                print_line()
-                print_line(f"{domain.name}: {title}")
-                for lines in entries[:top]:
-                    for line in lines:
-                        print_line(f"  {line}")
-                print_rest(len(entries), top, "  ")
+    for domain in domains if top else ():
+        for problem, entries in findings(domain).items():
+            print_line()
+            print_line(f"{domain.name}: {problem.heading} ({problem.name.replace(' ', '-')})")
+            for finding in entries[:top]:
+                for line in _lines(finding, top):
+                    print_line(f"  {line}")
+            print_rest(len(entries), top, "  ")
     if flows:
         print_section(
             "Score, and what links carry of it in one step",
@@ -102,54 +158,31 @@ def _print(found: Audit, top: int, is_live: bool) -> None:
         print_rest(len(flows), top)
         if found.flow.pairs > len(flows):
             print_line(f"These are the largest of {found.flow.pairs:,} flows")
+    print_line()
+    for line in gaps(domains):
+        print_line(line)
     checked, unchecked = found.documents_checked, found.documents_unchecked
-    if checked or (unchecked and is_live):
-        print_line()
-        advice = "" if checked else "; --check-documents tests them"
-        print_line(f"{counted(checked, 'document')} checked, {unchecked:,} not{advice}")
+    if checked:
+        print_line(f"{counted(checked, 'document')} checked, {unchecked:,} not")
+    if aside := sum(len(domain.not_content) for domain in found.domains):
+        print_line(f"{counted(aside, 'page')} ranked, but kept out of the results; see --json")
+    if dismissed := sum(domain.dismissed for domain in found.domains):
+        print_line(f"{counted(dismissed, 'finding')} dismissed; see: quadrank dismiss --list")
 
 
-def _findings(domain: DomainAudit, top: int) -> Iterator[tuple[str, Sequence[Sequence[str]]]]:
-    """Each kind of finding, with the lines of each of its entries."""
-    yield (
-        "broken links, by the share of all score that they waste",
-        [_broken(link, top) for link in domain.broken_links],
-    )
-    yield (
-        "redirect chains",
-        [
-            [f"{' -> '.join(c.urls)}  ({c.ends}; linked from {counted(c.linking_pages, 'page')})"]
-            for c in domain.redirect_chains
-        ],
-    )
-    yield "dead ends", [[url] for url in domain.dead_ends]
-    yield "pages without a title", [[url] for url in domain.missing_titles]
-    yield (
-        "titles that several pages have",
-        [[f'"{each.title}"', *_listed("", each.pages, top)] for each in domain.duplicate_titles],
-    )
-    yield (
-        "pages with the same content",
-        [[first, *_listed("= ", rest, top)] for first, *rest in domain.duplicate_pages],
-    )
-    yield "sitemap pages that nothing links to", [[url] for url in domain.sitemap_orphans]
-    yield (
-        f"pages that look empty without JavaScript ({RENDER_ADVICE})",
-        [[url] for url in domain.needs_javascript],
-    )
-    yield (
-        "pages that are ranked, but kept out of the results",
-        [[f"{each.url}  ({each.reason})"] for each in domain.not_content],
-    )
+def _counts(domain: DomainAudit) -> tuple[object, ...]:
+    counts = {problem.key: len(found) for problem, found in findings(domain).items()}
+    own = [
+        "not checked" if k in domain.not_checked else counts.pop(k, 0) for k in _COLUMNS.values()
+    ]
+    return domain.name, domain.pages, *own, sum(counts.values()) if domain.pages else "not checked"
 
 
-def _broken(link: BrokenLink, top: int) -> list[str]:
-    head = f"{link.wasted:.4%}  {link.url}  ({link.reason}{'' if link.lasting else '; may pass'})"
-    if link.template:
-        return [head, f"    in the template of {len(link.pages):,} pages, such as {link.pages[0]}"]
-    return [head, *_listed("on ", link.pages, top)]
-
-
-def _listed(lead: str, urls: Sequence[str], top: int) -> list[str]:
-    rest = [f"    and {len(urls) - top:,} more"] if len(urls) > top else []
-    return [f"    {lead}{url}" for url in urls[:top]] + rest
+def _lines(finding: Finding, top: int) -> Iterator[str]:
+    yield finding.url + (f"  ({finding.detail})" if finding.detail else "")
+    pages, shown = finding.pages, 1 if finding.template else top
+    where = f"in the template of {len(pages):,} pages, such as" if finding.template else "on"
+    for page, text in zip(pages[:shown], finding.texts, strict=False):
+        yield f'    "{text}" {where} {page}' if text else f"    {where} {page}"
+    if len(pages) > shown and not finding.template:
+        yield f"    and {len(pages) - shown:,} more"

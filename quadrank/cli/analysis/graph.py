@@ -1,17 +1,20 @@
 """`quadrank analyze degrees|levels|curvature|hits`."""
 
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from msgspec.structs import astuple
 from typer import Option
 
-from linkanalysis.curvature import DEFAULT_THRESHOLD, MIN_SITES, Curvature
+from linkanalysis.curvature import MIN_SITES, Curvature, CurvatureOptions
 from linkanalysis.degrees import OUTLIER_RATIO, Degrees, analyze_degrees
 from linkanalysis.figures.curvature import curvature_charts
 from linkanalysis.figures.degrees import degree_charts
 from linkanalysis.figures.levels import level_charts
 from linkanalysis.figures.rankings import hits_charts
+from linkanalysis.groups import DEFAULT_THRESHOLD, Rule
 from linkanalysis.hits import Hits, analyze_hits
 from linkanalysis.levels import Levels, analyze_levels
 from linkanalysis.sites import Clustering
@@ -26,17 +29,17 @@ from quadrank.cli.analysis.output import (
     print_section,
 )
 from quadrank.cli.options import By
-from quadrank.cli.output import print_line, print_table, say
-from quadrank.jobs.analysis import LinkSource, open_links
+from quadrank.cli.output import destination, is_standard_output, print_line, print_table, say
+from quadrank.jobs.analysis import LinkSource, open_links, read_labels
 from quadrank.jobs.loading import load_graph
 from quadrank.jobs.options import Location, Snapshot
 from quadrank.jobs.reading import open_snapshot
 from quadrank.jobs.workspace import Workspace
 from webcore.errors import UsageError
-from webcore.plaintext import counted
+from webcore.plaintext import counted, printable
 
 _UNITS = {"home": "home site", "host": "host", "domain": "domain", "none": "node"}
-_LEVEL_HEADINGS = ("Level", "Pages", "Poisson", "Mean in", "Exponent", "Mean in*", "Exponent*")
+_LEVEL_HEADINGS = ("Level", "Nodes", "Poisson", "Mean in", "Exponent", "Mean in*", "Exponent*")
 
 Templates = Annotated[
     bool, Option(help="Count the links that most pages of a site share, as in menus and footers.")
@@ -73,8 +76,8 @@ def degrees(
 
 def levels(source: LinkSource, output: Output) -> int:
     with open_links(source, say) as links:
-        found = analyze_levels(links.levels())
-    tables, charts = partial(_print_levels, found), partial(level_charts, found)
+        found = analyze_levels(census := links.levels())
+    tables, charts = partial(_print_levels, found), partial(level_charts, census, found)
     return output.show(found, tables, charts, **links.provenance())
 
 
@@ -86,22 +89,40 @@ def curvature(
         Option(help="Cluster pages into sites.  [default: home; none for an edge list]"),
     ] = None,
     anchor: Annotated[
-        str | None, Option(metavar="URL", help="Also give the means around this page or site.")
+        list[str] | None,
+        Option(metavar="URL", help="Also give the means around this page or site. Repeatable."),
     ] = None,
     threshold: Annotated[
-        float | None, Option(metavar="C", help="The least curvature in a group.  [default: 0.3]")
+        str, Option(metavar="C", help="The least curvature in a group, or auto.")
+    ] = str(DEFAULT_THRESHOLD),
+    rule: Annotated[
+        Rule, Option(help="What must reach the threshold: nodes and links, or the nodes alone.")
+    ] = "links",
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Names and known labels, to judge the groups by.")
+    ] = None,
+    sweep: Annotated[
+        bool, Option("--sweep", help="Also try thresholds from 0.05 to 0.95.")
+    ] = False,
+    nodes: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write each node's level, valence, curvature and group."),
     ] = None,
     templates: Templates = True,
     menus: Menus = True,
     top: Rows = DEFAULT_ROWS,
 ) -> int:
-    threshold = DEFAULT_THRESHOLD if threshold is None else threshold
-    if not 0 <= threshold <= 1:
-        raise UsageError(f"--threshold is a curvature, from 0 to 1, and {threshold:g} is not")
+    known = read_labels(labels) if labels else {}
+    options = CurvatureOptions(_threshold(threshold), rule, anchor or (), known, sweep)
     if source.scheduler and not menus:
         raise UsageError("--no-menus needs a snapshot; with --scheduler, use --no-templates")
     with open_links(source, say) as links:
-        clustering, analysis = links.curvature(by, threshold, anchor, templates, menus)
+        clustering, analysis = links.curvature(by, options, templates, menus)
+    if nodes is not None:
+        with destination(nodes) as file:
+            file.write(analysis.nodes_csv())
+        if is_standard_output(nodes):
+            return output.status(links.provenance())
     found, unit = analysis.found, _UNITS[clustering]
     tables, charts = (
         partial(_print_curvature, found, unit, top),
@@ -111,7 +132,21 @@ def curvature(
     if clustering is not Clustering.NONE and found.nodes < MIN_SITES:
         few = counted(found.nodes, unit)
         say(f"With only {few}, look for themes among the pages: --by none --no-menus")
+    if found.warning:
+        advice = "" if options.threshold is None else " Try --threshold auto."
+        say(found.warning + advice)
     return status
+
+
+def _threshold(typed: str) -> float | None:
+    if typed.strip().lower() == "auto":
+        return None
+    with suppress(ValueError):
+        if 0 <= float(typed) <= 1:
+            return float(typed)
+    raise UsageError(
+        f"--threshold is auto or a curvature from 0 to 1, and {printable(typed)} is not"
+    )
 
 
 def hits(
@@ -193,11 +228,16 @@ def _print_curvature(found: Curvature, unit: str, top: int) -> None:
         ("Triangles", *astuple(found.triangles)),
         ("Mean curvature", *(formatted(mean, ".6f") for mean in astuple(found.mean))),
     ]
-    if near := found.anchor:
-        name = f"  of {near.name} and its {counted(near.nodes - 1, 'neighbour')}"
-        rows.append((name, *(formatted(mean, ".6f") for mean in astuple(near.mean))))
     print_section("", ("", "All links", "Co-links", "One-way"), rows)
     print_line(found.summary)
+    print_section(
+        "Each anchor with its neighbours, and their mean curvature",
+        ("Anchor", "Nodes", "Links", "Co-links", "All links", "Co-links only", "One-way only"),
+        (
+            (a.name, a.nodes, a.links, a.co_links, *(formatted(m, ".6f") for m in astuple(a.mean)))
+            for a in found.anchors
+        ),
+    )
     if law := found.valence.summary:
         print_section(
             "",
@@ -208,9 +248,34 @@ def _print_curvature(found: Curvature, unit: str, top: int) -> None:
             ),
         )
         print_line(law)
+    print_section(
+        "",
+        (
+            "Threshold",
+            "Groups",
+            "Largest",
+            "Covered",
+            "Modularity",
+            "Agreement" * bool(found.labelled),
+        ),
+        (
+            (
+                formatted(trial.threshold, ".2f"),
+                trial.groups,
+                trial.largest,
+                formatted(trial.coverage, ".1%"),
+                formatted(trial.modularity, ".3f"),
+                formatted(trial.agreement, ".1%"),
+            )
+            for trial in found.sweep
+        ),
+    )
     print_line()
     groups = f"{counted(len(found.groups), 'group')} at curvature {found.threshold:g} or more"
     print_line(f"{groups}, with {found.coverage:.1%} of the {unit}s")
+    if found.labelled:
+        agreement = "" if found.agreement is None else f"; the agreement is {found.agreement:.1%}"
+        print_line(f"{found.labelled:,} of the {unit}s have a label{agreement}")
     print_section(
         "",
         (

@@ -52,6 +52,10 @@ class Output:
             print_json(provenance | msgspec.to_builtins(found))
         else:
             print_tables()
+        return self.status(provenance)
+
+    @staticmethod
+    def status(provenance: dict[str, Any]) -> int:
         return show_damage(provenance.get("skipped", 0), provenance.get("damage", ()))
 
 

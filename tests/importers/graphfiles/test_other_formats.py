@@ -59,3 +59,29 @@ def test_parquet(read):
     data = written(table, parquet.write_table)
     assert read(data)[1:] == ({("1", "2"), ("2", "3")}, [(2, "the row lacks a name")])
     assert "cut short" in read(data[:-20])[2][0][1]
+
+
+@pytest.mark.parametrize("delimiter", [";", ","])
+def test_gephis_matrix(read, delimiter):
+    content = ";A;B b;C;D\nA;0;1.0;2;0\nB b;0;0;0;0\nC;0.5;0.0;0;0\nD;0;0;0;0\n"
+    links = {("A", "B b"), ("A", "C"), ("C", "A")}
+    assert read(content.replace(";", delimiter)) == ({"A", "B b", "C", "D"}, links, [])
+
+
+def test_gephis_gml_with_unquoted_ids_and_edges_of_both_kinds(read):
+    names = ["Jean Valjean", "http://a.example/?x[]=1#top", "3 Musketeers"]
+    nodes = "".join(f'  node\n  [\n    id {name}\n    label "{name}"\n  ]\n' for name in names)
+    edges = "".join(
+        f"  edge\n  [\n    id {n}\n    source {names[n]}\n    target {names[2]}\n"
+        f"    directed {n}\n  ]\n"
+        for n in range(2)
+    )
+    links = {(names[0], names[2]), (names[2], names[0]), (names[1], names[2])}
+    for directed in (0, 1):
+        content = f"graph\n[\n  Creator Gephi\n  directed {directed}\n{nodes}{edges}]\n"
+        assert read(content) == (set(names), links, [])
+
+
+@pytest.mark.parametrize("content", ["a,b,see the graph [PDF]\n", "a,b,graph [ 1 ]\n"])
+def test_a_table_that_mentions_a_graph_is_no_gml(read, content):
+    assert read(f"source,target,text\n{content}") == ({"a", "b"}, {("a", "b")}, [])

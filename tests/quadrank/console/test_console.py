@@ -236,3 +236,21 @@ def test_on_a_cluster_everything_is_kept_by_the_workers(quadrank, tmp_path):
             workers.kill(1, 2)
             assert "3 of 3 workers do not answer" in editor.text("/")
             assert "does not answer" in editor.do("/pin", q="other", url=site.url("/a"))
+
+
+def test_a_finding_is_dismissed_for_good_until_that_is_undone(server):
+    editor, url = Editor(server, "ada"), server.site.url("/a")
+    (domain,) = server.quadrank.json("audit")["domains"]
+
+    def listed():
+        buttons = editor.page("/site", domain=domain["name"]).select("[action=dismiss] [name=url]")
+        return [each["value"] for each in buttons]
+
+    assert url in listed() and "Not checked" in editor.text("/site", domain=domain["name"])
+    editor.do("/dismiss", domain=domain["name"], problem="dead end", url=url)
+    assert (
+        url not in listed() and url not in server.quadrank.json("audit")["domains"][0]["dead_ends"]
+    )
+    latest = editor.page("/changes").select_one("#history + ul [name=change]")["value"]
+    editor.do("/undo", change=latest)
+    assert url in listed()

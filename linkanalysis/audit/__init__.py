@@ -1,0 +1,1 @@
+"""The site audit: what the owner of each domain should fix."""
