@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from searchapi.scatter_gather import ScatterGather
 from searchapi.schema import PageText
-from webcore.errors import UnknownPageError
+from webcore.errors import UnknownPageError, UsageError
 from webcore.messages.search import ReadPages, StoredPage, StoredPages
 from webcore.urls import typed_url
 
@@ -21,7 +21,10 @@ async def stored_pages(
 
 
 async def page_text(scatter: ScatterGather, typed: str, offset: int) -> PageText:
-    url = typed_url(typed)
+    try:
+        url = typed_url(typed)
+    except UsageError as error:
+        raise UnknownPageError(str(error)) from None
     if (page := (await stored_pages(scatter, [url], offset)).get(url)) is None:
         scatter.require_whole()
         raise UnknownPageError("no searchable page has that address; take one from a search")

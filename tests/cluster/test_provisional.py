@@ -1,5 +1,6 @@
 """A first crawl is searchable while it runs."""
 
+import json
 import threading
 from contextlib import contextmanager
 
@@ -54,9 +55,9 @@ def first_run(quadrank):
 
 
 def found(server, site, query="amber"):
-    if server.get("/search", q=query).status != 200:
+    if (response := server.get("/search", q=query)).status != 200:
         return []
-    return [r["url"].removeprefix(site.url("")) for r in server.json("/search", q=query)["results"]]
+    return [r["url"].removeprefix(site.url("")) for r in json.loads(response.text)["results"]]
 
 
 def until_fetched(server, site):

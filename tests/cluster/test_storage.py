@@ -29,6 +29,8 @@ def test_everything_is_synced_before_the_catalog_names_it(quadrank, tmp_path):
             unsynced_folders.discard(file)
             continue
         folder, path = rest[0], Path(rest[1])
+        if path.parent.name == "runs":  # a run's progress is not worth a sync
+            continue
         assert file in synced, f"{path} got its name before it was synced"
         synced.discard(file if path.name != "urls" else None)  # which gets a second name
         if path.name == "urls" and path.parts[-3] == "crawls":

@@ -26,7 +26,7 @@ def test_schemathesis_finds_nothing(server, tmp_path):
         encoding="utf-8",
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r"Tested: 7\b", done.stdout), done.stdout
+    assert re.search(r"Tested: 8\b", done.stdout), done.stdout
 
 
 def test_every_key_is_described(server):

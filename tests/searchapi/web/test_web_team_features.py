@@ -217,7 +217,9 @@ def test_a_pages_text(server):
         server.get("/page", url=site.url(p)) for p in ("/drafts/plan", "/unlisted", "/leak", "/no")
     ]
     assert {(each.status, each.text) for each in refusals} == {(404, refusals[-1].text)}
-    assert server.get("/page").status == server.get("/page", url="mailto:a@b.example").status == 400
+    assert server.get("/page").status == 400
+    refusal = server.get("/page", url="mailto:a@b.example")
+    assert refusal.status == 404 and "not a web address" in refusal.text
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
