@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from linkanalysis.audit.results import BrokenLink, Chain, LinkFinding
 from linkanalysis.audit.seen import Mentions, SeenUrls
@@ -77,9 +77,10 @@ class LinkAudit:
             row = holders.row
             if is_own := seen.domain[row] == domain:
                 unlinked.discard(row)
-            found = astuple(self._finding(domain, holders, *self._fault(row)))
+            found = asdict(self._finding(domain, holders, *self._fault(row)))
             in_sitemap = bool(is_own and is_listed[row])
-            yield domain, BrokenLink(*found, wasted.get((domain, row), 0.0), in_sitemap)  # type: ignore[call-arg]
+            lost = wasted.get((domain, row), 0.0)
+            yield domain, BrokenLink(**found, wasted=lost, in_sitemap=in_sitemap)
         for row in unlinked:
             link = BrokenLink(seen.url[row], *self._fault(row), False, [], [], 0.0, 0.0, True)
             yield int(seen.domain[row]), link
