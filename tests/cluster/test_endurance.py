@@ -49,10 +49,15 @@ class Campus:
         gate.set()
 
 
+def processes_of(run):
+    root = psutil.Process(run.pid)
+    return root, *root.children(recursive=True)
+
+
 def usage(run, data):
     """Of all its processes together. Also the deleted files that they hold."""
-    root, totals, deleted = psutil.Process(run.pid), dict.fromkeys(GROWTH, 0), []
-    for process in (root, *root.children(recursive=True)):
+    totals, deleted = dict.fromkeys(GROWTH, 0), []
+    for process in processes_of(run):
         with suppress(psutil.Error, OSError):
             folder = Path(f"/proc/{process.pid}")
             opened = [str(link.readlink()) for link in (folder / "fd").iterdir()]
@@ -79,6 +84,8 @@ def test_repeated_runs_hold_descriptors_memory_and_disk_level(quadrank, serves):
         options = ("--serve", "--port", port) * serves
         run = stack.enter_context(quadrank.start("run", "--every", "1s", *options, prefix=LIMITED))
         server = Server(f"http://127.0.0.1:{port}", run)
+        eventually(lambda: len(campus.waiting) == DOMAINS or "quadrank:" in run.output)
+        at_rest = len(processes_of(run))
         for finished in range(RUNS + 1):
             eventually(lambda: len(campus.waiting) == DOMAINS or "quadrank:" in run.output)
             assert "quadrank:" not in run.output, run.output[-2000:]
@@ -86,6 +93,8 @@ def test_repeated_runs_hold_descriptors_memory_and_disk_level(quadrank, serves):
             if serves and finished:
                 assert server.json("/search", q=f"e{finished:04}")["total"] == DOMAINS
                 assert not server.json("/top")["partial"]
+            # Extraction processes outlast a quick run by some seconds.
+            eventually(lambda: len(processes_of(run)) <= at_rest)
             totals, deleted = usage(run, quadrank.data)
             print(f"after {finished} runs: {totals}")
             assert not deleted

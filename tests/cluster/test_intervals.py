@@ -1,5 +1,7 @@
 """Domains with an `every` of their own."""
 
+import time
+
 import pytest
 
 from tests.support.cli import eventually
@@ -53,6 +55,7 @@ def test_cron_fetches_what_is_due_and_a_plain_run_all(quadrank, sites):
     assert run("--due") == run("--due") == (1, ["fresh", "fresh"], [1, 1])
     assert run() == (2, ["fresh", "fresh"], [2, 2])
     configure(quadrank, sites, "1s")
+    time.sleep(1)  # a run can take less than that
     sites[0].pages["/"] = status(500)
     assert run("--due", status=3) == (3, ["stale", "kept"], [3, 2])
     configure(quadrank, sites, "1h")
