@@ -45,6 +45,12 @@ class CrawlStream:
         self._has_next.set()
         return self._next
 
+    def discover(self, url: DiscoveredUrl) -> None:
+        """A busy shard gets these after its next status, in one command for all their finders."""
+        self._next.discovered.append(url)
+        if self.status.idle or url.urgent:
+            self._has_next.set()
+
     @property
     def is_idle(self) -> bool:
         status = self.status
@@ -63,6 +69,8 @@ class CrawlStream:
                 if not isinstance(message, pb.News):
                     raise WorkerLostError(f"worker {worker.address} ended its crawl early")
                 self.status = from_message(message, CrawlStatus)
+                if self._next.discovered:
+                    self._has_next.set()
                 on_status(self.status)
         except TimeoutError:
             raise WorkerLostError(f"worker {worker.address} has gone silent") from None
@@ -117,7 +125,7 @@ class Relay:
 
     def _receive(self, shard: int, status: CrawlStatus) -> None:
         for url in status.discovered:
-            self.forward(url)
+            self.streams[url.shard].discover(url)
         for piece in status.transfers:
             self.streams[piece.shard].command().transfers.append(piece)
         for lease in status.released:
