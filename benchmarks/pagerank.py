@@ -10,9 +10,8 @@ from scipy.sparse import csr_array
 from benchmarks.measuring import show
 from coordinator.local import local_workers
 from coordinator.ranking.boundaries import BoundaryExchange
-from coordinator.ranking.remote import RemoteShard
 from coordinator.ranking.rounds import Rounds
-from coordinator.ranking.snapshot import link_shards
+from coordinator.ranking.snapshot import link_shards, remote_shards
 from coordinator.session import Coordinator
 from quadrank.cli.progress import PlainLines
 from rankworker.crawling.journal import Journal
@@ -81,8 +80,8 @@ def power_loop(matrix, dead, residual):
 
 async def on_workers(session, data, snapshot, goal):
     """The seconds, the ranking and the scores."""
-    workers = enumerate(session.cluster.workers)
-    shards = [RemoteShard(worker, session.lease, snapshot, f"d{n}") for n, worker in workers]
+    workers = {f"d{n}": worker for n, worker in enumerate(session.cluster.workers)}
+    shards = remote_shards(session, snapshot, workers)
     bases, connected = await link_shards(shards, crawl=1)
     exchange = BoundaryExchange([each.exits for each in connected], bases)
     began = time.perf_counter()

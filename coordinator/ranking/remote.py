@@ -1,5 +1,7 @@
 """The gRPC client of one shard's Building service."""
 
+import asyncio
+
 import msgspec
 
 from webcore.arrays import Floats, Strings
@@ -21,10 +23,15 @@ from webcore.wire.streaming import Fields, from_chunks, reply_kind, request_kind
 
 
 class RemoteShard:
-    """Every call is streamed, since most carry something that grows with the shard."""
+    """Every call is streamed, since most carry something that grows with the shard.
 
-    def __init__(self, worker: Worker, lease: str, snapshot: int, name: str) -> None:
-        self.worker = worker
+    `cores` counts those of the worker's machine. Hold one for a step that takes much memory.
+    """
+
+    def __init__(
+        self, worker: Worker, cores: asyncio.Semaphore, lease: str, snapshot: int, name: str
+    ) -> None:
+        self.worker, self.cores = worker, cores
         self._job = {"lease": lease, "snapshot": snapshot, "shard": name}
         self._stub = BuildingStub(worker.channel)
 

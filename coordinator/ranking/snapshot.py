@@ -1,8 +1,9 @@
 """Building a snapshot from a corpus, on all its shards, and publishing it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 
 from msgspec.structs import replace
 
@@ -24,10 +25,14 @@ from webcore.arrays import Array, Ints
 from webcore.catalog import Corpus, Manifest
 from webcore.errors import QuadrankError
 from webcore.logs import timestamp
-from webcore.messages.ranking import Anchors, Connected
+from webcore.memory import release_memory
+from webcore.messages.ranking import Anchors, Connected, Destinations
 from webcore.settings import Settings
 from webcore.tally import KeyCounts, Pool, pool
-from webcore.wire.cluster import Cluster, together
+from webcore.wire.client import Worker
+from webcore.wire.cluster import together
+
+_MANY_TERMS = 500_000  # of a shard, from which on pooling them leaves much freed memory
 
 
 @dataclass
@@ -87,7 +92,7 @@ class Rank:
         self.emit(IndexingStarted())
         corpus = _with_placement(corpus, shards, bases)
         stop_words = self.settings.search.stop_words
-        await _write(session.cluster, corpus, shards, anchors, stop_words)
+        await _write(corpus, shards, anchors, stop_words)
         built = Manifest(
             number, timestamp(), corpus, links, across, ranking, stop_words, self.label
         )
@@ -109,20 +114,37 @@ async def _shards_of(corpus: Corpus, session: ClusterSession, snapshot: int) -> 
                 "or fetch it again with: quadrank run"
             )
     names = [shard.name for shard in corpus.shards]
-    placed = zip(place(names, session.cluster.workers, holders), names, strict=True)
-    return [RemoteShard(worker, session.lease, snapshot, name) for worker, name in placed]
+    workers = place(names, session.cluster.workers, holders)
+    return remote_shards(session, snapshot, dict(zip(names, workers, strict=True)))
+
+
+def remote_shards(
+    session: ClusterSession, snapshot: int, workers: Mapping[str, Worker]
+) -> list[RemoteShard]:
+    """`workers` has each shard's, by its name. The shards of one machine share its cores."""
+    described = session.cluster.descriptions
+    cores = {each.machine: asyncio.Semaphore(each.cores) for each in described.values()}
+    return [
+        RemoteShard(worker, cores[described[worker].machine], session.lease, snapshot, name)
+        for name, worker in workers.items()
+    ]
 
 
 async def link_shards(
     shards: Sequence[RemoteShard], crawl: int, index_megabytes: int = 0, compact: bool = False
 ) -> tuple[Ints, list[Connected]]:
     """Resolve every link. The array has each shard's first node number, then the total."""
+
+    async def connect(shard: RemoteShard, base: int, boundary: Destinations) -> Connected:
+        async with shard.cores:
+            return await shard.connect(base, boundary)
+
     boundaries = Boundaries(
         await together(shard.open(crawl, index_megabytes, compact) for shard in shards)
     )
     answers = await together(s.resolve(boundaries.urls_owned_by(n)) for n, s in enumerate(shards))
     ends = zip(shards, boundaries.bases.tolist(), boundaries.destinations(answers), strict=False)
-    return boundaries.bases, await together(shard.connect(base, end) for shard, base, end in ends)
+    return boundaries.bases, await together(starmap(connect, ends))
 
 
 def _with_placement(corpus: Corpus, shards: Sequence[RemoteShard], bases: Ints) -> Corpus:
@@ -142,7 +164,6 @@ def _with_placement(corpus: Corpus, shards: Sequence[RemoteShard], bases: Ints) 
 
 
 async def _write(
-    cluster: Cluster,
     corpus: Corpus,
     shards: Sequence[RemoteShard],
     anchors: dict[int, Anchors],
@@ -150,17 +171,19 @@ async def _write(
 ) -> None:
     """Indexing takes the most memory, so a machine indexes no more shards than it has cores."""
     blocks = await _pooled_blocks(corpus, shards)
-    cores = {d.machine: asyncio.Semaphore(d.cores) for d in cluster.descriptions.values()}
     terms, term_counts = dict[int, Array](), Pool()
 
     async def write(n: int) -> None:
-        async with cores[cluster.descriptions[shards[n].worker].machine]:
+        async with shards[n].cores:
             tally = await shards[n].write(anchors.pop(n), stop_words, blocks.pop(n, None))
         terms[n] = tally.keys
         term_counts.add(tally)
+        del tally
+        if len(terms[n]) >= _MANY_TERMS:
+            release_memory()
 
     async def finish(n: int) -> None:
-        async with cores[cluster.descriptions[shards[n].worker].machine]:
+        async with shards[n].cores:
             await shards[n].finish(term_counts.totals_of(terms.pop(n)))
 
     await together(map(write, sorted(range(len(shards)), key=lambda n: -corpus.shards[n].nodes)))

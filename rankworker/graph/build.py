@@ -77,11 +77,13 @@ class ShardBuild:
             del self._links, self._url_node, self._url_hops
             self._index = build.write(self._folder, stop_words, blocks)
         del build
+        tally = self._index.tally()
         self._release_columns()
-        return self._index.tally()
+        return tally
 
     def finish(self, totals: KeyCounts) -> None:
         self._index.finish(self._scores[self._searchable], totals)
+        release_memory(len(self._rows))
 
     def _release_columns(self) -> None:
         """Before waiting for other shards, free the table's decompressed and mapped columns."""
