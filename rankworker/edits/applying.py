@@ -49,7 +49,7 @@ def _apply_edits(catalog: Catalog, folder: Path, shard: str, snapshot: int) -> N
     if not domains:
         return
     with log.applying():
-        table, index = UrlTable.open(folder), ShardIndex(folder)
+        table, index = UrlTable.open(folder), ShardIndex(folder, reuse=True)
         stored = StoredUpdates(folder, index)
         edits, cursor = log.pending(table.last_live_crawl), int(stored.cursor or 0)
         sequences = [each.sequence for each in log.batches() if each.crawl >= table.last_live_crawl]

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from msgspec import Struct, field
@@ -16,7 +17,7 @@ from rankworker.index.statistics import (
     stem_filter,
     term_keys,
 )
-from rankworker.layout import segment_path
+from rankworker.layout import STATISTICS, segment_path
 from webcore.columns import Columns
 from webcore.errors import StorageError
 from webcore.files import Stamp, stamp_of
@@ -25,6 +26,9 @@ from webcore.messages.search import IndexSummary, UpdatesSummary
 from webcore.patterns import Removed, spelling_key
 
 UPDATES = "updates"
+
+# The ranked segments that this process has open, by file and by the stamps of that and the scores.
+_OPEN: WeakValueDictionary[tuple[Path, Stamp | None, Stamp | None], Segment] = WeakValueDictionary()
 
 
 class UpdateState(Struct):
@@ -49,15 +53,16 @@ class UpdateState(Struct):
 
 
 class ShardIndex:
-    """Opening reads little: a long column is checked when, and as far as, it is used."""
+    """Opening reads little: a long column is checked when, and as far as, it is used.
 
-    def __init__(self, folder: Path) -> None:
+    `reuse` clones the segments that are open already, so that updating a large shard is as quick
+    as updating a small one.
+    """
+
+    def __init__(self, folder: Path, reuse: bool = False) -> None:
         self.folder, self.damage = folder, ""
-        self.statistics = statistics = Statistics(folder)
-        self.ranked = [
-            Segment(number, Columns(segment_path(folder, number)), statistics.of_segment(number))
-            for number in range(statistics.segments)
-        ]
+        stamp, self.statistics = stamp_of(folder / STATISTICS), Statistics(folder)
+        self.ranked = [self._open_ranked(n, stamp, reuse) for n in range(self.statistics.segments)]
         self.segments, self.state, self._removed = self.ranked, UpdateState(), Removed()
         self._stamp: Stamp | tuple[()] | None = ()
         self._changing = threading.Lock()  # removals and updates come from different threads
@@ -144,6 +149,14 @@ class ShardIndex:
         """The model that has embedded all ranked pages, if any. Updated ones follow later."""
         models = {vectors.model if (vectors := each.vectors()) else "" for each in self.ranked}
         return models.pop() if len(models) == 1 else ""
+
+    def _open_ranked(self, number: int, scores: Stamp | None, reuse: bool) -> Segment:
+        path = segment_path(self.folder, number)
+        key = path, stamp_of(path), scores
+        if reuse and (known := _OPEN.get(key)):
+            return known.clone()
+        _OPEN[key] = segment = Segment(number, Columns(path), self.statistics.of_segment(number))
+        return segment
 
     def _open_updated(self, number: int) -> Segment:
         columns = Columns(segment_path(self.folder, number))

@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -86,6 +88,13 @@ class Segment:
         self.is_in_rank_order = bool((np.diff(self.ranks[self.live]) > 0).all())
         self._unhidden: dict[tuple[str, ...], Mask | None] = {}
         self.exclude((), Removed())
+
+    def clone(self) -> Self:
+        """Shares what has been read and checked of the file, but has tombstones of its own."""
+        other = copy(self)
+        vars(other).pop("texts", None)  # it is not thread-safe
+        other.exclude((), Removed())
+        return other
 
     @cached_property
     def urls(self) -> Strings:

@@ -82,7 +82,7 @@ def apply_updates(
     `stop_words` are the snapshot's. They are needed only for format 1, whose index lacks them.
     """
     with _locked(folder / _LOCK):
-        index, entries = ShardIndex(folder), []
+        index, entries = ShardIndex(folder, reuse=True), []
         state = index.state
         for url, domain, text, score in {each.url: each for each in updates}.values():
             if found := index.find(url):
@@ -105,7 +105,7 @@ def merge_updates(folder: Path) -> None:
     Updates may be applied meanwhile.
     """
     with _locked(folder / _MERGE_LOCK):
-        index = ShardIndex(folder)
+        index = ShardIndex(folder, reuse=True)
         sources, written = _due_for_merging(index.updated), {}
         if sources:
             entries = [entry for each in sources for entry in _live_entries(each)]
@@ -242,7 +242,7 @@ class StoredUpdates:
     def __init__(self, folder: Path, index: ShardIndex | None = None) -> None:
         self._state, self._segments = UpdateState.read(folder), []
         if self._state.segments:
-            index = index or ShardIndex(folder)
+            index = index or ShardIndex(folder, reuse=True)
             self._state, self._segments = index.state, index.updated
         self.revision, self.cursor = self._state.revision, self._state.cursor
 

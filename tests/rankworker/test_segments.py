@@ -180,6 +180,20 @@ def test_a_removed_page_is_in_no_answer_until_the_list_changes(tmp_path):
     assert engine.names("fees") == ["a/", "b"]
 
 
+def test_a_writer_shares_a_readers_open_files_but_not_its_tombstones(tmp_path):
+    write_indexes({tmp_path: ([page("a", "old"), page("b", "old")], [2, 1])})
+    reader = ShardIndex(tmp_path)
+    reader.removed = Removed([page("b").url])
+    apply_updates(tmp_path, [Update(page("a").url, 0, None)])
+    (served,), (written,) = reader.ranked, ShardIndex(tmp_path, reuse=True).ranked
+    assert written.columns is served.columns
+    assert served.visible(()).tolist() == [True, False]
+    assert written.visible(()).tolist() == [False, True]
+
+    write_indexes({tmp_path: ([page("c", "new")], [1])})
+    assert list(ShardIndex(tmp_path, reuse=True).ranked[0].urls) == [page("c").url]
+
+
 def test_a_long_column_is_checked_only_where_it_is_read_and_damage_stays(tmp_path):
     pages = [page(n, f"x{n} " + "aaa " * 3000, f"y{n} " + "zzz " * 3000) for n in range(60)]
     write_indexes({tmp_path: (pages, [1] * len(pages))})
