@@ -121,7 +121,8 @@ class Services:
 
     def _read_ahead(self) -> None:
         with suppress(QuadrankError):
-            self.queries(DEFAULT_DAYS)
+            for days in sorted(PERIODS, key=lambda days: days != DEFAULT_DAYS):
+                self.queries(days)
 
     def audit(self) -> tuple[Manifest, Audit]:
         """Of the published snapshot. It is worked out once."""
