@@ -1,6 +1,7 @@
 """How cost grows with the number of pages, on eight generated sites."""
 
 import json
+import random
 import shutil
 import statistics
 from collections import defaultdict
@@ -37,12 +38,24 @@ def one_run(command, data, roots, pages):
             load.apply(port, paths, 3, 1)
             figures[f"median query, {order} order", "ms"] = load.apply(port, paths, 5, 1).median
         if command == QUADRANK:  # the refresh is a call into this checkout
-            urls = [f"{roots[n % DOMAINS]}p/{n + 1}.html" for n in range(TIMED + 1)]
-            first, *later = times_to_search(data, port, urls, generated.add_word)
-            figures["from a refresh to a search, the first time", "s"] = first
-            figures["  the median of the next", "s"] = statistics.median(later)
+            figures |= refresh_times(data, port, roots, pages)
     shutil.rmtree(data)
     return figures
+
+
+def refresh_times(data, port, roots, pages):
+    """A page is indexed with the text of the links to it, so the best-linked take longest."""
+
+    def times(numbers):
+        urls = [f"{roots[n % DOMAINS]}p/{number}.html" for n, number in enumerate(numbers)]
+        return times_to_search(data, port, urls, generated.add_word)
+
+    first, *later = times(random.Random(0).sample(range(1, pages // DOMAINS), TIMED + 1))
+    return {
+        ("from a refresh to a search, the first time", "s"): first,
+        ("  the median of the next", "s"): statistics.median(later),
+        ("  the slowest of the best-linked pages", "s"): max(times(range(1, TIMED + 1))),
+    }
 
 
 def runs_of(commands, data, pages, repeats):
@@ -51,7 +64,9 @@ def runs_of(commands, data, pages, repeats):
     with generated.served(DOMAINS, pages // DOMAINS) as roots:
         for _ in range(repeats):
             for version, command in commands.items():
-                for figure, value in one_run(command, data, roots, pages).items():
+                figures = one_run(command, data, roots, pages)
+                print(f"({version}: {pages:,} pages in {figures[TIME]:,.0f} s)", flush=True)
+                for figure, value in figures.items():
                     found[version][figure].append(value)
     return found
 
