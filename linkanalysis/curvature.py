@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from unicodedata import normalize
 
 import numpy as np
 from msgspec import Struct
@@ -239,6 +240,7 @@ def find_anchor(names: Sequence[str], typed: str, clustered: bool = False) -> in
 
 
 def _spelling(name: str) -> str:
+    name = normalize("NFC", name)
     return twin_key(name if "://" in name else f"http://{name}").rstrip("/")
 
 

@@ -79,7 +79,11 @@ def read_labels(path: Path) -> dict[str, str]:
     """On each line a node's name and its label. A header is a name that matches no node."""
     lines = read_text(path, MAX_LABEL_BYTES).split("\n")
     tables = (
-        [row for row in read_rows(lines, delimiter, "strict", ("#",)) if any(row[1])]
+        [
+            (number, cells)
+            for number, cells in read_rows(lines, delimiter, "strict", ("#",))
+            if "".join(cells).strip(PADDING) or not cells
+        ]
         for delimiter in ("\t", ";", ",", SPACE)
     )
     rows = max(tables, key=lambda table: sum(len(cells) > 1 for _, cells in table))

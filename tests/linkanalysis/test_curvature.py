@@ -175,8 +175,23 @@ def test_curvature_that_grows_without_co_links_is_not_given_as_a_share():
 
 @pytest.mark.parametrize(
     "text",
-    ["Ann Lee;Arts, Law\nBo;Law\n", 'Ann Lee,"Arts, Law"\r\nBo,Law', "Ann Lee\tArts, Law\nBo\tLaw"],
+    [
+        "Ann Lee;Arts, Law\nBo;Law\n",
+        'Ann Lee,"Arts, Law"\r\nBo,Law',
+        "Ann Lee\tArts, Law\n  \nBo\tLaw\n\t\n",
+    ],
 )
 def test_labels_are_read_as_spreadsheets_save_them(tmp_path, text):
     (path := tmp_path / "labels.csv").write_text(text)
     assert read_labels(path) == {"Ann Lee": "Arts, Law", "Bo": "Law"}
+
+
+def test_a_label_with_an_open_quote_is_refused_by_its_line(tmp_path):
+    (path := tmp_path / "labels.csv").write_text('Ann,Arts\nBo,"Law\nCy,Law\n')
+    with pytest.raises(UsageError, match="line 2: expected a name and its label"):
+        read_labels(path)
+
+
+def test_a_name_is_labelled_however_its_accents_are_encoded():
+    options = CurvatureOptions(labels={"zoe\u0308": "left"})
+    assert analyze_curvature(graph_of([("zoë", "bo")]), options=options).found.labelled == 1
