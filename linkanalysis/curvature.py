@@ -31,6 +31,7 @@ from webcore.urls import twin_key
 MAX_GROUP_SHARE = 0.25  # of the nodes; a larger group has probably fused several themes
 _SLOPE_TOLERANCE = 0.2
 MAX_LABELLED = 200  # groups
+CARRIED_SHARE = 0.4  # of the mean curvature; if no more is left without co-links, they carry it
 MIN_SITES = 30  # a graph of fewer sites is too small to show themes
 _NODE_COLUMNS = (
     *("name", "level", "valence", "triangles", "curvature"),
@@ -259,7 +260,7 @@ def _summary(mean: MeanCurvatures) -> str:
             f"Mean curvature is no lower without the co-links ({mean.one_way:.3f} against "
             f"{mean.full:.3f}), so they do not carry it here, unlike in Eckmann and Moses's crawls."
         )
-    if kept <= 1 / 2.5:
+    if kept <= CARRIED_SHARE:
         return f"{finding}: most triangles need a co-link, as Eckmann and Moses found."
     return f"{finding}; Eckmann and Moses found 40% or less, so co-links matter less here."
 

@@ -122,7 +122,7 @@ PROBLEMS = {
             Priority.NOTE,
             "Dead end",
             "Dead ends",
-            "These pages link to no other page of ours. Add a way on.",
+            "These pages link to no other page of ours. Add a menu, or a link back.",
         ),
         Problem(
             "duplicate page",

@@ -43,6 +43,7 @@ _STYLE: Any = {
     "legend.fontsize": 9,
     "svg.hashsalt": "quadrank",
 }
+_MOST_TICKS = 10
 _LINE_STYLES = ("o-", "s--", "D:", "^-.")  # a line stays visible beneath another
 
 
@@ -54,7 +55,8 @@ class Chart:
     rows: Sequence[Cells]
     draw: Callable[[Axes], None]
     inches: tuple[float, float] = (5.6, 3.9)
-    caption: str = ""  # what it shows, and what to make of it
+    caption: str = ""  # what it shows, and what to make of it, in plain words
+    statistics: str = ""  # its fits, and how they compare with published work
 
     def csv(self) -> bytes:
         return as_csv(self.columns, self.rows)
@@ -132,6 +134,7 @@ def line_chart(
     series: Mapping[str, Sequence[float | None]],
     log: str = "",
     caption: str = "",
+    statistics: str = "",
 ) -> Chart:
     """`across` is the shared axis, with its name. `log` names the logarithmic axes.
 
@@ -154,8 +157,10 @@ def line_chart(
         elif isinstance(steps[0], int):
             whole_numbers(axes.xaxis)
         logarithmic(axes, log)
+        if "x" in log and len(steps) <= _MOST_TICKS:
+            axes.set_xticks(places)
         if len(series) > 1:
             axes.legend()
 
     rows = list(zip(steps, *series.values(), strict=True)) if lines else []
-    return Chart(name, title, (axis, *series), rows, draw, caption=caption)
+    return Chart(name, title, (axis, *series), rows, draw, caption=caption, statistics=statistics)

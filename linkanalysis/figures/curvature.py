@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import astuple
 from scipy.sparse import triu
 
-from linkanalysis.curvature import Curvature, CurvatureAnalysis, ValenceLaw
+from linkanalysis.curvature import CARRIED_SHARE, Curvature, CurvatureAnalysis, ValenceLaw
 from linkanalysis.figures.chart import (
     BLUE,
     GREY,
@@ -76,13 +76,21 @@ def _means(found: Curvature) -> Chart:
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
 
     columns = "nodes", "full", "co_links", "one_way"
-    caption = (
-        "How often a node's neighbours also link to each other, from 0 (never) to 1 (always), "
-        "counting all links, only co-links, or only one-way links. A short third bar means that "
-        f"links in both directions hold the web together. {found.summary}"
+    one_way_is_high = found.mean.one_way > CARRIED_SHARE * found.mean.full
+    reading = (
+        "Here links between related pages are common even without links back."
+        if one_way_is_high
+        else "Here the third bar is short, so related pages mostly link back to each other."
     )
-    title = "Which links carry the curvature"
-    return Chart("curvature-means", title, columns, rows, draw, caption=caption)
+    caption = (
+        "If a page is linked with two others, how often are those two linked as well? 0 is never, "
+        "and 1 is always. The first bar counts every link, the second only those that have a link "
+        f"back (co-links), and the third only those that have none. {reading}"
+    )
+    title = "How often a page's neighbours are linked"
+    return Chart(
+        "curvature-means", title, columns, rows, draw, caption=caption, statistics=found.summary
+    )
 
 
 def _valence(law: ValenceLaw) -> Chart:
@@ -98,17 +106,20 @@ def _valence(law: ValenceLaw) -> Chart:
         axes.plot(span, 2 / span, ":", color=GREY, label="2 / valence (Eckmann and Moses)")
         axes.set(xlabel="Valence (neighbours)", ylabel="Curvature")
         logarithmic(axes, "xy")
-        axes.legend(loc="lower left")
+        axes.legend(loc="lower left", frameon=True)
 
     rows = [astuple(band) for band in law.bands] if curved else []
     columns = "valence", "nodes", "curvature"
     caption = (
-        "Each dot is the mean curvature of the nodes with about that many neighbours. Dots that "
-        "fall to the right mean that the best connected nodes lie between parts that do not "
-        f"link to each other. {law.summary}"
+        "Each dot stands for the pages with about that many neighbours, and its height is how "
+        "often those neighbours link to each other. On the whole they usually fall to the right: "
+        "a page with many neighbours, such as a list, joins pages that are otherwise unrelated. "
+        "The lines are only for comparison with published work."
     )
     title = "Curvature against valence"
-    return Chart("curvature-valence", title, columns, rows, draw, caption=caption)
+    return Chart(
+        "curvature-valence", title, columns, rows, draw, caption=caption, statistics=law.summary
+    )
 
 
 def landscape_chart(analysis: CurvatureAnalysis) -> Chart:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 TOP_RANKS = 1000
 
-_COUNTS = {"in": "how many pages link to it", "out": "how many links it has"}
+_COUNTS = {"in": "how many pages link to each", "out": "how many links each has"}
 _READINGS = {
     "in": "Those on the right are linked from few places, and so are hard to come across.",
     "out": "Those on the left are lists and indexes.",
@@ -76,15 +76,17 @@ def _ranks(what: str, histogram: Histogram, found: Distribution) -> Chart:
     laws = [None if np.isnan(rank) else rank for rank in fitted.tolist()]
     columns = linked.values.tolist(), linked.counts.tolist(), linked.ranks.tolist(), laws
     caption = (
-        f"Each node by {_COUNTS[side]}, the highest on the left. {_READINGS[side]} A flat step is "
-        f"many with the same number, as a menu makes. {found.power_law.summary}"
+        f"Pages and documents in a row, by {_COUNTS[side]}, with the most on the left. "
+        f"{_READINGS[side]} A flat step is many with the same number, as a menu makes."
     )
+    statistics = found.power_law.summary
     if fit.alpha:
-        caption += f" The dashed line is the power law, with exponent {fit.alpha:.2f}."
+        caption += " The dashed line is the nearest power law, for researchers to compare."
+        statistics += f" The dashed line is that power law, with exponent {fit.alpha:.2f}."
     if fit.alpha and found.whole.alpha:
-        caption += (
-            f" Older studies fit all degrees, and not only the high ones: that gives "
-            f"{found.whole.alpha:.2f}, which serves only to compare with them."
+        statistics += (
+            f" The method of older studies gives {found.whole.alpha:.2f}, "
+            "which serves only to compare with them."
         )
     return Chart(
         what.replace(" ", "-"),
@@ -93,4 +95,5 @@ def _ranks(what: str, histogram: Histogram, found: Distribution) -> Chart:
         list(zip(*columns, strict=True)),
         draw,
         caption=caption,
+        statistics=statistics,
     )

@@ -59,7 +59,7 @@ def domain_map(flow: DomainFlow) -> Chart:
                 "linewidth": 0,
             }
             axes.annotate("", places[target], places[source], arrowprops=arrow)
-        height = 1.4 if len(domains) > 2 else 0.6
+        height = 1.5 if len(domains) > 2 else 0.6
         axes.set(xlim=(-2, 2), ylim=(-height, height))
         axes.set_axis_off()
 
@@ -68,6 +68,9 @@ def domain_map(flow: DomainFlow) -> Chart:
         *((pair.source, pair.target, pair.links, pair.score) for pair in pairs),
     ]
     shown = "the domains" if len(flow.domains) <= MAX_DOMAINS else f"the top {MAX_DOMAINS} domains"
+    some = f" Only the {MAX_ARROWS} widest are drawn." * (
+        len(flow.between) > len(pairs) == MAX_ARROWS
+    )
     return Chart(
         "domains",
         f"Score in and between {shown}",
@@ -76,8 +79,8 @@ def domain_map(flow: DomainFlow) -> Chart:
         draw,
         (5.2, 4.4 if len(domains) > 2 else 2),
         "Each circle is a domain, and the number is its share of all score. An arrow is links from "
-        "one domain to another: the wider, the more score they pass on. A domain that few arrows "
-        "reach would rise in search if the others linked to it.",
+        f"one domain to another: the wider, the more score they pass on.{some} A domain that "
+        "receives little would rise in search if the others linked to it.",
     )
 
 

@@ -36,30 +36,37 @@ def level_charts(census: LevelCensus, found: Levels) -> list[Chart]:
     scores = {"mean score": [row.mean_score for row in rows]}
     title = "Mean in-degree by level"
     linked = (
-        "How many links lead to a node at each level, on average, and how many of those come from "
-        "other sites. Low dots are levels that few links reach."
+        "How many links lead to a page or document at each level, on average, and how many of "
+        "those come from another site in this report. Low dots are levels that few links reach, "
+        "and a level that none reach has no dot."
     )
     trend = found.decline.summary if found.decline else ""
     steep = (
-        "How evenly links are shared within each level: the lower the dot, the more a few nodes "
-        f"get most of them. Only levels with {MIN_JUDGED} or more linked nodes are shown."
+        "A high dot is a level whose pages get about as many links as each other. At a low one, "
+        "some get many more than the rest. Only the heights beside each other matter, and neither "
+        "is a fault. A level with too few links has no dot."
+    )
+    fitted = (
+        "It is the exponent of a power law, fitted to each level that has "
+        f"{MIN_JUDGED} or more linked nodes."
     )
     scored = (
-        "The mean score of a node at each level, where 0.01 is 1%. Where it is low, pages come "
-        "late in results: link to the important ones from higher up."
+        "The mean score of a page or document at each level, where 0.01 is 1%. Where it is low, "
+        "pages come late in results. Links from higher up would lift the important ones."
     )
     return [
         _pages_by_level(found),
         line_chart("level-in-degree", title, across, "Links", means, "y"),
-        line_chart("level-in-degree-log", title, across, "Links", means, "xy", f"{linked} {trend}"),
+        line_chart("level-in-degree-log", title, across, "Links", means, "xy", linked, trend),
         line_chart(
             "level-exponent",
-            "In-degree exponent by level",
+            "How evenly links are shared at each level",
             across,
-            "Exponent",
+            "Evenness (in-degree exponent)",
             exponents,
             "",
             steep,
+            fitted,
         ),
         line_chart("level-score", "Mean score by level", across, "Score", scores, "y", scored),
         _distributions("", {level: each.in_degrees for level, each in census.levels.items()}),
@@ -89,8 +96,9 @@ def _distributions(which: str, by_level: dict[int, Histogram]) -> Chart:
     ]
     first = f", for the first {len(shown)} levels" if len(shown) < len(linked) else ""
     caption = (
-        f"How many nodes have each number of links to them{first}. Marks at the top left are many "
-        "with few links; a lone mark far to the right is usually in a menu."
+        f"How many pages and documents have each number of links to them{first}. A mark at the "
+        "top left is many pages with few links each. Marks far to the right are the few that "
+        "very many link to, usually from a menu."
     )
     name, columns = f"level-distributions{which.replace(' ', '-')}", ("level", "in_degree", "nodes")
     return Chart(name, f"In-degrees{which} at each level", columns, rows, draw, caption=caption)
@@ -119,9 +127,10 @@ def _pages_by_level(found: Levels) -> Chart:
 
     rows = list(zip(levels, counts, expected, strict=True))
     caption = (
-        "The bars count the nodes at each level, and so show how deep the addresses go. The dashed "
-        "line is the shape that studies of the open web found, and a site need not follow it. "
-        f"{found.poisson.summary if found.poisson else ''}"
+        "The bars count the pages and documents at each level, and so show how long the addresses "
+        "are. The dashed line is the shape that studies of the open web found, and a site need "
+        "not follow it."
     )
+    statistics = found.poisson.summary if found.poisson else ""
     columns, title = ("level", "pages", "poisson_pages"), "Pages and documents by level"
-    return Chart("level-pages", title, columns, rows, draw, caption=caption)
+    return Chart("level-pages", title, columns, rows, draw, caption=caption, statistics=statistics)

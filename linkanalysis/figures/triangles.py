@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_NODES = 80
 MAX_TRIANGLES = 400
+_FEW_TRIANGLES = 3  # fewer may all be too thin to see
 
 
 def links_chart(analysis: CurvatureAnalysis) -> Chart:
@@ -39,6 +40,8 @@ def links_chart(analysis: CurvatureAnalysis) -> Chart:
     corners = ((a, b, c) for a, b in co_links for c in np.flatnonzero(both[a] & both[b]) if c > b)
     triangles = np.array(list(islice(corners, MAX_TRIANGLES)), np.int64).reshape(-1, 3)
 
+    is_shaded = len(triangles) >= _FEW_TRIANGLES
+
     def draw(axes: Axes) -> None:
         from matplotlib.collections import LineCollection, PolyCollection
 
@@ -49,7 +52,8 @@ def links_chart(analysis: CurvatureAnalysis) -> Chart:
                 LineCollection(list(places[ends]), colors=colour, lw=0.7, alpha=0.8)
             )
             axes.plot([], [], color=colour, lw=1, label=name)
-        axes.fill([], [], fc=ORANGE, alpha=0.3, label="triangle of co-links")
+        if is_shaded:
+            axes.fill([], [], fc=ORANGE, alpha=0.3, label="triangle of co-links")
         axes.scatter(places[1:, 0], places[1:, 1], 12, INK, zorder=3)
         centre = label(names[nodes[0]], 30)
         axes.scatter(places[0, 0], places[0, 1], 90, BLUE, ec="white", label=centre, zorder=4)
@@ -62,11 +66,16 @@ def links_chart(analysis: CurvatureAnalysis) -> Chart:
         for one, other in ends.tolist()
     ]
     shown = f"{len(nodes) - 1:,} of its {near:,}" if near >= len(nodes) else f"its {near:,}"
+    chosen = "" if analysis.anchors else ", chosen because it is in the most triangles of links"
+    shading = (
+        "Shaded triangles are three that all link both ways: a thick patch belongs together."
+        if is_shaded
+        else "Three that all link both ways are rare or absent here, so they are no close group."
+    )
     caption = (
-        f"The blue dot is {label(names[nodes[0]], 80)}, among {shown} neighbours. An orange line "
-        "joins two that link to each other, and a dark one is a link in one direction. Shaded "
-        "triangles are three that all link to each other: a thick patch is a set that belongs "
-        "together."
+        f"The blue dot is {label(names[nodes[0]], 80)}{chosen}. The dark dots are {shown} "
+        "neighbours. An orange line joins two that link to each other, and a dark one is a link "
+        f"in one direction. {shading}"
     )
     return Chart("curvature-links", title, columns, rows, draw, (5.6, 5.2), caption)
 

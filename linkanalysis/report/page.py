@@ -45,6 +45,9 @@ SHORT_LIST = 10
 
 _PLAIN_WORDS = {
     r"HTTP 404 Not Found": "not found, error 404",
+    r"HTTP 410 Gone": "removed, error 410",
+    r"HTTP (301 Moved Permanently|308 Permanent Redirect)": "moved for good",
+    r"HTTP (302 Found|303 See Other|307 Temporary Redirect)": "moved for now",
     r"soft 404: [^;]*": "it shows the site's “not found” page",
     r"the name (\S+) could not be resolved": r"no server was found for \1",
     r'robots\.txt says "[^"]*"': "the site's robots.txt forbids programs to fetch it",
