@@ -155,7 +155,9 @@ class ShardIndex:
         key = path, stamp_of(path), scores
         if reuse and (known := _OPEN.get(key)):
             return known.clone()
-        _OPEN[key] = segment = Segment(number, Columns(path), self.statistics.of_segment(number))
+        segment = Segment(number, Columns(path), self.statistics.of_segment(number))
+        if not (reuse and key in _OPEN):  # a search's lasts longer
+            _OPEN[key] = segment
         return segment
 
     def _open_updated(self, number: int) -> Segment:

@@ -92,6 +92,7 @@ class Segment:
     def clone(self) -> Self:
         """Shares what has been read and checked of the file, but has tombstones of its own."""
         other = copy(self)
+        other.columns = Columns(self.columns.path)  # what only it inflates is freed with it
         vars(other).pop("texts", None)  # it is not thread-safe
         other.exclude((), Removed())
         return other

@@ -186,7 +186,7 @@ def test_a_writer_shares_a_readers_open_files_but_not_its_tombstones(tmp_path):
     reader.removed = Removed([page("b").url])
     apply_updates(tmp_path, [Update(page("a").url, 0, None)])
     (served,), (written,) = reader.ranked, ShardIndex(tmp_path, reuse=True).ranked
-    assert written.columns is served.columns
+    assert written.terms is served.terms
     assert served.visible(()).tolist() == [True, False]
     assert written.visible(()).tolist() == [False, True]
 
