@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import threading
 from contextlib import ExitStack, suppress
@@ -69,7 +70,9 @@ def usage(run, data):
             ]
             totals["descriptors"] += len(opened)
             totals["mapped files"] += len(mapped)
-            totals["memory"] += process.memory_full_info().pss
+            # A process's share of the libraries' pages changes as other programs come and go.
+            anonymous = re.search(r"Pss_Anon: *(\d+)", (folder / "smaps_rollup").read_text())
+            totals["memory"] += int(anonymous[1]) << 10 if anonymous else 0
     totals["disk"] = sum({(s := p.stat()).st_ino: s.st_size for p in data.rglob("*")}.values())
     return totals, deleted
 
@@ -107,4 +110,5 @@ def test_repeated_runs_hold_descriptors_memory_and_disk_level(quadrank, serves):
         early, late = (
             median(s[name] for s in some) for some in (settled[:third], settled[-third:])
         )
+        assert early or name == "mapped files"
         assert late <= early * growth, f"{name} grew from {early} to {late}"

@@ -27,7 +27,7 @@ from webcore.tables import UrlTable
 pytestmark = pytest.mark.slow
 
 SEEDS_PER_WEB = 25  # which share one calm run
-ATTEMPTS = 10
+ATTEMPTS = 30  # on a busy machine, most faults during a publication come too late
 PHASES = ("crawl", "rank", "publish")
 # A shard visits up to its 4 connections' worth of a host's URLs, and extracts 2 more for each core.
 IN_FLIGHT_PER_SHARD = 4 + 2 * CORES
