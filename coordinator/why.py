@@ -16,7 +16,9 @@ from webcore.tables import NONE
 from webcore.urls import typed_url
 
 NEVER_LINKED = "never-linked"
-_PROVISIONAL = "added by a refresh, so its score is provisional until a ranking finds a link to it"
+_PROVISIONAL = (
+    "added by a refresh, so its score is provisional; a ranking scores it if a page links to it"
+)
 _IN_LINKS_SHOWN = 5
 _MAX_PAGINATION = 200  # pages that are looked at to trace a path through `rel=next` links
 _PAGINATION_LINKS = 20

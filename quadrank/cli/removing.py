@@ -32,7 +32,9 @@ def _print_removed(report: RemovalReport) -> None:
         for twin in each.twins:
             print_line(f"Removed {twin}, which has the same content")
         if not each.pages:
-            print_line(f"Recorded {each.url}, which is in {where}; it stays out if it appears")
+            print_line(
+                f"Recorded {each.url}, which is shown in {where}; it stays out if it appears"
+            )
 
 
 def _print_restored(report: RemovalReport) -> None:
