@@ -162,11 +162,7 @@ def _note_gaps(
             ("--check-external", "unverified", requests.external or requests.resources),
         ):
             if not is_asked:
-                gaps[key] = (
-                    f"the option {flag} was not given"
-                    if is_crawl
-                    else "an import has no live sites"
-                )
+                gaps[key] = f"it takes {flag}" if is_crawl else "an import has no live sites"
         if not with_sitemap[number]:
             gaps["sitemap_orphans"] = "no sitemap was read" + _WHY_NO_SITEMAP * is_crawl
         if not is_crawl:
@@ -190,9 +186,7 @@ def _note_gaps(
         ):
             if count[number] and key not in gaps:
                 advice = (
-                    ", as no clear answer came"
-                    if is_asked
-                    else f", as the option --check-{flag} was not given"
+                    ", as no clear answer came" if is_asked else f", as it takes --check-{flag}"
                 )
                 note = f"{counted(count[number], noun)} not checked{advice * is_crawl}"
                 earlier = domain.partly_checked.get(key)
